@@ -1,0 +1,60 @@
+"""What a generator is given, and what it returns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from bot.proposal import Candidate
+from bot.request import Request
+from bot.results import ChecklistItem, Cost, RunWarning
+from gates.baseline import Baseline
+from gates.languages.protocols import Difference
+from gates.mutants import Mutant
+from gates.subject import Subject
+from gates.verdicts import TestFile, Verdict
+
+
+@dataclass(frozen=True)
+class Judged:
+    candidate: Candidate
+    file: TestFile  # where it was judged: beside the existing tests, under a name of its own
+    verdicts: tuple[Verdict, ...]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    request: Request
+    subject: Subject
+    baseline: Baseline
+    # Puts candidates through the gates, one result each. The pipeline remembers every result and
+    # selects from all that were accepted. Batches are cheaper; call it from one thread.
+    judge: Callable[[Sequence[Candidate]], list[Judged]]
+    # The planted bugs that neither the existing tests nor any accepted candidate catches yet.
+    still_unguarded: Callable[[], list[Mutant]]
+
+
+@dataclass(frozen=True)
+class Generation:
+    """All that a generator has to say besides its candidates. Keys are verdict ids."""
+
+    warnings: tuple[RunWarning, ...] = ()
+    checklist: tuple[ChecklistItem, ...] = ()
+    withheld: Mapping[str, str] = field(default_factory=dict)  # accepted, but not to be offered
+    diagnoses: Mapping[str, Literal["invalid_test", "wrong_expectation", "possible_bug"]] = field(
+        default_factory=dict
+    )
+    pins: Mapping[str, Difference | None] = field(default_factory=dict)
+
+
+class Generator(Protocol):
+    """Made once for a run, and asked once for each package that the change touches."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def cost(self) -> Cost:
+        """So far, even if `generate` raised."""
+
+    def generate(self, assignment: Assignment) -> Generation:
+        """Raises ExplainedError when it could not work at all, as with a refused key."""

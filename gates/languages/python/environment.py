@@ -1,0 +1,51 @@
+"""A Python repository's test environment, once it is built."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gates.languages.protocols import Project
+from gates.sandbox.command import Command, Completed
+from gates.values import Overlay
+
+
+@dataclass(frozen=True)
+class Environment:
+    project: Project
+    python: Path  # imports pytest, the dependencies, and the project from the command's own tree
+    # Holds coverage and time-machine for this Python. Not on its path: the probe borrows it.
+    instruments: Path
+    package: str  # the folder in the tree where the tests are run
+    source_roots: tuple[str, ...]  # folders in the tree from which the project is imported
+    read_only: tuple[Path, ...]
+    env: Mapping[str, str]
+    versions: Mapping[str, str]  # at least "python" and "pytest"
+    pytest_args: tuple[str, ...] = ()  # what the project passes outside pytest's own config
+    notices: tuple[str, ...] = field(default=())
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        overlay: Overlay | None = None,
+        read_only: Sequence[Path] = (),
+        writable: Sequence[Path] = (),
+        env: Mapping[str, str] | None = None,
+        stdin: bytes = b"",
+        timeout: float = 120,
+        keep_writes: bool = False,
+    ) -> Completed:
+        """Run in the package's folder, without a network, after starting the services."""
+        command = Command(
+            argv=argv,
+            tree=self.project.workspace.tree,
+            cwd=self.package,
+            overlay=overlay or {},
+            keep_writes=keep_writes,
+            read_only=(*self.read_only, self.instruments, *read_only),
+            writable=writable,
+            env={**self.env, **(env or {})},
+            stdin=stdin,
+            timeout=timeout,
+        )
+        return self.project.sandbox.run(command)

@@ -1,0 +1,19 @@
+"""The base of every value that moves between steps."""
+
+from collections.abc import Mapping
+
+from pydantic import BaseModel, ConfigDict
+
+# Files laid over a tree for one run, by repository path. None removes the file.
+Overlay = Mapping[str, bytes | None]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        ser_json_bytes="base64",
+        val_json_bytes="base64",
+        ser_json_inf_nan="strings",
+        # Most commands use few of the models, and building them all slows every start.
+        defer_build=True,
+    )
