@@ -1,0 +1,39 @@
+"""The `testwright` command."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from gates.errors import ExplainedError, UsageError
+
+COMMANDS = (
+    *("run", "gate", "serve", "worker", "setup"),
+    *("doctor", "explain", "replay", "selftest", "usage"),
+)
+
+
+def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    # Typer's own tracebacks can show local variables, and with them secrets.
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(help="Writes tests for a change, and proves each one by running it.")(lambda: None)
+    for name in names:
+        if not find_spec(f"handlers.cli.{name}"):
+            continue
+        command = getattr(import_module(f"handlers.cli.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    # Loading only the command that was asked for keeps the service's libraries out of local runs.
+    asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    try:
+        build_app(asked or COMMANDS)(prog_name="testwright")
+    except ExplainedError as error:
+        print(f"testwright: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 3)
