@@ -1,0 +1,93 @@
+"""What the bot needs of a forge. Every method may raise one of `bot.forges.errors`.
+
+Nothing here sleeps or repeats a write. Tokens are minted and renewed as they are needed.
+"""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Protocol
+
+from bot.forges.values import (
+    AccessCheck,
+    Checkout,
+    Comment,
+    NewCommit,
+    PullRequest,
+    Reaction,
+    Repository,
+    Status,
+    User,
+)
+from gates.verdicts import TestFile
+
+
+class Forge(Protocol):
+    """One repository."""
+
+    @property
+    def max_body_bytes(self) -> int: ...
+
+    def identity(self) -> User:
+        """The account that our posts and pushes come from."""
+
+    def pull(self, number: int) -> PullRequest: ...
+
+    def open_pulls(self) -> list[PullRequest]:
+        """Most recently updated first."""
+
+    def can_write(self, user: User) -> bool:
+        """As of now. A failed lookup raises, and so is never a yes."""
+
+    def read_file(self, path: str, commit: str | None = None) -> bytes | None:
+        """From the default branch unless a commit is given. None if there is no such file."""
+
+    def checkout(self, pull: PullRequest, folder: Path) -> Checkout:
+        """Fetch into `folder`, which the caller removes. HeadMovedError if `pull` is stale."""
+
+    def comments(self, number: int, since: datetime | None = None) -> list[Comment]:
+        """By anyone, from all pages, oldest first."""
+
+    def own_comments(self, number: int, marker: str) -> list[Comment]:
+        """Our reviews, replies and inline remarks that hold `marker`, oldest first."""
+
+    def post_review(self, pull: PullRequest, body: str) -> Comment: ...
+
+    def reply(self, number: int, body: str) -> Comment: ...
+
+    def edit(self, number: int, comment_id: str, body: str) -> None:
+        """NotFoundError if someone deleted it."""
+
+    def react(self, number: int, comment_id: str, reaction: Reaction) -> None:
+        """Safe to repeat."""
+
+    def post_inline(self, pull: PullRequest, path: str, line: int, body: str) -> Comment | None:
+        """None where the forge allows no remark on that line."""
+
+    def suggest(self, pull: PullRequest, file: TestFile, body: str) -> Comment | None:
+        """One native suggestion that turns the head's file into `file`, or None if none can."""
+
+    def set_status(self, head: str, status: Status) -> None:
+        """Safe to repeat. Does nothing where a status could pass for CI or block a merge."""
+
+    def push(self, pull: PullRequest, commit: NewCommit) -> str:
+        """Add the commit, only if the branch is still at its parent, and return its hash.
+
+        Safe to repeat: a commit that is already there is found and returned.
+        Raises HeadMovedError, ForkError, ProtectedBranchError or another RefusedError.
+        """
+
+    def find_pushed(self, pull: PullRequest, commit: NewCommit) -> str | None:
+        """The hash of this very commit, if an earlier `push` put it on the branch."""
+
+
+class Host(Protocol):
+    """One forge, with the operator's credentials for it."""
+
+    def repositories(self) -> list[Repository]:
+        """Those that the bot was installed on or made a member of."""
+
+    def open(self, repository: Repository) -> Forge:
+        """Makes no request."""
+
+    def check_access(self) -> list[AccessCheck]:
+        """Credentials and permissions, by reading only. Reports failures instead of raising."""
