@@ -1,0 +1,49 @@
+"""The service's log: one JSON object a line on standard error, with secrets removed."""
+
+import logging
+import sys
+
+import structlog
+from structlog.typing import Processor
+
+from bot.runs.recorder import Event
+from bot.runs.redact import Redactor
+from bot.settings import Settings
+
+
+def configure_logging(settings: Settings, level: int = logging.INFO) -> None:
+    """Also takes in what libraries log, and the traceback of an uncaught exception."""
+    redactor = Redactor(settings.secrets())
+    context: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.stdlib.add_log_level,
+        structlog.stdlib.add_logger_name,
+        structlog.processors.TimeStamper(fmt="iso", utc=True),
+        structlog.processors.format_exc_info,
+    ]
+    structlog.configure(
+        processors=[*context, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        wrapper_class=structlog.stdlib.BoundLogger,
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=context,
+            processors=[
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                structlog.processors.JSONRenderer(),
+                # Last, so that it also sees what an object's repr gives away.
+                lambda _logger, _method, line: redactor.text(str(line)),
+            ],
+        )
+    )
+    logging.basicConfig(handlers=[handler], level=level, force=True)
+    logging.captureWarnings(True)
+    sys.excepthook = lambda *failure: logging.getLogger().critical("crashed", exc_info=failure)
+
+
+def log_event(event: Event) -> None:
+    """A `Recorder` listener."""
+    fields = {key: value for key, value in event.items() if key not in ("event", "time")}
+    structlog.get_logger("run").info(str(event["event"]), **fields)
