@@ -1,5 +1,9 @@
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 
 class SandboxSettings(BaseModel):
-    pass
+    max_cache_mb: int = Field(
+        default=20_000,
+        ge=0,
+        description="Disk for installed environments. Those used longest ago are removed first.",
+    )

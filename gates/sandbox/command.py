@@ -20,11 +20,20 @@ class Command:
     keep_writes: bool = False
     read_only: Sequence[Path] = ()  # seen at their own paths
     writable: Sequence[Path] = ()  # seen at their own paths
-    env: Mapping[str, str] = field(default_factory=dict)  # beside PATH, HOME, TMPDIR and LANG
+    # Beside HOME, TMPDIR and LANG. A PATH given here goes in front of the system's.
+    env: Mapping[str, str] = field(default_factory=dict)
     network: bool = False  # install steps only; brings the operator's index and CA settings
     stdin: bytes = b""
     timeout: float = 120
     memory_mb: int = 2048
+
+    def arguments(self, tree: str) -> list[str]:
+        return [word.replace(TREE, tree) for word in self.argv]
+
+    def variables(self, tree: str, defaults: Mapping[str, str]) -> dict[str, str]:
+        own = {name: value.replace(TREE, tree) for name, value in self.env.items()}
+        path = ":".join(filter(None, (own.get("PATH"), defaults["PATH"])))
+        return {**defaults, **own, "PATH": path}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,31 @@
+"""The sandbox that the operator's settings describe."""
+
+from pathlib import Path
+
+from bot.settings import Settings
+from gates.sandbox.bubblewrap import Bubblewrap
+from gates.sandbox.cache import evict
+from gates.sandbox.command import Sandbox
+from gates.sandbox.detect import working_sandbox
+from gates.sandbox.indexes import read_index_settings
+from gates.sandbox.unconfined import Unconfined
+
+
+def open_sandbox(settings: Settings, *, isolate: bool = True) -> Sandbox:
+    """Raises SandboxError, with the fix, unless a self-test shows that it isolates."""
+    indexes = read_index_settings()
+    if not isolate:
+        return Unconfined(indexes)
+    private = (settings.data_dir, Path.home() / ".config")
+    return working_sandbox(
+        lambda bwrap, overlays: Bubblewrap(bwrap, indexes, overlays=overlays, private=private)
+    )
+
+
+def cache_folder(settings: Settings) -> Path:
+    return settings.data_dir / "cache"
+
+
+def trim_cache(settings: Settings) -> int:
+    """Safe while other workers run. Returns the bytes left."""
+    return evict(cache_folder(settings), settings.max_cache_mb * 1_000_000)

@@ -1,0 +1,161 @@
+"""Installed things, kept between runs, under the rule of who may have written them.
+
+An entry is built in place, since a virtual environment cannot move, and counts only once its
+record has been renamed in beside it. Workers coordinate through file locks, which die with them.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import time
+import uuid
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from gates.sandbox.output import disk_use, remove_folder
+from gates.workspace import Workspace
+
+_FORMAT = "v1"
+_RECORD = "record.json"
+# Dependencies without a pin are resolved afresh after this long.
+_MAX_AGE = 14 * 24 * 3600
+
+
+class Reach(StrEnum):
+    """Whom an entry may serve. Its build must run nothing that is less trusted."""
+
+    EVERYONE = "everyone"  # built from the operator's index alone, and from no repository's files
+    REPOSITORY = "repository"  # built from the default branch's files alone
+    PULL_REQUEST = "pull_request"
+
+
+class Cache:
+    """No folder that this hands out is evicted while the workspace object lives."""
+
+    def __init__(self, root: Path, workspace: Workspace) -> None:
+        self._root, self._workspace = root.resolve() / _FORMAT, workspace
+
+    def reach_of(self, files: Mapping[str, bytes | None]) -> Reach:
+        """For a build that is shown these files and no others."""
+        same = all(self._workspace.read_trusted(path) == data for path, data in files.items())
+        return Reach.REPOSITORY if same else Reach.PULL_REQUEST
+
+    def entry(self, kind: str, key: object, reach: Reach, build: Callable[[Path], None]) -> Path:
+        """The folder that `build` filled, now or earlier. Show it to later commands read-only.
+
+        `key` is anything that JSON can hold, and bytes and paths. If `build` raises, nothing stays.
+        """
+        slot = self._claim(kind, key, reach)
+        content = slot / "content"
+        if not _is_ready(slot):
+            with (slot / "building").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not _is_ready(slot):
+                    remove_folder(content)
+                    content.mkdir()
+                    try:
+                        build(content)
+                    except BaseException:
+                        remove_folder(content)
+                        raise
+                    _record(slot)
+        return content
+
+    @contextmanager
+    def downloads(self, kind: str, reach: Reach) -> Iterator[Path]:
+        """A folder that stays writable, for a package manager's own cache."""
+        slot = self._claim(f"{kind}-downloads", None, reach)
+        (slot / "content").mkdir(exist_ok=True)
+        try:
+            yield slot / "content"
+        finally:
+            _record(slot)
+
+    def _claim(self, kind: str, key: object, reach: Reach) -> Path:
+        owner = {
+            Reach.EVERYONE: [],
+            Reach.REPOSITORY: [self._workspace.repository],
+            Reach.PULL_REQUEST: [self._workspace.repository, self._workspace.scope],
+        }[reach]
+        text = json.dumps([owner, key], sort_keys=True, default=_as_text)
+        slot = self._root / f"{kind}-{hashlib.sha256(text.encode()).hexdigest()[:24]}"
+        self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        while True:
+            slot.mkdir(exist_ok=True)
+            if (lock := _lock(slot, fcntl.LOCK_SH)) is not None:
+                weakref.finalize(self._workspace, os.close, lock)
+                os.utime(slot)
+                return slot
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).hexdigest()
+    if isinstance(value, Path):
+        return str(value)
+    raise TypeError(f"a cache key cannot hold {type(value).__name__}")
+
+
+def _lock(slot: Path, how: int) -> int | None:
+    """None if the slot is busy, or was evicted while we waited."""
+    with suppress(FileNotFoundError):
+        lock = os.open(slot, os.O_RDONLY)
+        with suppress(BlockingIOError, FileNotFoundError):
+            fcntl.flock(lock, how)
+            if os.path.samestat(os.fstat(lock), slot.stat()):
+                return lock
+        os.close(lock)
+    return None
+
+
+def _is_ready(slot: Path) -> bool:
+    return (slot / _RECORD).exists() and (slot / "content").is_dir()
+
+
+def _record(slot: Path) -> None:
+    draft = slot / f"draft-{uuid.uuid4().hex}"
+    draft.write_text(json.dumps({"bytes": disk_use(slot / "content"), "built": time.time()}))
+    draft.replace(slot / _RECORD)
+
+
+@dataclass(frozen=True)
+class _Slot:
+    path: Path
+    used: float
+    size: int
+    expired: bool  # too old, or never finished
+
+
+def _describe(path: Path) -> _Slot:
+    used = path.stat().st_mtime
+    try:
+        record = json.loads((path / _RECORD).read_bytes())
+        return _Slot(path, used, int(record["bytes"]), time.time() - record["built"] > _MAX_AGE)
+    except (OSError, ValueError, KeyError, TypeError):
+        return _Slot(path, used, 0, expired=True)
+
+
+def evict(root: Path, max_bytes: int) -> int:
+    """Remove what was used longest ago, never what a run is using. Returns the bytes left."""
+    slots = []
+    for path in (root / _FORMAT).glob("*"):
+        with suppress(FileNotFoundError):
+            slots.append(_describe(path))
+    total = sum(slot.size for slot in slots)
+    for slot in sorted(slots, key=lambda slot: (not slot.expired, slot.used)):
+        if not slot.expired and total <= max_bytes:
+            break
+        if (lock := _lock(slot.path, fcntl.LOCK_EX | fcntl.LOCK_NB)) is None:
+            continue
+        try:
+            (slot.path / _RECORD).unlink(missing_ok=True)
+            remove_folder(slot.path.rename(slot.path.with_name(f"evicted-{uuid.uuid4().hex}")))
+            total -= slot.size
+        finally:
+            os.close(lock)
+    return total

@@ -1,0 +1,110 @@
+"""Waiting for one process, with a deadline and a cap on what it prints."""
+
+import os
+import selectors
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+from gates.sandbox.command import Completed
+
+OUTPUT_LIMIT = 8_000_000
+_TICK = 0.2
+
+
+class Supervisor(Protocol):
+    def started(self, pid: int) -> None: ...
+
+    def objection(self) -> str:
+        """Why the process must be stopped now; empty while it may go on."""
+
+    def stop(self, process: subprocess.Popen[bytes]) -> None:
+        """End whatever the process started that its process group does not hold."""
+
+
+class _Capture:
+    """Keeps the start and the end, where a tool says what it does and why it failed."""
+
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._dropped = False
+
+    def add(self, chunk: bytes) -> None:
+        self._kept += chunk
+        if len(self._kept) > OUTPUT_LIMIT:
+            del self._kept[OUTPUT_LIMIT // 2 : -OUTPUT_LIMIT // 4]
+            self._dropped = True
+
+    def value(self) -> bytes:
+        gap = b"\n[output dropped]\n" if self._dropped else b""
+        return bytes(self._kept[: OUTPUT_LIMIT // 2] + gap + self._kept[OUTPUT_LIMIT // 2 :])
+
+
+def run_process(
+    argv: Sequence[str],
+    *,
+    env: Mapping[str, str],
+    stdin: bytes,
+    timeout: float,
+    supervisor: Supervisor,
+    cwd: Path = Path("/"),
+    pass_fds: Sequence[int] = (),
+) -> Completed:
+    start = time.monotonic()
+    out, err = _Capture(), _Capture()
+    timed_out, objection = False, ""
+    with tempfile.TemporaryFile() as source, selectors.DefaultSelector() as pipes:
+        source.write(stdin)
+        source.seek(0)
+        with subprocess.Popen(
+            argv,
+            stdin=source,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=env,
+            cwd=cwd,
+            pass_fds=pass_fds,
+            start_new_session=True,
+        ) as process:
+            try:
+                supervisor.started(process.pid)
+                assert process.stdout
+                assert process.stderr
+                pipes.register(process.stdout, selectors.EVENT_READ, out)
+                pipes.register(process.stderr, selectors.EVENT_READ, err)
+                next_check = start + _TICK
+                while process.poll() is None and not (timed_out or objection):
+                    if pipes.get_map():
+                        _read(pipes, _TICK)
+                    else:
+                        with suppress(subprocess.TimeoutExpired):
+                            process.wait(_TICK)
+                    if (now := time.monotonic()) >= next_check and process.poll() is None:
+                        timed_out, objection = now - start > timeout, supervisor.objection()
+                        next_check = now + _TICK
+            finally:
+                supervisor.stop(process)
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            give_up = time.monotonic() + 1
+            while _read(pipes, 0) and time.monotonic() < give_up:
+                pass
+    if objection:
+        err.add(f"\ntestwright: stopped, because {objection}\n".encode())
+    status = process.returncode if process.returncode >= 0 else 128 - process.returncode
+    return Completed(status, out.value(), err.value(), timed_out, time.monotonic() - start)
+
+
+def _read(pipes: selectors.BaseSelector, wait: float) -> bool:
+    ready = pipes.select(wait)
+    for key, _ in ready:
+        if chunk := os.read(key.fd, 1 << 16):
+            key.data.add(chunk)
+        else:
+            pipes.unregister(key.fileobj)
+    return bool(ready)

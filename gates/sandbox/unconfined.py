@@ -1,0 +1,80 @@
+"""`--no-sandbox`: a throwaway copy and a clean environment, but no isolation."""
+
+import os
+import shutil
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+from gates.sandbox.command import Command, Completed
+from gates.sandbox.indexes import IndexSettings
+from gates.sandbox.output import temporary_folder, unlock_folders
+from gates.sandbox.overlay import write_overlay
+from gates.sandbox.process import run_process
+
+
+class Unconfined:
+    isolates = False
+
+    def __init__(self, indexes: IndexSettings) -> None:
+        self._indexes = indexes
+
+    def run(self, command: Command) -> Completed:
+        with temporary_folder() as folder, ExitStack() as cleanup:
+            tree = command.tree
+            if not command.keep_writes:
+                tree = folder / "repo"
+                shutil.copytree(command.tree, tree, symlinks=True, copy_function=_copy_regular)
+            write_overlay(command.overlay, tree, modes_from=command.tree)
+            home, tmp = folder / "home", folder / "tmp"
+            home.mkdir()
+            tmp.mkdir()
+            defaults = {
+                "PATH": os.environ.get("PATH", os.defpath),
+                "HOME": str(home),
+                "TMPDIR": str(tmp),
+                "LANG": "C.UTF-8",
+            }
+            if command.network:
+                defaults |= self._indexes.variables | self._indexes.proxy_variables
+                write_overlay(self._indexes.home_files, home, modes_from=home)
+            for written in (*command.writable, *([tree] if command.keep_writes else [])):
+                cleanup.callback(unlock_folders, written)
+            # Through a shell, a missing program or folder is a status, as it is in the sandbox.
+            start = ["/bin/sh", "-c", 'cd "./$0" && exec "$@"', command.cwd]
+            return run_process(
+                [*start, *command.arguments(str(tree))],
+                env=command.variables(str(tree), defaults),
+                cwd=tree,
+                stdin=command.stdin,
+                timeout=command.timeout,
+                supervisor=_Lifeline(),
+            )
+
+
+def _copy_regular(source: str, target: str) -> None:
+    if Path(source).is_file():
+        shutil.copy2(source, target)
+
+
+class _Lifeline:
+    """Ends the command's process group when our end of a pipe closes, as it does if we die."""
+
+    _watcher: subprocess.Popen[bytes] | None = None
+
+    def started(self, pid: int) -> None:
+        self._watcher = subprocess.Popen(
+            ["/bin/sh", "-c", f"read _; kill -s KILL -- -{pid}"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={},
+            start_new_session=True,
+        )
+
+    def objection(self) -> str:
+        return ""
+
+    def stop(self, process: subprocess.Popen[bytes]) -> None:
+        if self._watcher:
+            self._watcher.communicate()
