@@ -42,6 +42,7 @@ class Trial:
     observe: bool = False  # fill in `random`, `reads_source`, `leaks`, `litter`
     # For each case's own work. A toolchain adds what its runner needs to start.
     seconds_per_test: float = 10
+    budget_seconds: float | None = None  # for the whole trial; what is left by then is not run
 
 
 @dataclass(frozen=True)
