@@ -37,3 +37,7 @@ class PermanentError(ForgeError):
 
 class NotFoundError(PermanentError):
     pass
+
+
+class CredentialError(PermanentError):
+    """The forge did not accept the token or key."""

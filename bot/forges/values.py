@@ -84,3 +84,7 @@ class AccessCheck(Frozen):
     ok: bool
     detail: str
     fix: str = ""
+
+    @classmethod
+    def of(cls, name: str, *, ok: bool, detail: str, fix: str) -> "AccessCheck":
+        return cls(name=name, ok=ok, detail=detail, fix="" if ok else fix)

@@ -32,6 +32,15 @@ class ForgeSettings(BaseModel):
         default=None,
         description="The webhook's signing token (`whsec_…`). Once set, only signed webhooks pass.",
     )
+    gitlab_commit_key_file: Path | None = Field(
+        default=None, description="An SSH private key that signs the commits pushed to GitLab."
+    )
+    selftest_github_token: SecretStr | None = Field(
+        default=None, description="A person's token, with which the `live` tier acts on GitHub."
+    )
+    selftest_gitlab_token: SecretStr | None = Field(
+        default=None, description="A person's token, with which the `live` tier acts on GitLab."
+    )
 
     @field_validator("github_api_url", "gitlab_url")
     @classmethod

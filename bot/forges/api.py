@@ -1,0 +1,107 @@
+"""What the forges' REST APIs have in common: pages, and what a status means."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from bot.forges.errors import (
+    CredentialError,
+    ForgeError,
+    NotFoundError,
+    PermanentError,
+    RefusedError,
+    TransientError,
+)
+
+TIMEOUT_SECONDS = 30
+_DEFAULT_WAIT_SECONDS = 60
+_LONGEST_WAIT_SECONDS = 3600
+
+Headers = Mapping[str, str]  # names in lower case
+
+
+class Api(ABC):
+    @abstractmethod
+    def exchange(
+        self, verb: str, path: str, query: dict[str, Any], body: Any
+    ) -> tuple[Headers, Any]:
+        """One request, with every failure raised as a ForgeError."""
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self.exchange("GET", path, query, None)[1]
+
+    def send(self, verb: str, path: str, **body: Any) -> Any:
+        return self.exchange(verb, path, {}, body or None)[1]
+
+    def pages(self, path: str, within: str = "", **query: Any) -> list[Any]:
+        """Every item of a list. Pages are counted, since a link could lead the token elsewhere."""
+        items: list[Any] = []
+        page, more = 0, True
+        while more:
+            page += 1
+            headers, data = self.exchange(
+                "GET", path, {**query, "per_page": 100, "page": page}, None
+            )
+            found = data[within] if within else data
+            items += found
+            more = bool(found) and 'rel="next"' in headers.get("link", "")
+        return items
+
+
+def segment(text: str) -> str:
+    return quote(text, safe="")
+
+
+def error_for(status: int, headers: Headers, message: str, credential_fix: str) -> ForgeError:
+    if status == 429 or (status == 403 and _is_rate_limit(headers, message)):
+        return TransientError(message, retry_after=_wait(headers))
+    if status >= 500 or status == 408:
+        wait = _wait(headers) if "retry-after" in headers else None
+        return TransientError(message, retry_after=wait)
+    if status == 401:
+        return CredentialError(f"{message} {credential_fix}")
+    if status in (404, 410):
+        return NotFoundError(message)
+    if status == 403 and ("not accessible by" in message or "insufficient_scope" in message):
+        return PermanentError(f"{message} `testwright doctor` names the missing permission.")
+    return RefusedError(message)
+
+
+def describe(forge: str, verb: str, path: str, status: int, said: object) -> str:
+    # A proxy's error page is long, and says no more than its status.
+    text = "" if "<html" in str(said).lower() else " ".join(str(said or "").split())[:500]
+    reason = f": {text.rstrip('.')}" if text else ""
+    return f"{forge} answered {status} to {verb} {path}{reason}."
+
+
+def unreachable(url: str, setting: str, error: Exception) -> TransientError:
+    # The error's own text can quote a request header.
+    return TransientError(
+        f"No answer from {url} ({type(error).__name__}). "
+        f"If this lasts, check {setting}, the network and the CA certificates."
+    )
+
+
+def wrong_address(url: str, setting: str) -> PermanentError:
+    return PermanentError(
+        f"{url} redirects, or does not answer as the API does. Set {setting} to the final address."
+    )
+
+
+def _is_rate_limit(headers: Headers, message: str) -> bool:
+    exhausted = headers.get("x-ratelimit-remaining") == "0"
+    return exhausted or "retry-after" in headers or "rate limit" in message.lower()
+
+
+def _wait(headers: Headers) -> float:
+    wait: float = _DEFAULT_WAIT_SECONDS
+    reset = headers.get("ratelimit-reset", "")
+    if headers.get("x-ratelimit-remaining") == "0":
+        reset = headers.get("x-ratelimit-reset", "")
+    if headers.get("retry-after", "").isdecimal():
+        wait = int(headers["retry-after"])
+    elif reset.isdecimal():
+        wait = int(reset) - time.time()
+    return min(max(wait, 1), _LONGEST_WAIT_SECONDS)

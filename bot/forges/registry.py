@@ -1,0 +1,37 @@
+"""The forges that the operator has set up."""
+
+from collections.abc import Callable
+
+from bot.forges.github.host import GitHubHost
+from bot.forges.gitlab.host import GitLabHost
+from bot.forges.protocol import Host
+from bot.forges.values import AccessCheck
+from bot.settings.forges import ForgeSettings
+from gates.errors import UsageError
+
+
+def open_hosts(settings: ForgeSettings) -> dict[str, Host]:
+    """By the name in `Repository.forge`. Makes no request. Raises UsageError."""
+    return {name: make(settings) for name, make in _configured(settings).items()}
+
+
+def check_forges(settings: ForgeSettings) -> list[AccessCheck]:
+    checks = []
+    for name, make in _configured(settings).items():
+        try:
+            checks += make(settings).check_access()
+        except UsageError as error:
+            fix = f"Correct the setting, or run `testwright setup {name}`."
+            checks.append(
+                AccessCheck(name=f"{name} settings", ok=False, detail=str(error), fix=fix)
+            )
+    return checks
+
+
+def _configured(settings: ForgeSettings) -> dict[str, Callable[[ForgeSettings], Host]]:
+    makers: dict[str, Callable[[ForgeSettings], Host]] = {}
+    if settings.uses_github:
+        makers["github"] = GitHubHost
+    if settings.uses_gitlab:
+        makers["gitlab"] = GitLabHost
+    return makers

@@ -1,0 +1,124 @@
+"""Git over HTTPS. The token travels in git's environment: never on disk, never in argv."""
+
+import base64
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.forges.errors import (
+    CredentialError,
+    ForgeError,
+    HeadMovedError,
+    NotFoundError,
+    PermanentError,
+    RefusedError,
+    TransientError,
+)
+from gates.git import GitError, git_text
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str  # built from the operator's settings, never taken from a payload
+    token: Callable[[], str]
+    forget_token: Callable[[], None] | None = None  # where a new one can be minted
+
+    def fetch(self, repo: Path, *arguments: str) -> None:
+        self._run(repo, "fetch", "-q", "--no-tags", "--no-recurse-submodules", self.url, *arguments)
+
+    def fetch_branch(self, repo: Path, branch: str, depth: int = 1) -> str | None:
+        """Its tip, or None if there is no such branch."""
+        try:
+            self.fetch(repo, f"--depth={depth}", f"+refs/heads/{branch}:refs/heads/fetched")
+        except MissingRefError:
+            return None
+        return git_text(repo, "rev-parse", "refs/heads/fetched")
+
+    def branches(self, repo: Path, prefix: str) -> list[str]:
+        listed = self._run(repo, "ls-remote", "--heads", self.url)
+        names = (line.partition("\trefs/heads/")[2] for line in listed.splitlines())
+        return [name for name in names if name.startswith(prefix)]
+
+    def swap(self, repo: Path, branch: str, old: str, new: str) -> None:
+        """Move the branch only if it is at `old`; an empty `old` means that it must not exist."""
+        ref = f"refs/heads/{branch}"
+        self._run(repo, "push", f"--force-with-lease={ref}:{old}", self.url, f"{new}:{ref}")
+
+    def delete(self, repo: Path, branch: str) -> None:
+        self._run(repo, "push", self.url, f":refs/heads/{branch}")
+
+    def _run(self, repo: Path, *arguments: str) -> str:
+        try:
+            return self._attempt(repo, arguments)
+        except CredentialError:
+            if self.forget_token is None:
+                raise
+            self.forget_token()
+            return self._attempt(repo, arguments)
+
+    def _attempt(self, repo: Path, arguments: tuple[str, ...]) -> str:
+        token = self.token()
+        basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        settings = {
+            f"http.{self.url}.extraHeader": f"Authorization: Basic {basic}",
+            "http.followRedirects": "false",  # the header would go along
+            "http.lowSpeedLimit": "1",
+            "http.lowSpeedTime": "120",
+            "credential.helper": "",
+            "core.askPass": "",
+            "maintenance.auto": "false",
+        }
+        env = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for place, (key, value) in enumerate(settings.items()):
+            env |= {f"GIT_CONFIG_KEY_{place}": key, f"GIT_CONFIG_VALUE_{place}": value}
+        try:
+            return git_text(repo, *arguments, env=env)
+        except GitError as error:
+            output = error.output.replace(token, "[token]").replace(basic, "[token]")
+            raise _explain(arguments[0], output) from None
+
+
+class MissingRefError(NotFoundError):
+    pass
+
+
+def init_bare(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    git_text(folder, "init", "-q", "--bare", "--template=")
+    return folder
+
+
+@contextmanager
+def clean_repository() -> Iterator[Path]:
+    """Empty, without hooks or a working tree, and never shown to a pull request's code."""
+    with tempfile.TemporaryDirectory(prefix="testwright-push-") as folder:
+        yield init_bare(Path(folder))
+
+
+def _explain(action: str, output: str) -> ForgeError:
+    lines = output.splitlines()
+    said = [line.removeprefix("remote:").strip() for line in lines if line.startswith("remote:")]
+    # What the server prints is free text, so only git's own lines decide.
+    own = "\n".join(line for line in lines if not line.startswith("remote:"))
+    message = f"git {action} failed: {' '.join(output.split())[:1000]}"
+    if rejection := re.search(r"\[remote rejected\].*\((.*)\)", own):
+        reason = " ".join(filter(None, said))[:1000] or rejection[1]
+        return RefusedError(f"The push was refused: {reason}")
+    if "(stale info)" in own:
+        return HeadMovedError("The branch moved before the push.")
+    if "couldn't find remote ref" in own:
+        return MissingRefError(message)
+    if re.search(r"could not read Username|Authentication failed|error: 401", own):
+        return CredentialError(f"git {action}: the token was refused. Run `testwright doctor`.")
+    if re.search(r"repository '.*' not found", own):
+        return NotFoundError(message)
+    if re.search(r"(error:|HTTP) 429", own):
+        return TransientError(message, retry_after=60)
+    if action == "push" and re.search(r"(error:|HTTP) 403", own):
+        return RefusedError(f"The push was refused: {' '.join(said) or 'no permission'}")
+    if re.search(r"(error:|HTTP) (30\d|403)|is not installed", own):
+        return PermanentError(f"{message} Run `testwright doctor`.")
+    return TransientError(message)
