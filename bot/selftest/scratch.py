@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 import stat
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+from gates.sandbox.output import remove_folder
 from gates.values import Frozen
 
 _MANIFEST = "manifest.json"
@@ -65,20 +65,10 @@ def clear_abandoned(clear_target: ClearTarget) -> list[str]:
 def _clear(folder: Path, manifest: Manifest, clear_target: ClearTarget) -> bool:
     """While a target still holds something, the manifest stays for the next self-test to find."""
     gone = [clear_target(target, folder.name) for target in manifest.targets]
-    for entry in folder.iterdir():
-        if entry.name != _MANIFEST:
-            _remove(entry)
     if all(gone):
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_folder(folder)
+    else:
+        for entry in folder.iterdir():
+            if entry.is_dir():
+                remove_folder(entry)
     return all(gone)
-
-
-def _remove(entry: Path) -> None:
-    if entry.is_symlink() or not entry.is_dir():
-        entry.unlink()
-        return
-    for parent, folders, _ in os.walk(entry):
-        for path in (Path(parent, name) for name in folders):
-            if not path.is_symlink():
-                path.chmod(0o700)
-    shutil.rmtree(entry, ignore_errors=True)
