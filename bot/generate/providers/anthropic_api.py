@@ -14,13 +14,13 @@ from bot.generate.providers.protocol import (
     Reply,
     Usage,
     ending_of,
+    may_pass,
     usage_of,
 )
 from bot.settings import Settings
 from gates.errors import UsageError
 
 _HOSTED = "https://api.anthropic.com"
-_PASSING_STATUSES = (408, 409, 429)
 _PASSING_ERRORS = ("overloaded_error", "rate_limit_error", "api_error", "timeout_error")
 _NEXT_STEPS = {
     401: "Check ANTHROPIC_API_KEY.",
@@ -60,7 +60,7 @@ class AnthropicApi:
                     if time.monotonic() > deadline:
                         return _interrupted(message, "the reply took too long")
         except anthropic.APIStatusError as error:
-            if not _may_pass(error):
+            if not _is_temporary(error):
                 raise _explained(error) from None
             return _interrupted(message, _cause(error), _retry_after(error))
         except (anthropic.APITimeoutError, httpx2.TimeoutException):
@@ -129,11 +129,10 @@ def _details(error: anthropic.APIStatusError) -> dict[str, Any]:
     return details if isinstance(details, dict) else {}
 
 
-def _may_pass(error: anthropic.APIStatusError) -> bool:
-    status = error.status_code
-    if status == 200:  # sent in the middle of a stream
+def _is_temporary(error: anthropic.APIStatusError) -> bool:
+    if error.status_code == 200:  # sent in the middle of a stream
         return _details(error).get("type") in _PASSING_ERRORS
-    return status in _PASSING_STATUSES or status >= 500
+    return may_pass(error.status_code)
 
 
 def _cause(error: anthropic.APIStatusError) -> str:

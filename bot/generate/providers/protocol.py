@@ -95,6 +95,10 @@ def ending_of(stop_reason: str | None) -> Ending:
     return endings.get(stop_reason or "", Ending.INTERRUPTED)
 
 
+def may_pass(http_status: int) -> bool:
+    return http_status in (408, 409, 429) or http_status >= 500
+
+
 def usage_of(reported: Block) -> Usage:
     return Usage(
         input_tokens=reported.get("input_tokens") or 0,

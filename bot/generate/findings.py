@@ -1,0 +1,163 @@
+"""Questions for the author. The model raises them; only what a run bears out is passed on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.generate.attempts import Attempt
+from bot.generate.codebase import Codebase, words
+from bot.generate.excerpts import clipped
+from bot.generate.schemas import Claim
+from bot.results import RunWarning, WarningKind
+from gates.languages.protocols import Difference
+from gates.verdicts import Failure, OnBase
+
+_SHORTEST_QUOTE = 8
+
+
+@dataclass(frozen=True)
+class Finding:
+    warning: RunWarning
+    function: str
+    call: str
+    differs_from_base: bool
+
+
+def _squashed(text: str) -> str:
+    """Without what differs between two ways of writing the same value or sentence."""
+    return "".join(character for character in text.lower() if character not in " \t\n'\"`#*")
+
+
+def _occurs(part: str, whole: str) -> bool:
+    return bool(part) and _squashed(part) in _squashed(whole)
+
+
+def _code(text: str) -> str:
+    return "`" + clipped(" ".join(text.replace("`", "'").split()), 120) + "`"
+
+
+def _last_line(call: str) -> str:
+    return call.strip().rpartition("\n")[2]
+
+
+def evidence_in(attempt: Attempt) -> Failure | None:
+    """The failure that says most about the change, if any says something."""
+    telling = [each for each in attempt.failures if each.passes_on_base or each.reaches_change]
+    return max(telling, key=lambda each: (each.passes_on_base, each.by_assertion), default=None)
+
+
+def intended(lead: Difference) -> RunWarning:
+    text = f"As intended, {_changed(_last_line(lead.call), lead.before, lead.after)}"
+    return _showing(lead, WarningKind.NOTICE, text)
+
+
+def _changed(call: str, before: str, after: str) -> str:
+    return f"{_code(call)} gave {_code(before)} and now gives {_code(after)}."
+
+
+def _showing(lead: Difference, kind: WarningKind, text: str) -> RunWarning:
+    return RunWarning(
+        kind=kind,
+        text=text,
+        path=lead.path,
+        line=lead.line,
+        reproduction=lead.call,
+        before=lead.before,
+        after=lead.after,
+    )
+
+
+class Findings:
+    def __init__(self, codebase: Codebase, promises: str) -> None:
+        self._codebase = codebase
+        self._promises = _squashed(promises)
+        self.all: list[Finding] = []
+
+    @property
+    def warnings(self) -> list[RunWarning]:
+        """One for each line at fault, with its smallest reproduction. Possible bugs come first."""
+        best: dict[tuple[str | None, int | None], RunWarning] = {}
+        for warning in sorted(
+            (finding.warning for finding in self.all),
+            key=lambda each: (each.kind is not WarningKind.POSSIBLE_BUG, len(each.reproduction)),
+        ):
+            best.setdefault((warning.path, warning.line), warning)
+        order = [finding.warning for finding in self.all]
+        return sorted(
+            best.values(), key=lambda w: (w.kind is not WarningKind.POSSIBLE_BUG, order.index(w))
+        )
+
+    def is_promised(self, quote: str) -> bool:
+        squashed = _squashed(quote).rstrip(".")
+        return len(squashed) >= _SHORTEST_QUOTE and squashed in self._promises
+
+    def from_lead(self, lead: Difference, claim: Claim) -> None:
+        path, line = self._place(claim, lead.path, lead.line)
+        call = _last_line(lead.call)
+        warning = _showing(
+            lead, WarningKind.BEHAVIOR_CHANGE, _changed(call, lead.before, lead.after)
+        )
+        self._add(warning.model_copy(update={"path": path, "line": line}), lead.call, True)
+
+    def from_failure(self, attempt: Attempt, claim: Claim, contradicts: str = "") -> bool:
+        """False if the test shows nothing: it must have failed against a promise or the base."""
+        failure = evidence_in(attempt)
+        if self.is_promised(claim.quote):
+            contradicts = f"“{claim.quote}”"
+        if failure is None or not (contradicts or failure.passes_on_base):
+            return False
+        call = claim.call if words(claim.call) <= words(attempt.source + " repr str") else ""
+        seen = clipped(failure.message.strip().partition("\n")[0], 200)
+        after = claim.after if _occurs(claim.after, failure.message) else ""
+        before = claim.before if _occurs(claim.before, attempt.source) else ""
+        if call and after and before and failure.passes_on_base:
+            text = _changed(call, before, after)
+        elif call and after:
+            text = f"{_code(call)} gives {_code(after)}."
+        else:
+            once = (
+                "passes without this change, and now fails" if failure.passes_on_base else "fails"
+            )
+            text = f"A test of {_code(call or attempt.verdict.name)} {once}: {_code(seen)}."
+        path, line = self._place(claim, attempt.target, 0)
+        warning = RunWarning(
+            kind=WarningKind.POSSIBLE_BUG if contradicts else WarningKind.BEHAVIOR_CHANGE,
+            text=text,
+            path=path,
+            line=line,
+            reproduction=attempt.source,
+            contradicts=contradicts,
+            before=(before or "the test passes") if failure.passes_on_base else "",
+            after=after or seen,
+        )
+        self._add(warning, call, failure.passes_on_base)
+        return True
+
+    def pinned_by(self, attempt: Attempt, *, is_promised: bool) -> Finding | None:
+        """The open question, if any, that an accepted test would answer for the author."""
+        verdict, mentioned = attempt.verdict, words(attempt.source)
+        for finding in self.all:
+            if finding.differs_from_base and verdict.on_base is OnBase.PASSES:
+                continue
+            same_result = words(finding.warning.after) <= mentioned
+            if finding.call and words(finding.call) <= mentioned and same_result:
+                return finding
+            shown = {name.rpartition(":")[2] for name in verdict.behaviours}
+            if finding.differs_from_base and finding.function in shown and not is_promised:
+                return finding
+        return None
+
+    def _add(self, warning: RunWarning, call: str, differs_from_base: bool) -> None:
+        function = self._codebase.function_at(warning.path or "", warning.line or 0)
+        name = function.name if function else ""
+        self.all.append(Finding(warning, name, call, differs_from_base))
+
+    def _place(self, claim: Claim, path: str, line: int) -> tuple[str, int]:
+        """The changed line nearest to the one claimed, since a forge comments only on those."""
+        subject = self._codebase.subject
+        if claim.path in subject.statements:
+            path = claim.path
+        added = next((file.lines for file in subject.sources if file.path == path), frozenset())
+        statements = subject.statements.get(path, {})
+        running = {*statements, *(n for lines in statements.values() for n in lines)}
+        choices: Sequence[int] = sorted(running & added or running or {line or 1})
+        return path, min(choices, key=lambda each: abs(each - (claim.line or line)))

@@ -1,0 +1,72 @@
+"""Every generator, by name. Each is imported only when it is asked for."""
+
+from collections.abc import Callable
+
+from bot.generate.contract import Generator
+from bot.generate.providers.protocol import Provider
+from bot.request import Resources
+from bot.settings import Settings
+from gates.errors import UsageError
+
+KEYLESS = "keyless"
+
+
+def _anthropic_api(settings: Settings) -> Provider:
+    from bot.generate.providers.anthropic_api import AnthropicApi
+
+    return AnthropicApi(settings)
+
+
+def _claude_cli(settings: Settings) -> Provider:
+    from bot.generate.providers.claude_cli import ClaudeCli
+
+    return ClaudeCli(settings)
+
+
+PROVIDERS: dict[str, Callable[[Settings], Provider]] = {
+    "claude": _anthropic_api,
+    "claude-cli": _claude_cli,
+}
+ALIASES = {"anthropic": "claude", "api": "claude", "claude-code": "claude-cli", "cli": "claude-cli"}
+
+
+def resolve(name: str, settings: Settings) -> str:
+    """`auto` defers to the operator's choice, and then to whether there is a key."""
+    for given in (name, settings.generator):
+        chosen = given.strip().lower().replace("_", "-")
+        chosen = ALIASES.get(chosen, chosen)
+        if chosen in (*PROVIDERS, KEYLESS):
+            return chosen
+        if chosen != "auto":
+            known = ", ".join(["auto", *PROVIDERS, KEYLESS])
+            raise UsageError(f"There is no generator named {given!r}. Choose one of: {known}.")
+    return "claude" if settings.anthropic_api_key else KEYLESS
+
+
+def make_generator(name: str, resources: Resources) -> Generator:
+    """Raises UsageError for an unknown name, or a provider that lacks its key or program."""
+    chosen = resolve(name, resources.settings)
+    if chosen == KEYLESS:
+        from bot.generate.keyless import KeylessGenerator
+
+        return KeylessGenerator(resources)
+    from bot.generate.loop import ModelGenerator
+
+    return ModelGenerator(chosen, PROVIDERS[chosen](resources.settings), resources)
+
+
+def check_model(settings: Settings) -> str:
+    """What works, found without spending anything. Raises ExplainedError."""
+    chosen = resolve("auto", settings)
+    if chosen == KEYLESS:
+        return "keyless: no model is used. Set ANTHROPIC_API_KEY for tests that know the intent"
+    from bot.generate.prices import dollars
+    from bot.generate.providers.protocol import Usage
+
+    found = f"{chosen}: {PROVIDERS[chosen](settings).check()}"
+    if dollars(Usage(input_tokens=1), settings) is None:
+        found += (
+            "; its price is unknown, so set TESTWRIGHT_MODEL_INPUT_PRICE and "
+            "TESTWRIGHT_MODEL_OUTPUT_PRICE"
+        )
+    return found
