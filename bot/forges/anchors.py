@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from os.path import commonprefix
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
 _MOST_LINES_REPLACED = 200
@@ -55,8 +54,8 @@ def replacements(before: bytes, after: bytes) -> list[Replacement]:
         return []
     if old == new:
         return []
-    top = len(commonprefix([old, new]))
-    bottom = len(commonprefix([old[top:][::-1], new[top:][::-1]]))
+    top = _shared_start(old, new)
+    bottom = _shared_start(old[top:][::-1], new[top:][::-1])
     # A suggestion must replace something, so a pure insertion takes in a neighbouring line.
     is_insertion = top + bottom == len(old)
     kept = [(top - 1, bottom), (top, bottom - 1)] if is_insertion else [(top, bottom)]
@@ -70,3 +69,8 @@ def replacements(before: bytes, after: bytes) -> list[Replacement]:
 def with_suggestion(body: str, text: str, options: str = "") -> str:
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
     return f"{body}\n\n{fence}suggestion{options}\n{text}\n{fence}"
+
+
+def _shared_start(old: list[str], new: list[str]) -> int:
+    shortest = min(len(old), len(new))
+    return next((place for place in range(shortest) if old[place] != new[place]), shortest)

@@ -29,13 +29,13 @@ class Api(ABC):
     ) -> tuple[Headers, Any]:
         """One request, with every failure raised as a ForgeError."""
 
-    def get(self, path: str, **query: Any) -> Any:
+    def get(self, path: str, /, **query: Any) -> Any:
         return self.exchange("GET", path, query, None)[1]
 
-    def send(self, verb: str, path: str, **body: Any) -> Any:
+    def send(self, verb: str, path: str, /, **body: Any) -> Any:
         return self.exchange(verb, path, {}, body or None)[1]
 
-    def pages(self, path: str, within: str = "", **query: Any) -> list[Any]:
+    def pages(self, path: str, within: str = "", /, **query: Any) -> list[Any]:
         """Every item of a list. Pages are counted, since a link could lead the token elsewhere."""
         items: list[Any] = []
         page, more = 0, True
