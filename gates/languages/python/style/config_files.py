@@ -1,0 +1,72 @@
+"""The project's configuration files. One that is missing or malformed reads as empty."""
+
+import configparser
+import posixpath
+import tomllib
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from gates.workspace import Workspace
+
+Table = Mapping[str, Any]
+
+
+class ConfigFiles:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._parsed: dict[str, Table] = {}
+
+    @property
+    def paths(self) -> frozenset[str]:
+        return self._workspace.tracked
+
+    def text(self, path: str) -> str:
+        return (self._workspace.read(path) or b"").decode("utf-8-sig", errors="replace")
+
+    def table(self, path: str, *keys: str) -> Table | None:
+        """A section of a TOML, YAML or INI file; None when there is no such section."""
+        if path not in self.paths:
+            return None
+        if path not in self._parsed:
+            self._parsed[path] = _parse(path, self.text(path))
+        found: Any = self._parsed[path]
+        for key in keys:
+            found = found.get(key) if isinstance(found, dict) else None
+        return found if isinstance(found, dict) else None
+
+
+def _parse(path: str, text: str) -> Table:
+    try:
+        if path.endswith(".toml"):
+            return tomllib.loads(text)
+        if path.endswith((".yaml", ".yml", ".json")):
+            loaded = yaml.safe_load(text)
+            return loaded if isinstance(loaded, dict) else {}
+        ini = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
+        ini.read_string(text)
+        return {section: dict(ini[section]) for section in ini.sections()}
+    except (ValueError, RecursionError, AttributeError, configparser.Error, yaml.YAMLError):
+        return {}
+
+
+def listed(value: object) -> list[str]:
+    """A setting that may be a list, or words in one string."""
+    if isinstance(value, list):
+        return [item for item in value if isinstance(item, str)]
+    return value.replace(",", " ").split() if isinstance(value, str) else []
+
+
+def join(folder: str, name: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, name))
+
+
+def folders_above(path: str) -> list[str]:
+    """From the file's own folder up to the root, which is `.`."""
+    parts = path.split("/")[:-1]
+    return ["/".join(parts[:depth]) or "." for depth in range(len(parts), -1, -1)]
+
+
+def is_within(path: str, folder: str) -> bool:
+    return folder in ("", ".", path) or path.startswith(f"{folder}/")

@@ -1,0 +1,143 @@
+"""Where a repository keeps its modules and tests, and what it calls them."""
+
+import itertools
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from gates.languages.python.environment import Environment
+from gates.languages.python.style.config_files import (
+    ConfigFiles,
+    Table,
+    folders_above,
+    is_within,
+    join,
+    listed,
+)
+from gates.languages.python.writing.names import Naming
+
+_PYTEST_SECTIONS = (
+    ("pytest.toml", "pytest"),
+    (".pytest.toml", "pytest"),
+    ("pytest.ini", "pytest"),
+    (".pytest.ini", "pytest"),
+    ("pyproject.toml", "tool", "pytest", "ini_options"),
+    ("pyproject.toml", "tool", "pytest"),
+    ("tox.ini", "pytest"),
+    ("setup.cfg", "tool:pytest"),
+)
+
+
+class Layout:
+    def __init__(self, environment: Environment, test_files: Sequence[str]) -> None:
+        self.files = ConfigFiles(environment.project.workspace)
+        self._package = join(environment.package, ".")
+        self._roots = sorted(
+            (join(root, ".") for root in environment.source_roots),
+            key=lambda root: (root == ".", -len(root)),
+        )
+        self._settings_folder, self._settings = self._find_pytest_settings()
+        self._patterns = listed(self._settings.get("python_files")) or ["test_*.py", "*_test.py"]
+        self.naming = Naming(
+            classes=listed(self._settings.get("python_classes", "Test")),
+            functions=listed(self._settings.get("python_functions", "test")),
+        )
+        # The runner may also list modules and documents that it searches for doctests.
+        self.tests = sorted(
+            path
+            for path in test_files
+            if path in self.files.paths and path.endswith(".py")
+            if self._pattern_of(path) or posixpath.basename(path).startswith("test")
+        )
+
+    def module_of(self, path: str) -> str:
+        root = next((root for root in self._roots if is_within(path, root)), self._package)
+        relative = posixpath.relpath(path, root) if is_within(path, root) else path
+        return relative.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+    @cached_property
+    def modules(self) -> dict[str, str]:
+        """Paths by dotted name."""
+        return {self.module_of(p): p for p in sorted(self.files.paths) if p.endswith(".py")}
+
+    def subject_of(self, test_path: str) -> str:
+        stem = posixpath.basename(test_path).removesuffix(".py")
+        return re.sub(r"^(tests?|check)_*|_*(tests?|spec)$", "", stem)
+
+    def fixture_files(self, test_path: str) -> list[str]:
+        candidates = (join(folder, "conftest.py") for folder in folders_above(test_path))
+        return [path for path in candidates if path in self.files.paths]
+
+    def new_path(self, source_path: str, beside: str | None, taken: Collection[str]) -> str:
+        folder = posixpath.dirname(beside) if beside else self._folder_for(source_path)
+        paths = {*self.files.paths, *taken}
+        # Outside packages, pytest refuses two test files of one name.
+        in_package = join(folder, "__init__.py") in paths
+        names = {
+            posixpath.basename(path).lower()
+            for path in paths
+            if not in_package or posixpath.dirname(path) == folder
+        }
+        free = (name for name in self._names_for(source_path) if name.lower() not in names)
+        return join(folder, next(free))
+
+    def _find_pytest_settings(self) -> tuple[str, Table]:
+        for folder in folders_above(join(self._package, "pytest.ini")):
+            for name, *keys in _PYTEST_SECTIONS:
+                if (table := self.files.table(join(folder, name), *keys)) is not None:
+                    return folder, table
+        return self._package, {}
+
+    def _pattern_of(self, path: str) -> str:
+        for pattern in self._patterns:
+            if PurePosixPath(path).match(pattern):
+                return pattern
+        return ""
+
+    def _names_for(self, source_path: str) -> Iterator[str]:
+        usage = Counter(map(self._pattern_of, self.tests))
+        patterns = [posixpath.basename(p) for p in sorted(self._patterns, key=lambda p: -usage[p])]
+        usable = [p for p in patterns if re.fullmatch(r"[\w*]*\*[\w*]*\.py", p) and p != "*.py"]
+        if not usable:
+            yield from (pattern for pattern in patterns if re.fullmatch(r"\w+\.py", pattern))
+        before, _, after = (usable or ["test_*.py"])[0].rpartition("*")
+        before = "test_" if before == "test" else before.replace("*", "")
+        parts = [
+            re.sub(r"\W+", "_", part).strip("_") for part in self.module_of(source_path).split(".")
+        ]
+        stem = parts[-1] or "module"
+        numbered = (f"{stem}_{number}" for number in itertools.count(2))
+        for name in itertools.chain([stem, "_".join(parts[-2:]), f"{stem}_extra"], numbered):
+            yield f"{before}{name}{after}"
+
+    def _folder_for(self, source_path: str) -> str:
+        folders = Counter(posixpath.dirname(path) for path in self.tests)
+        if not folders:
+            return self._first_test_folder()
+        packages = self.module_of(source_path).split(".")
+
+        def closeness(folder: str) -> tuple[int, int, int]:
+            parts = folder.split("/") if folder else []
+            beside = (
+                sum(is_within(source_path, above) for above in folders_above(join(folder, "_"))) - 1
+            )
+            mirrored = len(set(parts[beside:]) & set(packages))
+            strays = sum(
+                part not in (*packages, "test", "tests", "unit") for part in parts[beside:]
+            )
+            return 2 * (beside + mirrored) - strays, folders[folder], -len(parts)
+
+        return max(sorted(folders), key=closeness)
+
+    def _first_test_folder(self) -> str:
+        for entry in listed(self._settings.get("testpaths")):
+            folder = join(self._settings_folder, entry)
+            is_plain_folder = not re.search(r"[*?\[]|\.\w+$|^\.\.|^/", folder)
+            if is_plain_folder and is_within(folder, self._package):
+                return "" if folder == "." else folder
+        singular = join(self._package, "test")
+        is_used = any(is_within(path, singular) for path in self.files.paths)
+        return singular if is_used else join(self._package, "tests")

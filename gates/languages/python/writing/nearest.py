@@ -1,0 +1,97 @@
+"""Ranking the existing test files by how much they are about one source file."""
+
+import ast
+import math
+import re
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+from itertools import pairwise
+
+from gates.languages.python.style.source import Definition, first_line, last_line, parse
+from gates.languages.python.writing.layout import Layout
+from gates.languages.python.writing.names import words
+
+_IMPORT = re.compile(
+    r"^[ \t]*(?:from +([\w.]+) +import +(\([^)]*\)|.*)|import +(.*))", re.MULTILINE
+)
+
+
+class _TestText:
+    """Read as text: there may be thousands, and in a newer Python than ours."""
+
+    def __init__(self, text: str, module: str) -> None:
+        self.text = text
+        self.names = Counter(re.findall(r"[^\W\d]\w*", text))
+        self.imports: set[str] = set()
+        for origin, members, modules in _IMPORT.findall(text):
+            if dots := len(origin) - len(origin.lstrip(".")):
+                origin = ".".join([*module.split(".")[:-dots], origin.lstrip(".")]).strip(".")
+            self.imports.update(re.findall(r"[\w.]+", modules), [origin])
+            self.imports.update(f"{origin}.{name}" for name in re.findall(r"\w+", members))
+
+    @cached_property
+    def phrases(self) -> Counter[tuple[str, str]]:
+        return Counter(pair for name in self.names for pair in pairwise(words(name)))
+
+
+class NearestTests:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+
+    @cached_property
+    def _texts(self) -> dict[str, _TestText]:
+        layout = self._layout
+        return {p: _TestText(layout.files.text(p), layout.module_of(p)) for p in layout.tests}
+
+    def covering(self, source_path: str, changed_lines: Collection[int]) -> list[str]:
+        """Best first, and only those that show some sign of testing it."""
+        module = self._layout.module_of(source_path)
+        top = module.partition(".")[0]
+        tree = parse(self._layout.files.text(source_path)) or ast.Module([], [])
+        defined = {node.name for node in tree.body if isinstance(node, Definition)}
+        changed = {
+            node.name
+            for node in ast.walk(tree)
+            if isinstance(node, Definition) and not node.name.endswith("__")
+            if any(first_line(node) <= line <= last_line(node) for line in changed_lines)
+        }
+        own_words = words(module.rpartition(".")[2])
+        phrases = {pair for name in changed for pair in pairwise(words(name))}
+        scores = {}
+        for path, test in self._texts.items():
+            subject = words(self._layout.subject_of(path))
+            imports_module = any(f"{name}.".startswith(f"{module}.") for name in test.imports)
+            imports_package = any(name.partition(".")[0] == top for name in test.imports)
+            mentions = sum(test.names[name] for name in changed & defined)
+            echoes = sum(test.phrases[pair] for pair in phrases)
+            uses_module = imports_module and (module != top or defined & test.names.keys())
+            is_namesake = subject == own_words and self._may_be_about(path, test, module)
+            if not (is_namesake or uses_module or (imports_package and (mentions or echoes > 1))):
+                continue
+            names_change = any(_contains(words(name), subject) for name in changed)
+            scores[path] = (
+                (4 if module == top and len(self._texts) > 1 else 8) * is_namesake
+                + 3 * (bool(subject) and names_change)
+                + 2 * (subject != own_words and _contains(subject, own_words))
+                + 2 * bool(uses_module)
+                + 2 * math.log1p(mentions)
+                + math.log1p(sum(test.names[name] for name in changed - defined) + echoes)
+                + len(defined & test.names.keys()) / (len(defined) or 1)
+                + len(set(path.split("/")[:-1]) & set(source_path.split("/")[:-1]))
+            )
+        return sorted(scores, key=lambda path: (-scores[path], path))
+
+    def _may_be_about(self, path: str, test: _TestText, module: str) -> bool:
+        """`test_utils.py` is not about `a.utils` when it imports `b.utils` instead."""
+        stem = module.rpartition(".")[2]
+        rivals = {module, *(name for name in self._layout.modules if name.endswith(f".{stem}"))}
+        if imported := rivals & test.imports:
+            return module in imported
+        folders = set(path.split("/")[:-1])
+        shared = {name: len(folders & set(name.split("."))) for name in rivals}
+        return shared[module] == max(shared.values())
+
+
+def _contains(whole: list[str], part: list[str]) -> bool:
+    return f" {' '.join(part)} " in f" {' '.join(whole)} "

@@ -1,0 +1,159 @@
+"""Cutting a test file down to some of its tests."""
+
+import ast
+import copy
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from gates.languages.python.style.source import (
+    Definition,
+    Source,
+    first_line,
+    is_docstring,
+    is_main_guard,
+    join_statements,
+    last_line,
+)
+from gates.languages.python.writing.imports import ImportNode
+from gates.languages.python.writing.names import (
+    Naming,
+    acts_on,
+    acts_unasked,
+    attributes,
+    base_names,
+    bound,
+    bound_by_alias,
+    strings,
+    used,
+)
+
+
+def prune(content: bytes, keep: Collection[str], naming: Naming) -> bytes:
+    source = Source.read(content)
+    if source is None:
+        return content
+    return source.encode(_Pruning(source, keep, naming).text())
+
+
+class _Pruning:
+    def __init__(self, source: Source, keep: Collection[str], naming: Naming) -> None:
+        self.source, self.naming = source, naming
+        self.body = [node for node in source.tree.body if not is_main_guard(node)]
+        self.classes = {node.name: node for node in self.body if isinstance(node, ast.ClassDef)}
+        self.wanted: set[ast.stmt] = set()
+        for name in keep:
+            self.wanted.update(self._find(self.body, re.split(r"[#\[]", name)[0].split("::")))
+
+    def text(self) -> str:
+        kept = self._needed()
+        names = set().union(*(used(slim) for slim in kept.values()))
+        parts = [
+            (node, text)
+            for node in self.body
+            if (text := self._text_of(node, kept.get(node), names))
+        ]
+        header = self.source.text(1, self.source.header_end)
+        if header and parts and not self.source.line(self.source.header_end + 1).strip():
+            header += "\n"
+        return header + join_statements(self.source, parts, gap=2)
+
+    def _find(self, body: Sequence[ast.stmt], path: Sequence[str]) -> list[ast.stmt]:
+        """The test and the classes around it. Of two with one name, only the last ever runs."""
+        named = [node for node in body if isinstance(node, Definition) and node.name == path[0]]
+        if not named or len(path) == 1:
+            return [*named[-1:]]
+        for owner in self._lineage(named[-1], set()):
+            if found := self._find(owner.body, path[1:]):
+                return [named[-1], owner, *found]
+        return [named[-1]]
+
+    def _lineage(self, node: ast.stmt, seen: set[ast.stmt]) -> Iterator[ast.ClassDef]:
+        if isinstance(node, ast.ClassDef) and node not in seen:
+            seen.add(node)
+            yield node
+            for base in sorted(base_names(node) & self.classes.keys()):
+                yield from self._lineage(self.classes[base], seen)
+
+    def _needed(self) -> dict[ast.stmt, ast.stmt]:
+        """Each statement that stays, other than imports, with what remains of it."""
+        others = [node for node in self.body if not isinstance(node, ImportNode)]
+        own = set().union(*map(bound, others))
+        serves = {node: bound(node) | (acts_on(node) & own) for node in others}
+        kept = {
+            node: self._slim(node)
+            for node in others
+            if node in self.wanted or acts_unasked(node) or not serves[node]
+        }
+        while True:
+            names = set().union(*(used(slim) for slim in kept.values()))
+            more = [node for node in others if node not in kept and serves[node] & names]
+            if not more:
+                return kept
+            kept.update({node: self._slim(node) for node in more})
+
+    def _slim(self, node: ast.stmt) -> ast.stmt:
+        if not isinstance(node, ast.ClassDef) or not self.naming.holds_tests(node):
+            return node
+        # A base or a subclass may use any member, and we would not see it here.
+        is_open = base_names(node) - {"TestCase", "IsolatedAsyncioTestCase"} or any(
+            node.name in base_names(other) for other in self.classes.values()
+        )
+        kept = {
+            member
+            for member in node.body
+            if member in self.wanted
+            or acts_unasked(member)
+            or not isinstance(member, Definition)
+            or (is_open and not self.naming.is_or_holds_test(member))
+        }
+        while True:
+            slimmed = {member: self._slim(member) for member in kept}
+            names = set().union(*(used(m) | attributes(m) | strings(m) for m in slimmed.values()))
+            more = {member for member in node.body if bound(member) & names} - kept
+            if not more:
+                break
+            kept |= more
+        slim = copy.copy(node)
+        slim.body = [slimmed[member] for member in node.body if member in kept]
+        return slim
+
+    def _text_of(self, node: ast.stmt, slim: ast.stmt | None, names: set[str]) -> str:
+        if isinstance(node, ImportNode):
+            return self._import_text(node, names)
+        if slim is None or (is_docstring(node) and node is not self.body[0]):
+            return ""
+        return self._class_text(node, slim) if slim is not node else self.source.statement(node)
+
+    def _class_text(self, node: ast.stmt, slim: ast.stmt) -> str:
+        assert isinstance(node, ast.ClassDef) and isinstance(slim, ast.ClassDef)
+        source, opening = self.source, first_line(node.body[0]) - 1
+        while source.is_comment(opening) or not source.line(opening).strip():
+            opening -= 1
+        originals = {(member.lineno, member.col_offset): member for member in node.body}
+        parts = []
+        for member in slim.body:
+            original = originals[member.lineno, member.col_offset]
+            whole = member is original
+            parts.append(
+                (
+                    original,
+                    source.statement(member) if whole else self._class_text(original, member),
+                )
+            )
+        members = join_statements(source, parts, gap=1)
+        margin = source.margin(node.body[0].lineno)
+        return source.text(source.kept_lines(node)[0], opening) + (members or f"{margin}pass\n")
+
+    def _import_text(self, node: ImportNode, names: set[str]) -> str:
+        text = self.source.statement(node)
+        if getattr(node, "module", "") == "__future__" or re.search(r"noqa(?!: *E402$)", text):
+            return text
+        aliases = [alias for alias in node.names if bound_by_alias(alias) in {*names, "*"}]
+        if len(aliases) in (0, len(node.names)):
+            return text if aliases else ""
+        narrowed = copy.copy(node)
+        narrowed.names = aliases
+        if len(line := ast.unparse(narrowed)) <= 79 or node.lineno == last_line(node):
+            return f"{line}\n"
+        listed = "".join(f"{self.source.indent}{ast.unparse(alias)},\n" for alias in aliases)
+        return f"{line.partition(' import ')[0]} import (\n{listed})\n"

@@ -1,0 +1,169 @@
+"""The `TestWriter` for Python."""
+
+import posixpath
+import re
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+from gates.cases import Case, RenderedCases
+from gates.languages.protocols import Placement
+from gates.languages.python.environment import Environment
+from gates.languages.python.style.checks import sorts_imports
+from gates.languages.python.style.source import Source
+from gates.languages.python.writing.edits import CannotShare
+from gates.languages.python.writing.habits import Habits
+from gates.languages.python.writing.imports import ImportNode, ImportRules, imported_by
+from gates.languages.python.writing.layout import Layout
+from gates.languages.python.writing.merge import merge
+from gates.languages.python.writing.nearest import NearestTests
+from gates.languages.python.writing.prune import prune
+from gates.languages.python.writing.render import render
+from gates.languages.python.writing.targets import Targets
+from gates.verdicts import TestFile
+
+_NEAREST = 4
+_DECLARES_TOOLS = re.compile(
+    r"(^|/)(pyproject\.toml|setup\.(cfg|py)|tox\.ini|noxfile\.py|Pipfile|[^/]*requirements.*\.(txt|in))$"
+)
+
+
+class PythonWriter:
+    def __init__(self, environment: Environment, test_files: Sequence[str]) -> None:
+        self._environment = environment
+        self._workspace = environment.project.workspace
+        self._layout = Layout(environment, test_files)
+        self._nearest = NearestTests(self._layout)
+        self._targets = Targets(self._layout)
+        self._covering: dict[str, list[str]] = {}
+        self._habits: dict[str, Habits] = {}
+
+    def conventions(self, source_path: str) -> str:
+        module, path = self._layout.module_of(source_path), self.new_path(source_path)
+        lines = [
+            f"Python {self._environment.versions.get('python', '3')}.",
+            *self._habits_for(source_path).describe(),
+            f"Your file stands alone at {path}; {source_path} is the module `{module}`.",
+        ]
+        if imports := self._own_imports(source_path):
+            lines.append(f"The existing tests import the project like this: {'; '.join(imports)}")
+        if self._tests_for(source_path):
+            lines.append(
+                f"Accepted tests are moved into {self._tests_for(source_path)[0]}. To use a helper "
+                "or a test class of that file, repeat it unchanged under the same name; avoid "
+                "autouse fixtures and module-level side effects."
+            )
+        lines.append("Name each test for the behaviour that it checks. No banner comments.")
+        return "\n".join(lines)
+
+    def nearest_tests(self, source_path: str) -> list[str]:
+        tests = self._tests_for(source_path)[:_NEAREST]
+        fixtures = [
+            path
+            for test in tests or [self.new_path(source_path)]
+            for path in (*self._layout.fixture_files(test), *self._helpers_of(test))
+        ]
+        return list(dict.fromkeys([*tests, *fixtures]))
+
+    def new_path(self, source_path: str, taken: Collection[str] = ()) -> str:
+        beside = next(iter(self._tests_for(source_path)), None)
+        return self._layout.new_path(source_path, beside, taken)
+
+    def check_case(self, case: Case) -> str:
+        try:
+            self._targets.check(case, not self._habits_for(case.path).test_cases)
+        except ValueError as error:
+            return str(error)
+        return ""
+
+    def render(self, cases: Sequence[Case]) -> RenderedCases:
+        for case in cases:
+            if problem := self.check_case(case):
+                raise ValueError(problem)
+        habits = self._habits_for(cases[0].path) if cases else Habits()
+        return render(cases, self._targets, habits, self._own_packages)
+
+    def prune(self, file: TestFile, keep: Collection[str]) -> TestFile:
+        return TestFile(path=file.path, content=prune(file.content, keep, self._layout.naming))
+
+    def merge(self, addition: TestFile, into: TestFile) -> Placement | None:
+        added, existing = Source.read(addition.content), Source.read(into.content)
+        if added is None or existing is None:
+            return None
+        moves = posixpath.dirname(addition.path) != posixpath.dirname(into.path)
+        if moves and re.search(rb"(?m)^\s*from \.|__file__", addition.content):
+            return None
+        rules = ImportRules(
+            own_packages=self._own_packages,
+            own_modules=self._layout.modules,
+            sorted_by_tool=sorts_imports(self._layout.files, into.path),
+        )
+        fixed = set(self._layout.files.text(into.path).splitlines())
+        try:
+            content, names = merge(added, existing, self._layout.naming, rules, fixed)
+        except CannotShare:
+            return None
+        return Placement(file=TestFile(path=into.path, content=content), names=names)
+
+    def _tests_for(self, source_path: str) -> list[str]:
+        if source_path not in self._covering:
+            sources = self._environment.project.sources
+            lines = next((file.lines for file in sources if file.path == source_path), frozenset())
+            self._covering[source_path] = self._nearest.covering(source_path, lines)
+        return self._covering[source_path]
+
+    def _samples(self, source_path: str) -> list[Source]:
+        paths = self._tests_for(source_path)[:1] or self._layout.tests[:_NEAREST]
+        return [source for path in paths if (source := self._read(path))]
+
+    def _read(self, path: str) -> Source | None:
+        return Source.read(self._workspace.read(path) or b"")
+
+    def _habits_for(self, source_path: str) -> Habits:
+        if source_path not in self._habits:
+            samples = self._samples(source_path)
+            self._habits[source_path] = Habits.of(samples, self._layout.naming, self._has_pytest)
+        return self._habits[source_path]
+
+    def _own_imports(self, source_path: str) -> list[str]:
+        lines = [
+            f"`{item.line}`"
+            for sample in self._samples(source_path)
+            for node in sample.tree.body
+            for item in imported_by(node)
+            if item.module.partition(".")[0] in (*self._own_packages, "")
+        ]
+        return list(dict.fromkeys(lines))[:8]
+
+    def _helpers_of(self, test_path: str) -> list[str]:
+        """The modules beside a test file, or above it among the tests, that it imports from."""
+        source, folder = self._read(test_path), posixpath.dirname(test_path)
+        paths = []
+        for node in source.tree.body if source else ():
+            for item in imported_by(node) if isinstance(node, ImportNode) else ():
+                stem = item.module.lstrip(".").replace(".", "/") or "__init__"
+                paths += [f"{folder}/{stem}.py", self._layout.modules.get(item.module, "")]
+        return [
+            path
+            for path in paths
+            if re.search(r"(^|/)tests?/", path) and self._workspace.read(path)
+            if path not in self._layout.tests
+        ]
+
+    @cached_property
+    def _own_packages(self) -> frozenset[str]:
+        return frozenset(name.partition(".")[0] for name in self._layout.modules)
+
+    @cached_property
+    def _has_pytest(self) -> bool:
+        """False only where every sign says that the project runs plain unittest."""
+        files = self._layout.files
+        texts = [files.text(path) for path in self._layout.tests]
+        if not any("TestCase" in text for text in texts):
+            return True
+        if any(re.search(r"(?m)^(def test|(import|from) pytest)", text) for text in texts):
+            return True
+        return any(
+            posixpath.basename(path) in ("conftest.py", "pytest.ini")
+            or (_DECLARES_TOOLS.search(path) and "pytest" in files.text(path))
+            for path in files.paths
+        )

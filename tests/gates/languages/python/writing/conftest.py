@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import pytest
+
+from gates.change import ChangedFile, Hunk
+from gates.languages.protocols import Project
+from gates.languages.python.environment import Environment
+from gates.languages.python.writing import PythonWriter
+from gates.options import ProjectOptions
+from gates.workspace import Workspace
+from tests.repos import write
+
+
+@pytest.fixture
+def writer_for(tmp_path):
+    """A writer for these files. It only reads them, so nothing is installed."""
+
+    def build(files, changed=None, package="."):
+        write(tmp_path / "pristine", files)
+        workspace = Workspace(
+            tmp_path / "tree", tmp_path, frozenset(files), (), tmp_path, "main", "shop", "local"
+        )
+        sources = [
+            ChangedFile(
+                path=path,
+                old_path=path,
+                before=b"",
+                after=b"",
+                hunks=(Hunk(old_start=line, old_count=1, new_start=line, new_count=1),),
+            )
+            for path, line in (changed or {}).items()
+        ]
+        project = Project(workspace, sources, ProjectOptions(), None, tmp_path)
+        roots = (f"{package}/src", package)
+        environment = Environment(project, Path(), Path(), package, roots, (), {}, {})
+        tests = [
+            path
+            for path in files
+            if "test" in Path(path).name and path.endswith(".py") and "conftest" not in path
+        ]
+        return PythonWriter(environment, tests)
+
+    return build
