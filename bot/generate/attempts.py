@@ -24,7 +24,7 @@ class Attempt:
     target: str
     source: str  # this test alone, with what it needs
     body: str = ""  # this test's own lines
-    expectations: frozenset[str] = frozenset()
+    expectations: Counter[str] = field(default_factory=Counter)
     failures: tuple[Failure, ...] = ()
     case: Case | None = None
     behaviours: frozenset[str] = frozenset()  # of the cases that it was rendered from
@@ -117,7 +117,7 @@ class Attempts:
                 alone = self._writer.prune(judged.file, [verdict.name])
                 attempt.source = alone.content.decode(errors="replace")
                 attempt.body = "\n".join(lines[shape.first_line - 1 : shape.last_line])
-                attempt.expectations = frozenset(shape.expectations)
+                attempt.expectations = Counter(shape.expectations)
             yield attempt
 
     def _row(self, test: Attempt, case: Case, failure: Failure) -> Attempt:

@@ -121,15 +121,18 @@ class Progress:
             if attempt in self._reported or not attempt.failures:
                 continue
             diagnosis = self._diagnoses.get(attempt.label)
-            is_bug = diagnosis is not None and diagnosis.kind == "possible_bug"
-            is_mended = any(each.repairs is attempt for each in self._attempts.all)
-            is_unexplained = is_final and diagnosis is None and not is_mended
-            if not (is_bug or attempt.flipped or (is_unexplained and self._looks_real(attempt))):
-                continue
+            repairs = [each for each in self._attempts.all if each.repairs is attempt]
+            was_bent = attempt.flipped or (not diagnosis and any(r.withheld for r in repairs))
+            is_unexplained = is_final and not diagnosis and not repairs
             promise = self._promise_behind(attempt)
-            if attempt.flipped and diagnosis is None and not promise:
-                promise = "what the model expected from the title and the documentation"
-            if self._findings.from_failure(attempt, diagnosis or Claim(), promise):
+            if was_bent and not diagnosis:
+                promise = promise or "what the model first expected, from the title and the docs"
+            stands = (
+                was_bent
+                or (diagnosis is not None and diagnosis.kind == "possible_bug")
+                or (is_unexplained and self._looks_real(attempt))
+            )
+            if stands and self._findings.from_failure(attempt, diagnosis or Claim(), promise):
                 self._reported.add(attempt)
 
     def _withhold_pins(self) -> None:
