@@ -132,14 +132,17 @@ def _uv_file(environ: Mapping[str, str], config: Path) -> bytes:
             found = tomllib.loads(_text(path))
             settings |= found.get("pip", {}) | found
     wanted = re.compile(r".*index.*|find-links|allow-insecure-host|exclude-newer|.*-mirror")
-    lines = [f"{key} = {_toml(value)}\n" for key, value in settings.items() if wanted.match(key)]
-    return "".join(lines).encode()
+    return to_toml({key: value for key, value in settings.items() if wanted.match(key)})
+
+
+def to_toml(document: Mapping[str, object]) -> bytes:
+    return "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in document.items()).encode()
 
 
 def _toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
         return "[" + ", ".join(map(_toml, value)) + "]"
     return json.dumps(value, default=str, ensure_ascii=False)
 

@@ -6,7 +6,24 @@ from pathlib import Path
 
 from gates.languages.protocols import Project
 from gates.sandbox.command import Command, Completed
+from gates.sandbox.services import check_services, with_services
 from gates.values import Overlay
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: Path  # outside any virtual environment
+    prefix: Path
+    version: str
+    sites: tuple[Path, ...]  # of the environment through which it was found
+
+    @property
+    def minor(self) -> str:
+        return self.version.rpartition(".")[0]
+
+    @property
+    def key(self) -> list[str]:
+        return [str(self.executable), self.version]
 
 
 @dataclass(frozen=True)
@@ -20,6 +37,8 @@ class Environment:
     read_only: tuple[Path, ...]
     env: Mapping[str, str]
     versions: Mapping[str, str]  # at least "python" and "pytest"
+    interpreter: Interpreter
+    installed: Mapping[str, str]  # every package's version, by its normalised name
     pytest_args: tuple[str, ...] = ()  # what the project passes outside pytest's own config
     notices: tuple[str, ...] = field(default=())
 
@@ -34,10 +53,11 @@ class Environment:
         stdin: bytes = b"",
         timeout: float = 120,
         keep_writes: bool = False,
+        services: bool = True,
     ) -> Completed:
         """Run in the package's folder, without a network, after starting the services."""
         command = Command(
-            argv=argv,
+            argv=with_services(argv, self.project.options.services if services else ""),
             tree=self.project.workspace.tree,
             cwd=self.package,
             overlay=overlay or {},
@@ -48,4 +68,6 @@ class Environment:
             stdin=stdin,
             timeout=timeout,
         )
-        return self.project.sandbox.run(command)
+        done = self.project.sandbox.run(command)
+        check_services(done)
+        return done

@@ -1,0 +1,208 @@
+"""Installing what the tests need from outside the repository, where none of its code runs."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gates.errors import SetupError
+from gates.languages.python.environment import Interpreter
+from gates.languages.python.install.files import Files, Table
+from gates.languages.python.install.locks import locked_commits, locked_versions
+from gates.languages.python.install.plan import Plan
+from gates.languages.python.install.requirements import name_of
+from gates.languages.python.install.uv import Uv, trouble
+from gates.languages.python.install.venvs import make_venv
+from gates.sandbox.cache import Reach
+from gates.sandbox.command import Command, Completed
+from gates.sandbox.indexes import to_toml
+from gates.sandbox.output import temporary_folder
+from gates.sandbox.overlay import write_overlay
+
+_STEP = "Installing the dependencies"
+_MOST_LEFT_OUT = 5
+_CULPRIT = re.compile(
+    r"Failed to (?:download and )?build\s+`([\w.-]+)|[Bb]ecause\s+([\w.-]+)\S*\s+was\s+not\s+found"
+    r"|no\s+versions?\s+of\s+([\w.-]+)|([\w.-]+)\S*\s+(?:has|have)\s+no\s+(?:usable\s+)?wheels"
+)
+
+
+@dataclass(frozen=True)
+class Installed:
+    venv: Path
+    notices: list[str]
+
+
+def install_dependencies(
+    uv: Uv, files: Files, plan: Plan, interpreter: Interpreter, *, shareable: bool
+) -> Installed:
+    """`shareable` is false if the pull request's code had a say in the plan."""
+    options, found = uv.project.options, plan.found
+    local = {path: files.read(path) for path in sorted(found.local_files)}
+    reach = uv.cache.reach_of(files.consulted) if shareable else Reach.PULL_REQUEST
+    key = [
+        *(interpreter.key, uv.project.sandbox.isolates, options.dependencies, bool(options.setup)),
+        *(plan.runtime, plan.tests, plan.guessed, plan.overrides, files.read(plan.lock), local),
+        *(found.constraints, found.indexes, found.index_of, found.archives, _own_names(plan)),
+    ]
+
+    def build(folder: Path) -> None:
+        python = make_venv(folder / "venv", interpreter)
+        with temporary_folder(uv.project.workspace.scratch) as tree:
+            write_overlay(local, tree, modes_from=tree)
+            installer = _Installer(uv, files, interpreter, python, tree, reach)
+            notices = installer.install(plan)
+            installer.compile_plugins()
+        (folder / "notices.json").write_text(json.dumps(notices))
+
+    folder = uv.cache.entry("python-dependencies", key, reach, build)
+    return Installed(folder / "venv", json.loads((folder / "notices.json").read_bytes()))
+
+
+def _own_names(plan: Plan) -> list[str]:
+    return sorted(manifest.name for manifest in plan.found.projects.values() if manifest.name)
+
+
+@dataclass(frozen=True)
+class _Installer:
+    uv: Uv
+    files: Files
+    interpreter: Interpreter
+    python: Path
+    tree: Path
+    reach: Reach
+
+    def install(self, plan: Plan) -> list[str]:
+        notices: list[str] = []
+        while not (done := self._attempt(plan)).ok:
+            if cause := trouble(done):
+                raise SetupError(_STEP, cause, output=done.tail())
+            culprit = _culprit(done)
+            optional = _optional_behind(plan, culprit, done)
+            if optional and len(notices) < _MOST_LEFT_OUT:
+                if optional in map(name_of, plan.tests):
+                    notices.append(f"`{optional}` could not be installed, so tests ran without it.")
+                tests, guessed = _without(plan.tests, optional), _without(plan.guessed, optional)
+                plan = replace(plan, tests=tests, guessed=guessed)
+            elif self.uv.project.options.setup and (plan.runtime or plan.tests or plan.lock):
+                notices = ["The usual install failed, so only the `setup` command was used."]
+                plan = replace(plan, runtime=[], tests=[], guessed=[], overrides=[], lock="")
+            else:
+                raise _explain(culprit, done, self.uv.project.options.dependencies)
+        return notices
+
+    def _attempt(self, plan: Plan) -> Completed:
+        write_overlay(
+            {"pyproject.toml": to_toml(self._document(plan))}, self.tree, modes_from=self.tree
+        )
+        return self.uv.run(
+            [
+                "pip",
+                "install",
+                "--compile-bytecode",
+                "-p",
+                str(self.python),
+                "-r",
+                "pyproject.toml",
+            ],
+            tree=self.tree,
+            writable=[self.python.parents[1]],
+            read_only=[self.interpreter.prefix],
+            downloads=self.reach,
+        )
+
+    def _document(self, plan: Plan) -> Table:
+        """A project of our own making, since only that form can tie a package to an index."""
+        options, found = self.uv.project.options, plan.found
+        own = _own_names(plan)
+        chosen = [line for line in options.dependencies if re.search("[<>=@]", line)]
+        replaced = set(map(name_of, chosen))
+        commits = locked_commits(self.files, plan.lock)
+        declared = [
+            _at_commit(line, commits) for line in (*plan.runtime, *plan.tests, *plan.guessed)
+        ]
+        tools = ["pytest", *(["pip"] if options.setup else [])]
+        wanted = list(dict.fromkeys([*declared, *options.dependencies, *tools]))
+        constraints = [*found.constraints, *locked_versions(self.files, plan.lock)]
+        sources: Table = {name: {"index": index} for name, index in found.index_of.items()}
+        sources |= {name: {"path": path} for name, path in found.archives.items()}
+        settings = {
+            "constraint-dependencies": [c for c in constraints if name_of(c) not in replaced],
+            "override-dependencies": [
+                *(line for line in plan.overrides if name_of(line) not in replaced),
+                *chosen,
+            ],
+            # A plugin may depend on the very package under test.
+            "exclude-dependencies": own,
+            "index": list(found.indexes.values()),
+            "sources": {name: source for name, source in sources.items() if name not in replaced},
+        }
+        project = {"name": "the-project", "version": "0", "dependencies": wanted}
+        return {"project": project, "tool": {"uv": settings}}
+
+    def compile_plugins(self) -> None:
+        """pytest rewrites each plugin as it loads it, and later cannot save the result."""
+        command = Command(
+            [str(self.python), "-m", "pytest", "--collect-only", "-c", "/dev/null", "--help"],
+            self.tree,
+            writable=[self.python.parents[1]],
+            read_only=[self.interpreter.prefix],
+        )
+        self.uv.project.sandbox.run(command)
+
+
+def _at_commit(line: str, commits: dict[str, str]) -> str:
+    if commit := commits.get(name_of(line)):
+        return re.sub(r"(git\+\w+://[^/]+/[^@#\s]+)(@[^#\s]+)?", rf"\1@{commit}", line)
+    return line
+
+
+def _without(lines: list[str], name: str) -> list[str]:
+    return [line for line in lines if name_of(line) != name]
+
+
+def _culprit(done: Completed) -> str:
+    found = _CULPRIT.search(done.tail(200_000))
+    return name_of(next(filter(None, found.groups()))) if found else ""
+
+
+def _optional_behind(plan: Plan, culprit: str, done: Completed) -> str:
+    """The package, of those that the tests may do without, that the failure is laid to."""
+    needed = {"pytest", *map(name_of, plan.runtime)}
+    if culprit in needed:
+        return ""
+    text = done.tail(200_000)
+    # A build's own output mentions many packages. Only uv's closing hint names the dependent.
+    reasoning = text if "No solution found" in text else text.partition("was included because")[2]
+    mentioned = set(map(name_of, re.findall(r"[\w.-]+", reasoning)))
+    optional = [name for name in map(name_of, plan.guessed + plan.tests) if name not in needed]
+    return culprit if culprit in optional else next((n for n in optional if n in mentioned), "")
+
+
+def _explain(culprit: str, done: Completed, configured: Sequence[str]) -> SetupError:
+    output = done.tail()
+    if culprit in map(name_of, configured):
+        cause = f"`{culprit}` cannot be installed. Correct `dependencies` in .testwright.toml"
+        return SetupError(_STEP, cause, output=output)
+    if culprit and "not found in" not in " ".join(output.split()):
+        line = f"dependencies = {json.dumps([*configured, f'{culprit}>=0'])}"
+        cause = f"the version of `{culprit}` that the project asks for cannot be installed here"
+        return SetupError(_STEP, cause, output=output, config_line=line)
+    cause = f"`{culprit}` is on no index that is set up here" if culprit else "uv gave up"
+    line = 'setup = "<the command that installs the test dependencies>"'
+    return SetupError(_STEP, cause, output=output, config_line=line)
+
+
+def install_packages(uv: Uv, kind: str, wanted: Sequence[str], interpreter: Interpreter) -> Path:
+    """A virtual environment that depends on nothing but `wanted`, and so serves everyone."""
+
+    def build(folder: Path) -> None:
+        python = make_venv(folder, interpreter)
+        arguments = ["pip", "install", "--compile-bytecode", "-p", str(python), "--", *wanted]
+        done = uv.run(arguments, writable=[folder], read_only=[interpreter.prefix])
+        if not done.ok:
+            cause = trouble(done) or f"no such release fits Python {interpreter.minor}"
+            raise SetupError(f"Installing {', '.join(wanted)}", cause, output=done.tail())
+
+    return uv.cache.entry(kind, [interpreter.key, wanted], Reach.EVERYONE, build)

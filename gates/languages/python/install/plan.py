@@ -1,0 +1,105 @@
+"""Choosing what to install for one package's tests."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from packaging.utils import canonicalize_name
+
+from gates.languages.protocols import Project
+from gates.languages.python.install import implied
+from gates.languages.python.install.files import Files, strings, upwards
+from gates.languages.python.install.layout import owners
+from gates.languages.python.install.locks import find_lock
+from gates.languages.python.install.manifest import Manifest, read_manifest
+from gates.languages.python.install.requirements import Requirements, name_of
+from gates.languages.python.install.runners import read_recipe
+
+_TEST_GROUP = re.compile(r"(dev-)?(unit-?|py)?test(s|ing)?(-(core|base|common))?|unit")
+_DEV_GROUP = re.compile(r"dev(el(op(ment)?)?)?|local|ci")
+# Found in lists for development, slow to install, and of no use to a test.
+_NOT_FOR_TESTS = re.compile(
+    r"(tox|nox|sphinx|mkdocs|mkdocstrings|flake8|pylint|pre-commit|jupyter|jupyterlab|types)(-.*)?"
+    r"|sphinx.*|.*-sphinx.*|.*-stubs|ruff|black|isort|mypy|(based)?pyright|ty|pyrefly|prek|twine|furo"
+    r"|myst-parser|ipython|ipdb|ipykernel|notebook|bump.*version|towncrier|codecov|coveralls|bandit"
+    r"|hatch|pdm|poetry|uv|pip-tools|commitizen|python-semantic-release|codespell|pytest-runner"
+)
+
+
+@dataclass
+class Plan:
+    found: Requirements
+    runtime: list[str]
+    tests: list[str]  # one that cannot be installed is left out, with a notice
+    guessed: list[str]  # the same, without one
+    overrides: list[str]
+    lock: str
+    extras: list[str]  # of the package under test, for metadata that only its build knows
+    env: dict[str, str]
+    pytest_args: list[str]
+
+
+def manifests_for(files: Files, package: str) -> list[Manifest]:
+    """The package's own, then those above it: a workspace keeps shared tools at its root."""
+    return [read_manifest(files, folder) for folder in upwards(package)]
+
+
+def make_plan(project: Project, files: Files, manifests: list[Manifest], python: str) -> Plan:
+    home, *above = manifests
+    sources = [source.path for source in project.sources]
+    found = Requirements(files, home, above)
+    runtime = found.project(home.folder)
+    for path in sources:
+        for owner in owners(files.workspace, path)[:1]:
+            runtime += found.project(owner)
+    for manifest in above if not home.installable else ():
+        runtime += found.expand(manifest.runtime, manifest)
+
+    recipe = read_recipe(files, home, python)
+    tests = for_tests(found.expand(recipe.lines, home))
+    for group in recipe.groups:
+        tests += for_tests(found.expand(home.groups.get(canonicalize_name(group), []), home))
+    for manifest in manifests:
+        tests += for_tests(_lists(found, manifest, _TEST_GROUP))
+    imports = implied.Imports(files, home.folder, sources)
+    complete = "pytest" in map(name_of, tests)
+    for manifest in manifests:
+        lines = _lists(found, manifest, _DEV_GROUP)
+        tests += (
+            [line for line in lines if name_of(line) in imports] if complete else for_tests(lines)
+        )
+    for lines in (*home.extras.values(), *home.groups.values()):
+        wanted = [line for line in lines if name_of(line) in imports]
+        declared = set(map(name_of, runtime + tests))
+        tests += found.expand([line for line in wanted if name_of(line) not in declared], home)
+
+    settings = implied.pytest_settings(files, home.folder)
+    arguments = [*recipe.pytest_args, *project.options.test_args]
+    guessed = [*implied.plugins_for(settings, arguments), *imports.well_known]
+    env = dict(recipe.env)
+    configured = "django_settings_module" in map(str.lower, settings)
+    if not configured and (module := implied.django_settings(files, home.folder)):
+        env.setdefault("DJANGO_SETTINGS_MODULE", module)
+    if "DJANGO_SETTINGS_MODULE" in env | project.options.env:
+        guessed.append("pytest-django")
+    declared = set(map(name_of, runtime + tests))
+    guessed = found.expand([line for line in guessed if name_of(line) not in declared], home)
+
+    overrides = []
+    for manifest in manifests:
+        found.constraints += strings(manifest.pyproject, "tool", "uv", "constraint-dependencies")
+        overrides += strings(manifest.pyproject, "tool", "uv", "override-dependencies")
+    extras = ["test", "tests", "testing", *re.findall(r"\.\[([\w.-]+)]", " ".join(recipe.lines))]
+    lock = find_lock(files, home.folder)
+    files.read(lock)
+    return Plan(found, runtime, tests, guessed, overrides, lock, extras, env, recipe.pytest_args)
+
+
+def _lists(found: Requirements, manifest: Manifest, kind: re.Pattern[str]) -> list[str]:
+    named = (*manifest.extras.items(), *manifest.groups.items())
+    lines = [line for name, listed in named if kind.fullmatch(name) for line in listed]
+    return found.expand(lines, manifest)
+
+
+def for_tests(lines: Iterable[str]) -> list[str]:
+    return [line for line in lines if not _NOT_FOR_TESTS.fullmatch(name_of(line))]
