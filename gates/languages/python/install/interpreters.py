@@ -33,7 +33,8 @@ _PINS = {
 _DESCRIBE = """
 import json, os, site, sys
 base = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-print(json.dumps([base, sys.base_prefix, "%d.%d.%d" % sys.version_info[:3], site.getsitepackages()]))
+version = "%d.%d.%d" % sys.version_info[:3]
+print(json.dumps([base, sys.base_prefix, version, site.getsitepackages()]))
 """
 
 

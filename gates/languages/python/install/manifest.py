@@ -107,8 +107,7 @@ def _poetry(manifest: Manifest, settings: Table) -> None:
 
 
 def _add_index(manifest: Manifest, source: Table, *, explicit: bool = False) -> None:
-    # The public index needs no entry, and one would pass over the operator's mirror of it.
-    if (url := string(source, "url")) and not re.match(r"https?://pypi\.(python\.)?org/", url):
+    if url := string(source, "url"):
         name = string(source, "name") or f"index-{len(manifest.indexes)}"
         flat = source.get("format") == "flat" or source.get("type") == "find_links"
         manifest.indexes.append(

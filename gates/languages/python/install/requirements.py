@@ -86,14 +86,16 @@ class Requirements:
             pins = (re.match(r"[\w.-]+\s*[<>=!~][^#]*?(?=\s+--|\s*#|\s*$)", line) for line in lines)
             self.constraints += [pin[0] for pin in pins if pin]
         elif option in ("-i", "--index-url", "--extra-index-url", "-f", "--find-links"):
-            if not re.match(r"https?://pypi\.(python\.)?org/", value):
-                form = "flat" if option in ("-f", "--find-links") else "simple"
-                index = {"name": f"listed-{len(self.indexes)}", "url": value, "format": form}
-                self._add_index(index, folder)
+            form = "flat" if option in ("-f", "--find-links") else "simple"
+            index = {"name": f"listed-{len(self.indexes)}", "url": value, "format": form}
+            self._add_index(index, folder)
         return []
 
     def _add_index(self, index: Table, folder: str) -> None:
         url = _PROJECT_ROOT.sub(".", index["url"])
+        # The public index needs no entry, and one would pass over the operator's mirror of it.
+        if re.match(r"https?://pypi\.(python\.)?org/", url):
+            return
         if "://" not in url:
             url = join(folder, url.removeprefix("file:"))
             self.local_files |= {p for p in self._files.workspace.tracked if is_below(p, url)}
