@@ -178,3 +178,15 @@ def _assigned(node: Node) -> dict[str, Node]:
         case ["exports"]:
             found["default"] = value
     return found
+
+
+def local_exports(source: Source) -> list[str]:
+    """The variables and classes that an ES module declares and exports."""
+    exported = [node.field("declaration") for node in source.root.find("export_statement")]
+    return [
+        name
+        for node in exported
+        if node and node.kind in (*DECLARATIONS, "class_declaration")
+        if node.parent and node.parent.parent_kind == "program"
+        for name in declared_by(node)
+    ]
