@@ -148,6 +148,7 @@ class Difference(Frozen):
     call: str  # with any set-up before it
     before: str
     after: str
+    crashes: bool = False  # it worked on the base, and now fails by accident
 
 
 class Exploration(Frozen):
@@ -156,13 +157,22 @@ class Exploration(Frozen):
     tests: dict[str, str] = {}
     # By test name, the difference that it shows.
     shown_by: dict[str, Difference] = {}
+    cut_short: bool = False  # the time ran out first
 
 
 class Explorer(Protocol):
     def explore(
-        self, sources: Sequence[ChangedFile], base: Overlay, seeds: Sequence[str], seconds: float
+        self,
+        sources: Sequence[ChangedFile],
+        base: Overlay,
+        seeds: Sequence[str],
+        seconds: float,
+        unguarded: Sequence[Mutant] = (),
     ) -> Exploration:
-        """Vary the existing tests named in `seeds`, and doctests, on the head and on the base."""
+        """Vary the existing tests named in `seeds`, and doctests, on the head and on the base.
+
+        Inputs that notice one of the `unguarded` bugs become tests too.
+        """
 
 
 @dataclass(frozen=True)

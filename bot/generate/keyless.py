@@ -1,0 +1,93 @@
+"""Tests without a model: what the language's explorer finds by running the base and the head."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from bot.generate.contract import Assignment, Generation
+from bot.proposal import Candidate
+from bot.request import Resources
+from bot.results import Cost, RunWarning, WarningKind
+from gates.languages.protocols import Difference, Exploration
+from gates.mutants import Mutant
+
+# The search is bounded by counts. This only stops one that a slow machine would never finish.
+_BACKSTOP_SECONDS = 300
+_MOST_WARNINGS = 3
+_KEEPS_BEHAVIOUR = re.compile(
+    r"^\W*(refactor|clean ?up|tidy|simplif|moderni[sz]e|reformat|rename|reorgani[sz]e|restructure"
+    r"|speed up|optimi[sz]e|(style|perf|chore)[:(])|\bno (functional|behaviou?r\w*) change",
+    re.IGNORECASE,
+)
+_WITHHELD = "It would pin a change in behaviour, and the title announces none."
+
+
+def explore(assignment: Assignment, unguarded: Sequence[Mutant] = ()) -> Exploration:
+    """Empty where the language has no explorer."""
+    subject = assignment.subject
+    if subject.tools.explorer is None:
+        return Exploration()
+    return subject.tools.explorer.explore(
+        subject.sources, subject.base, assignment.baseline.reaching, _BACKSTOP_SECONDS, unguarded
+    )
+
+
+@dataclass(frozen=True)
+class KeylessGenerator:
+    resources: Resources
+    name: str = "keyless"
+    cost: Cost = Cost()
+
+    def generate(self, assignment: Assignment) -> Generation:
+        if assignment.subject.tools.explorer is None:
+            language = assignment.subject.language.name
+            text = (
+                f"Writing tests for {language} takes a model. Set `ANTHROPIC_API_KEY` to get them."
+            )
+            return Generation(warnings=(_notice(text),))
+        found = explore(assignment, assignment.still_unguarded())
+        self.resources.recorder.keep("exploration.json", found.model_dump_json(indent=1).encode())
+        self.resources.checkpoint()
+        candidates = [Candidate(target=path, source=text) for path, text in found.tests.items()]
+        judged = assignment.judge(candidates) if candidates else []
+        pins = {
+            verdict.id: found.shown_by.get(verdict.name)
+            for result in judged
+            for verdict in result.verdicts
+            if verdict.accepted
+        }
+        unannounced = _KEEPS_BEHAVIOUR.search(assignment.request.title)
+        withheld = {test: _WITHHELD for test, change in pins.items() if change and unannounced}
+        pinned = [change for test, change in pins.items() if test not in withheld]
+        warnings = [_warning(change) for change in _to_ask_about(found, pinned)]
+        if found.cut_short:
+            text = f"The search for inputs stopped after {_BACKSTOP_SECONDS} seconds, unfinished."
+            warnings.append(_notice(text))
+        return Generation(warnings=tuple(warnings), withheld=withheld, pins=pins)
+
+
+def _to_ask_about(found: Exploration, pinned: Collection[Difference | None]) -> list[Difference]:
+    """One for each line. A difference that a test pins is shown with that test."""
+    by_line: dict[tuple[str, int], Difference] = {}
+    for change in found.differences:
+        if change not in pinned:
+            by_line.setdefault((change.path, change.line), change)
+    return list(by_line.values())[:_MOST_WARNINGS]
+
+
+def _warning(change: Difference) -> RunWarning:
+    call = change.call.rpartition("\n")[2].strip()
+    effect = "worked before this change and now crashes" if change.crashes else "has a new result"
+    return RunWarning(
+        kind=WarningKind.BEHAVIOR_CHANGE,
+        text=f"`{call}` {effect}.",
+        path=change.path,
+        line=change.line,
+        reproduction=change.call,
+        before=change.before,
+        after=change.after,
+    )
+
+
+def _notice(text: str) -> RunWarning:
+    return RunWarning(kind=WarningKind.NOTICE, text=text)

@@ -1,0 +1,66 @@
+"""Probes from doctests, and from the examples in the README and the docs."""
+
+import ast
+import doctest
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from textwrap import dedent
+
+from gates.languages.python.explore.probes import Probe, Scope
+from gates.languages.python.explore.stripping import Stripper
+from gates.languages.python.explore.trees import Function, first_name, last_name, parse, writes
+from gates.workspace import Workspace
+
+_PAGES = 30
+_FENCED = re.compile(r"^ *```+ *(?:python3?|py)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+_DIRECTIVE = re.compile(r"^\.\. code(?:-block)?:: python3?\n((?:\n| .*\n)+)", re.MULTILINE)
+
+
+def from_docstrings(source: bytes | None, imports: Sequence[ast.stmt]) -> list[Probe]:
+    return [
+        probe
+        for node in ast.walk(parse(source))
+        if isinstance(node, ast.Module | ast.ClassDef | Function)
+        for probe in _probes(list(_sessions(ast.get_docstring(node) or "")), imports)
+    ]
+
+
+def from_pages(workspace: Workspace, package: str, imports: Sequence[ast.stmt]) -> list[Probe]:
+    pages = [
+        path
+        for path in workspace.tracked
+        if path.endswith((".md", ".rst"))
+        and posixpath.relpath(path, package).lower().startswith(("readme", "doc"))
+    ]
+    probes = []
+    for path in sorted(pages, key=lambda page: (page.count("/"), page))[:_PAGES]:
+        text = (workspace.read(path) or b"").decode(errors="replace").replace("\r\n", "\n")
+        probes += _probes(list(_sessions(text.replace("```", "\n"))), imports)
+        for block in (*_FENCED.findall(text), *_DIRECTIVE.findall(text)):
+            probes += _probes(parse(dedent(block)).body, imports)
+    return probes
+
+
+def _sessions(text: str) -> Iterator[ast.stmt]:
+    try:
+        examples = doctest.DocTestParser().get_examples(text)
+    except ValueError:
+        return
+    local: set[str] = set()
+    for example in examples:
+        for node in parse(example.source).body:
+            local |= set() if isinstance(node, ast.Import | ast.ImportFrom) else writes(node)
+            if isinstance(node, ast.Expr) and example.want:
+                yield ast.Assert(node.value)
+                if first_name(node.value) not in local or last_name(node.value) == "print":
+                    continue
+            yield node
+
+
+def _probes(statements: Sequence[ast.stmt], imports: Sequence[ast.stmt]) -> list[Probe]:
+    if not statements:
+        return []
+    own = [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
+    steps = [node for node in statements if node not in own]
+    return Stripper(Scope([*imports, *own]), limit=150).strip(steps)

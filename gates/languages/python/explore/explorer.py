@@ -1,0 +1,112 @@
+"""The steps of an exploration, in order."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from gates.change import ChangedFile
+from gates.languages.protocols import Difference, Exploration, TestWriter
+from gates.languages.python.environment import Environment
+from gates.languages.python.explore.choosing import covering, distinct, place_of
+from gates.languages.python.explore.contrasts import Finding, Kind
+from gates.languages.python.explore.existing import TestModule
+from gates.languages.python.explore.focus import focus_on
+from gates.languages.python.explore.modules import module_name
+from gates.languages.python.explore.rendering import TestFileDraft, reproduction
+from gates.languages.python.explore.runs import Runs
+from gates.languages.python.explore.search import Search
+from gates.languages.python.explore.seeds import from_examples, from_tests, made_up
+from gates.languages.python.explore.shrinking import shrink
+from gates.mutants import Mutant
+from gates.values import Overlay
+
+_DIFFERENCES = 10
+_PINS = 6
+_NEAREST_FILES = 2
+
+
+@dataclass(frozen=True)
+class PythonExplorer:
+    environment: Environment
+    writer: TestWriter
+
+    def explore(
+        self,
+        sources: Sequence[ChangedFile],
+        base: Overlay,
+        seeds: Sequence[str],
+        seconds: float,
+        unguarded: Sequence[Mutant] = (),
+    ) -> Exploration:
+        focus = focus_on(sources)
+        runs = Runs(self.environment, base, focus, time.monotonic() + seconds)
+        search = Search(runs)
+        nearest = [path for file in sources for path in self._nearest(file.path)]
+        probes = from_tests(self.environment, seeds, nearest)
+        search.add([*probes, *from_examples(self.environment, sources)])
+        search.add(made_up(self.environment, search.unreached()))
+        found = search.differences()
+        commonness = search.commonness()
+        changes = shrink(distinct(found, focus, commonness, _DIFFERENCES), runs)
+        changes = distinct(changes, focus, commonness, _DIFFERENCES)
+        pinned = [change for change in changes if change.contrast.kind is not Kind.CRASHES]
+        kills = search.kills(unguarded, [change.probe for change in pinned])
+        pins = shrink(covering(kills, _PINS), runs)
+        runs.on("base", [pin.probe for pin in pins])
+        also_changes = {pin: search.compare(pin.probe, "base") for pin in pins}
+
+        def place(found: Finding) -> tuple[str, int]:
+            first = sources[0]
+            return place_of(found, focus, commonness) or (first.path, min(first.lines, default=1))
+
+        def difference(change: Finding) -> Difference:
+            (path, line), contrast = place(change), change.contrast
+            return Difference(
+                path=path,
+                line=line,
+                call=reproduction(change),
+                before=contrast.before,
+                after=contrast.after,
+                crashes=contrast.kind is Kind.CRASHES,
+            )
+
+        shown: dict[Finding, Finding | None] = {change: change for change in pinned}
+        shown |= {p: c for p, c in also_changes.items() if not c or c.contrast.kind != Kind.CRASHES}
+        tests, names = self._written({found: place(found)[0] for found in shown})
+        return Exploration(
+            differences=tuple(map(difference, changes)),
+            tests=tests,
+            shown_by={n: difference(change) for f, n in names.items() if (change := shown[f])},
+            cut_short=runs.cut_short,
+        )
+
+    def _nearest(self, source_path: str) -> list[str]:
+        paths = self.writer.nearest_tests(source_path)
+        return [path for path in paths if not path.endswith("conftest.py")][:_NEAREST_FILES]
+
+    def _written(self, targets: Mapping[Finding, str]) -> tuple[dict[str, str], dict[Finding, str]]:
+        """A file for each source file, and each finding's name in it."""
+        drafts = {path: self._draft(path) for path in sorted(set(targets.values()))}
+        names: dict[Finding, str] = {}
+        for found, path in targets.items():
+            is_new = all(found.probe != other.probe for other in names)
+            if is_new and (name := drafts[path].add(found, list(names.values()))):
+                names[found] = name
+        used = {targets[found] for found in names}
+        return {path: draft.source() for path, draft in drafts.items() if path in used}, names
+
+    def _draft(self, source_path: str) -> TestFileDraft:
+        """In the manner of the nearest tests."""
+        workspace = self.environment.project.workspace
+        nearest = self._nearest(source_path)
+        module = module_name(source_path, self.environment.source_roots)
+        is_unittest = bool(nearest) and all(TestModule(workspace, p).is_unittest for p in nearest)
+        stem = PurePosixPath(module.replace(".", "/")).name
+        sample = workspace.read(nearest[0] if nearest else source_path) or b""
+        return TestFileDraft(
+            path=self.writer.new_path(source_path),
+            own_packages=frozenset({module.partition(".")[0], "tests"}),
+            case_class=f"Test{stem.title().replace('_', '')}Behavior" if is_unittest else "",
+            double_quotes=sample.count(b'"') - 3 * sample.count(b'"""') >= sample.count(b"'"),
+        )

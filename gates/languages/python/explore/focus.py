@@ -1,0 +1,193 @@
+"""What the change touches, and the words and numbers in it that inputs should try."""
+
+import ast
+import difflib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from gates.change import ChangedFile
+from gates.languages.python.explore.trees import (
+    Function,
+    functions,
+    is_docstring,
+    last_name,
+    parameters,
+    parse,
+    reads,
+    writes,
+)
+
+Place = tuple[str, int]
+Value = TypeVar("Value")
+_LONGEST_WORD = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A function that changed, or that uses a constant that did."""
+
+    path: str
+    name: str  # dotted
+    node: Function
+    before: Function | None
+    lines: frozenset[int]  # the changed ones, or those that use the constant
+
+    @property
+    def called_as(self) -> str:
+        *owners, name = self.name.split(".")
+        return owners[-1] if name == "__init__" and owners else name
+
+    @property
+    def new_parameters(self) -> list[tuple[ast.arg, ast.expr | None]]:
+        old = {arg.arg for arg, _ in parameters(self.before or self.node)}
+        return [(arg, default) for arg, default in parameters(self.node) if arg.arg not in old]
+
+
+@dataclass
+class Focus:
+    targets: list[Target] = field(default_factory=list)
+    changed: set[Place] = field(default_factory=set)
+    # Each list is in order of promise: what the diff added comes before what stands near it.
+    words: list[str] = field(default_factory=list)
+    characters: list[str] = field(default_factory=list)
+    numbers: list[float] = field(default_factory=list)
+    mentions_bytes: bool = False
+
+    def target_at(self, place: Place) -> Target | None:
+        path, line = place
+        for target in self.targets:
+            if target.path == path and target.node.lineno <= line <= (target.node.end_lineno or 0):
+                return target
+        return None
+
+
+def focus_on(sources: Sequence[ChangedFile]) -> Focus:
+    focus = Focus()
+    fresh: list[object] = []
+    edited: list[object] = []
+    near: list[object] = []
+    for file in sources:
+        head, base = parse(file.after), parse(file.before)
+        targets = list(_targets(file, head, base))
+        focus.targets += targets
+        focus.changed |= {(file.path, line) for line in file.lines}
+        focus.changed |= {(file.path, line) for target in targets for line in target.lines}
+        old_lines = {h.old_start + n for h in file.hunks for n in range(h.old_count)}
+        added, removed = _constants(head, file.lines), _constants(base, old_lines)
+        fresh += _new_parts(added, removed)
+        edited += [*added, *removed]
+        for target in targets:
+            near += constants_used(target.node, head)
+        focus.mentions_bytes |= any(
+            isinstance(node, ast.Call) and node.lineno in file.lines and _asks_for_bytes(node)
+            for node in ast.walk(head)
+        )
+    everything = [*fresh, *edited, *_named_in_comments(sources), *near]
+    texts = [value for value in everything if isinstance(value, str)]
+    focus.words = _unique(text for text in texts if _is_word(text))[:24]
+    symbols = (text for text in texts if len(text) <= 3)
+    focus.characters = _unique(c for text in symbols for c in text if not c.isalnum())[:10]
+    numbers = (v for v in everything if isinstance(v, int | float) and not isinstance(v, bool))
+    focus.numbers = _unique(number for number in numbers if abs(number) < 1e18)[:16]
+    return focus
+
+
+def constants_used(function: Function, module: ast.Module) -> list[object]:
+    """Its literals, and those of the module's constants that it names."""
+    found = _constants(function)
+    named = reads(function)
+    for node in module.body:
+        if isinstance(node, ast.Assign | ast.AnnAssign) and writes(node) & named:
+            found += _constants(node)[:12]
+    return found
+
+
+def _targets(file: ChangedFile, head: ast.Module, base: ast.Module) -> Iterator[Target]:
+    old = dict(functions(base))
+    constants = {
+        name
+        for owner in (head, *(node for node in ast.walk(head) if isinstance(node, ast.ClassDef)))
+        for node in owner.body
+        if isinstance(node, ast.Assign | ast.AnnAssign) and file.lines.intersection(_lines(node))
+        for name in writes(node)
+    }
+    beside_deletions = {hunk.new_start + 1 for hunk in file.hunks if not hunk.new_count}
+    for name, node in dict(functions(head)).items():
+        lines = {
+            part.lineno
+            for part in ast.walk(node)
+            if isinstance(part, ast.Name | ast.Attribute) and last_name(part) in constants
+        }
+        if name not in old or _behaviour(old[name]) != _behaviour(node):
+            lines |= (file.lines | beside_deletions).intersection(_lines(node)) or {node.lineno}
+        if lines:
+            yield Target(file.path, name, node, old.get(name), frozenset(lines))
+
+
+def _lines(node: ast.stmt) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
+
+
+def _behaviour(function: Function) -> list[str]:
+    defaults = [default for _, default in parameters(function) if default]
+    parts = [*function.decorator_list, *defaults, *function.body]
+    return [ast.dump(part) for part in parts if not is_docstring(part)]
+
+
+def _constants(node: ast.AST, lines: Iterable[int] | None = None) -> list[object]:
+    """Literals that steer the code: not its docstrings, nor its messages."""
+    wanted = None if lines is None else set(lines)
+    found: list[object] = []
+    pending = [node]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, ast.Constant) and (wanted is None or part.lineno in wanted):
+            found.append(part.value)
+        is_message = isinstance(part, ast.Raise) or last_name(part) in ("warn", "debug", "info")
+        if not is_docstring(part) and not is_message and not isinstance(part, ast.arg):
+            pending += reversed(list(ast.iter_child_nodes(part)))
+    return found
+
+
+def _new_parts(added: Sequence[object], removed: Sequence[object]) -> Iterator[object]:
+    """New literals. Of an edited string, such as a pattern, the part that was edited."""
+    old_texts = [value for value in removed if isinstance(value, str)][:50]
+    for value in [value for value in added if value not in removed][:200]:
+        similar = difflib.get_close_matches(value, old_texts, 1) if isinstance(value, str) else []
+        if similar and isinstance(value, str):
+            opcodes = difflib.SequenceMatcher(None, similar[0], value).get_opcodes()
+            for tag, old_start, old_end, start, end in opcodes:
+                if tag != "equal":
+                    part = value[start:end] or similar[0][old_start:old_end]
+                    yield from re.findall(r"\w{2,}|[^\w\\()\[\]]", part)
+        else:
+            yield value
+
+
+def _named_in_comments(sources: Sequence[ChangedFile]) -> Iterator[str]:
+    """Words of new comments that the code also holds as strings, and so gives a meaning."""
+    known = {
+        value.lower(): value
+        for file in sources
+        for value in _constants(parse(file.after))
+        if isinstance(value, str)
+    }
+    for file in sources:
+        lines = (file.after or b"").decode(errors="replace").split("\n")
+        for line in sorted(file.lines):
+            comment = "".join(lines[line - 1 : line]).partition("# ")[2].lower()
+            yield from (known[word] for word in re.findall(r"[a-z]{5,}", comment) if word in known)
+
+
+def _asks_for_bytes(call: ast.Call) -> bool:
+    return last_name(call) == "isinstance" and "bytes" in reads(call)
+
+
+def _is_word(text: str) -> bool:
+    return len(text) <= _LONGEST_WORD and bool(re.fullmatch(r"[^\W_][\w./+:-]*( \w+)?", text))
+
+
+def _unique(values: Iterable[Value]) -> list[Value]:
+    return list(dict.fromkeys(values))

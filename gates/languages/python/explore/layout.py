@@ -1,0 +1,71 @@
+"""Tidy source for projects that have no formatter to do it."""
+
+import ast
+import re
+import sys
+from collections.abc import Collection, Sequence
+
+from gates.languages.python.explore.trees import parse
+
+_WIDTH = 79
+
+
+def import_block(statements: Sequence[str], own_packages: Collection[str]) -> str:
+    """Grouped and ordered as isort would."""
+    names: dict[tuple[int, bool, str], set[str]] = {}
+    for statement in statements:
+        keyword, module, *rest = statement.split(" ", 3)
+        top = module.partition(".")[0]
+        group = 0 if top in sys.stdlib_module_names else 3 if not top else 1 + (top in own_packages)
+        is_from = keyword == "from"
+        key = (group, is_from, module if is_from else statement)
+        names.setdefault(key, set()).update(rest[1:])
+    groups: dict[int, list[str]] = {}
+    for (group, is_from, module), imported in sorted(names.items()):
+        ordered = sorted(imported, key=lambda name: (not name.isupper(), name[0].islower(), name))
+        line = f"from {module} import {', '.join(ordered)}" if is_from else module
+        groups.setdefault(group, []).append(line)
+    return "\n\n".join("\n".join(lines) for lines in groups.values())
+
+
+def wrapped(source: str) -> str:
+    source = re.sub(r"(?m)^( *class .*:\n)\n", r"\1", source)
+    return "\n".join(part for line in source.split("\n") for part in _shorter(line))
+
+
+def _shorter(line: str) -> list[str]:
+    if len(line) <= _WIDTH:
+        return [line]
+    code = line.lstrip()
+    margin = line.removesuffix(code)
+    is_header = code.startswith("with ")
+    match parse(f"{code} pass" if is_header else code).body:
+        case [ast.Assert(test=ast.Compare(left=ast.Call() | ast.Attribute() as actual) as test)]:
+            test.left = ast.Name("actual")
+            return _in_two(margin, actual, f"assert {ast.unparse(test)}")
+        case [ast.Expr(value=ast.Call(args=[ast.Call() as actual, *_]) as call)] if code.startswith(
+            "self.assert"
+        ):
+            call.args[0] = ast.Name("actual")
+            return _in_two(margin, actual, ast.unparse(call))
+        case [ast.With(items=[ast.withitem(context_expr=ast.Call() as call, optional_vars=None)])]:
+            *start, end = _broken(margin, f"with {ast.unparse(call.func)}", call)
+            return [*start, f"{end}:"]
+        case [ast.Expr(value=ast.Call() as call) | ast.Assign(value=ast.Call() as call)]:
+            target = code.removesuffix(ast.unparse(call))
+            return _broken(margin, target + ast.unparse(call.func), call)
+        case [ast.Assert()] if equal := re.fullmatch(r"(assert \w+ ==) (.*)", code):
+            return [f"{margin}{equal[1]} (", f"{margin}    {equal[2]}", f"{margin})"]
+    return [line]
+
+
+def _in_two(margin: str, actual: ast.expr, check: str) -> list[str]:
+    return [*_shorter(f"{margin}actual = {ast.unparse(actual)}"), *_shorter(margin + check)]
+
+
+def _broken(margin: str, start: str, call: ast.Call) -> list[str]:
+    arguments = [ast.unparse(part) for part in (*call.args, *call.keywords)]
+    inside = [f"{margin}    {', '.join(arguments)}"]
+    if len(inside[0]) > _WIDTH:
+        inside = [f"{margin}    {argument}," for argument in arguments]
+    return [f"{margin}{start}(", *inside, f"{margin})"]

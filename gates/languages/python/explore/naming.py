@@ -1,0 +1,110 @@
+"""Test names that say what is called, and with what or to what effect."""
+
+import ast
+import re
+import unicodedata
+
+from gates.languages.python.explore.contrasts import Finding, Kind
+from gates.languages.python.explore.trees import last_name, parse
+
+_LONGEST = 64
+_EVERYDAY = {
+    "-": "hyphen",
+    "_": "underscore",
+    ".": "dot",
+    "/": "slash",
+    "\\": "backslash",
+    "#": "hash",
+    "'": "quote",
+    '"': "double quote",
+    "\n": "newline",
+    "\t": "tab",
+    "\r": "carriage return",
+    "é": "accent",
+    "(": "bracket",
+    ")": "closing bracket",
+}
+_OPERATORS = {ast.Eq: "equality", ast.NotEq: "inequality", ast.In: "membership"}
+_TRANSPARENT = ("str", "len", "list", "set", "tuple", "dict", "sorted", "bool", "int")
+
+
+def spoken(character: str) -> str:
+    return _EVERYDAY.get(character) or unicodedata.name(character, "control character").lower()
+
+
+def name_for(found: Finding) -> str:
+    subject, given = _subject(found)
+    note = found.probe.note or (f"of {given}" if given else "")
+    kind, after = found.contrast.kind, found.contrast.after
+    if kind is Kind.REJECTS:
+        words = f"{subject} rejects {re.sub('^(with|at|of) ', '', note) or 'invalid input'}"
+    elif kind is Kind.WARNS:
+        words = f"{subject} {'is deprecated' if 'Deprecat' in after else 'warns'}"
+    elif kind is Kind.WORKS and found.against == "base" and note.startswith("with "):
+        words = f"{subject} accepts {note.removeprefix('with ')}"
+    else:
+        words = f"{subject} {note or _result(after)}"
+    name = "test"
+    for word in _words(words):
+        if len(name) + len(word) >= _LONGEST:
+            break
+        name += f"_{word}"
+    return name
+
+
+def _subject(found: Finding) -> tuple[str, str]:
+    """What is called, and its arguments where a few words can give them."""
+    tree = parse(found.probe.body)
+    made_by = {
+        last_name(node.targets[0]): node.value
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call)
+    }
+    node: ast.AST = ast.parse(found.probe.observed, mode="eval").body
+    parts: list[str] = []
+    given = ""
+    while True:
+        if isinstance(node, ast.Call) and last_name(node) in _TRANSPARENT and node.args:
+            node = node.args[0]
+        elif isinstance(node, ast.Call):
+            given = given or _arguments(node)
+            node = node.func
+            if isinstance(node, ast.Name):
+                parts.append(last_name(made_by.get(node.id, node)))
+                break
+        elif isinstance(node, ast.Compare):
+            parts.append(_OPERATORS.get(type(node.ops[0]), "comparison"))
+            node = node.left
+        elif isinstance(node, ast.Attribute | ast.Subscript):
+            parts.append(getattr(node, "attr", ""))
+            node = node.value
+        elif isinstance(node, ast.Name) and node.id in made_by:
+            node = made_by.pop(node.id)
+        else:
+            break
+    named = list(dict.fromkeys(filter(None, reversed(parts))))
+    return " ".join(named if len(named) < 3 else [named[0], named[-1]]) or "result", given
+
+
+def _arguments(call: ast.Call) -> str:
+    """Only numbers and plain words survive being made part of a name."""
+    if not call.args:
+        return ""
+    first = call.args[0]
+    if isinstance(first, ast.Call) and first.keywords and not first.args:
+        return " ".join(f"{ast.unparse(part.value)} {part.arg}" for part in first.keywords)
+    texts = [ast.unparse(arg).strip("'") for arg in call.args[:3]]
+    return " and ".join(texts) if all(re.fullmatch(r"[\w .-]{1,16}", t) for t in texts) else ""
+
+
+def _result(literal: str) -> str:
+    if re.fullmatch(r"[\w .'-]{1,24}", literal) and literal != "''":
+        return f"is {literal}"
+    return {"[": "returns list", "{": "returns mapping", "(": "returns tuple"}.get(literal[:1], "")
+
+
+def _words(text: str) -> list[str]:
+    text = re.sub(r"(?<![\w.])-(?=\d)", "minus ", text)
+    text = re.sub(r"(?<=\d)\.0\b", "", text)
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", text)
+    return re.findall(r"[a-z0-9]+", text.lower())

@@ -1,0 +1,142 @@
+"""A probe: a few statements that stand alone, and an expression whose result is observed."""
+
+import ast
+import builtins
+import posixpath
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from gates.languages.python.explore.trees import is_private, parse, reads, writes
+
+# Those of pytest's own fixtures that the helper in the sandbox can stand in for.
+BUILT_IN_FIXTURES = ("monkeypatch", "tmp_path", "tmpdir")
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A module-level statement that a probe may need."""
+
+    text: str
+    names: frozenset[str]
+    needs: frozenset[str]
+
+    @property
+    def is_import(self) -> bool:
+        return self.text.startswith(("import ", "from "))
+
+
+class Scope:
+    """The module-level names of the files that a probe was taken from."""
+
+    def __init__(self, statements: Iterable[ast.stmt], path: str = "") -> None:
+        self.folder = posixpath.dirname(path)
+        self.path = path
+        self._statements = [part for whole in statements for part in _one_name_each(whole)]
+        self._places: dict[str, list[int]] = {}
+        for place, statement in enumerate(self._statements):
+            for name in writes(statement):
+                self._places.setdefault(name, []).append(place)
+        self._bindings: dict[int, Binding] = {}
+
+    def definition(self, name: str) -> ast.stmt | None:
+        return self._statements[self._places[name][-1]] if name in self._places else None
+
+    def providing(self, names: Iterable[str]) -> tuple[Binding, ...]:
+        """The statements that define these names, and those that they need in turn."""
+        wanted, seen, places = list(names), set(), set()
+        while wanted:
+            name = wanted.pop()
+            if name in seen:
+                continue
+            seen.add(name)
+            if name not in self._places and not hasattr(builtins, name):
+                name = "*"
+            found = self._places.get(name, [])
+            # `import a.b` and `import a.c` add up, where any other statement replaces.
+            adding = [place for place in found if isinstance(self._statements[place], ast.Import)]
+            for place in adding if found[-1:] == adding[-1:] else found[-1:]:
+                places.add(place)
+                wanted += self._binding(place).needs
+        return tuple(dict.fromkeys(self._binding(place) for place in sorted(places)))
+
+    def _binding(self, place: int) -> Binding:
+        if place not in self._bindings:
+            node = self._statements[place]
+            self._bindings[place] = Binding(
+                ast.unparse(node), frozenset(writes(node)), frozenset(reads(node))
+            )
+        return self._bindings[place]
+
+
+def _one_name_each(statement: ast.stmt) -> Sequence[ast.stmt]:
+    if isinstance(statement, ast.Import):
+        return [ast.Import([alias]) for alias in statement.names]
+    if isinstance(statement, ast.ImportFrom):
+        return [ast.ImportFrom(statement.module, [one], statement.level) for one in statement.names]
+    return [statement]
+
+
+@dataclass(frozen=True)
+class Probe:
+    body: str  # its last line is the observed expression
+    preamble: tuple[Binding, ...]
+    scope: Scope = field(compare=False)
+    # What the original test did around itself to keep shared state clean. Never shrunk away.
+    reset: tuple[str, ...] = ()
+    cleanup: tuple[str, ...] = ()
+    # How far it has strayed from what a person wrote, and the words for how, for the test's name.
+    oddness: int = field(default=0, compare=False)
+    note: str = field(default="", compare=False)
+
+    @classmethod
+    def of(
+        cls, body: str, scope: Scope, reset: Sequence[str] = (), cleanup: Sequence[str] = ()
+    ) -> "Probe":
+        needed = _free_names("\n".join([*reset, body, *cleanup])) - set(BUILT_IN_FIXTURES)
+        return cls(body, scope.providing(needed), scope, tuple(reset), tuple(cleanup))
+
+    def with_body(self, body: str) -> "Probe":
+        """Also drops what the new body no longer needs from the module."""
+        fresh = Probe.of(body, self.scope, self.reset, self.cleanup)
+        return replace(fresh, oddness=self.oddness, note=self.note)
+
+    @property
+    def observed(self) -> str:
+        return self.body.rpartition("\n")[2].strip()
+
+    @property
+    def setup(self) -> str:
+        """Everything before the observed expression, up to its indentation."""
+        return "\n".join([*self.reset, self.body]).removesuffix(self.observed)
+
+    @property
+    def fixtures(self) -> list[str]:
+        return sorted(_free_names(self.body).intersection(BUILT_IN_FIXTURES))
+
+    @cached_property
+    def size(self) -> int:
+        """What it costs a reader."""
+        helpers = sum(len(part.text) for part in self.preamble if not part.is_import)
+        return len(self.body) + 20 * self.body.count("\n") + helpers // 3
+
+    @property
+    def is_presentable(self) -> bool:
+        """It keeps to the public interface, and is no snapshot of a `repr`."""
+        for node in ast.walk(parse(self.body)):
+            if isinstance(node, ast.Attribute) and is_private(node.attr):
+                return False
+            if isinstance(node, ast.Name) and node.id == "repr" and "repr(" in self.observed:
+                return False
+        imported = (part.names for part in self.preamble if part.is_import)
+        return not any(is_private(name) for names in imported for name in names)
+
+
+def _free_names(source: str) -> set[str]:
+    free: set[str] = set()
+    bound: set[str] = set()
+    for statement in parse(source).body:
+        inner = writes(statement) if isinstance(statement, ast.With | ast.For) else set()
+        free |= reads(statement) - bound - inner
+        bound |= writes(statement)
+    return free

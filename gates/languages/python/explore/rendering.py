@@ -1,0 +1,203 @@
+"""Writes findings as a test file."""
+
+import ast
+import io
+import posixpath
+import re
+import tokenize
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from textwrap import indent
+
+from gates.languages.python.explore.contrasts import Finding, Kind
+from gates.languages.python.explore.layout import import_block, wrapped
+from gates.languages.python.explore.naming import name_for
+from gates.languages.python.explore.probes import Binding, Probe
+from gates.languages.python.explore.runs import ClassName
+from gates.languages.python.explore.trees import first_name, parse, reads
+
+_LITERAL_IMPORTS = {
+    **dict.fromkeys(("date", "time", "datetime", "timedelta"), "datetime"),
+    "Decimal": "decimal",
+    "Fraction": "fractions",
+}
+_SIMPLE = ast.Name | ast.Call | ast.Attribute | ast.Subscript
+_MESSAGE_WORDS = 8
+
+
+def viewed(found: Finding) -> str:
+    observed, view = found.probe.observed, found.contrast.view
+    if view.startswith(("@.", "@[")) and not isinstance(
+        ast.parse(observed, mode="eval").body, _SIMPLE
+    ):
+        observed = f"({observed})"
+    return view.replace("@", observed)
+
+
+def reproduction(found: Finding) -> str:
+    return legible(found.probe.setup + viewed(found), double_quotes=False)
+
+
+def legible(source: str, *, double_quotes: bool) -> str:
+    """Escapes what would be invisible or would merge with its neighbour, and picks the quotes."""
+    escaped = "".join(
+        ascii(char)[1:-1] if unicodedata.category(char) in ("Mn", "Mc", "Cf") else char
+        for char in source
+    )
+    lines = escaped.split("\n")
+    for token in tokenize.generate_tokens(io.StringIO(escaped).readline) if double_quotes else ():
+        plain = re.fullmatch(r"(b?)'([^'\"\n]*)'", token.string)
+        (row, start), (_, end) = token.start, token.end
+        line = lines[row - 1] if plain else ""
+        if plain and token.type == tokenize.STRING and not re.search(r"\bf['\"]", line):
+            lines[row - 1] = f'{line[:start]}{plain[1]}"{plain[2]}"{line[end:]}'
+    return "\n".join(lines)
+
+
+@dataclass
+class TestFileDraft:
+    path: str  # where such a file would go
+    own_packages: frozenset[str]
+    case_class: str  # the unittest class to write, or empty for plain functions
+    double_quotes: bool
+    _bindings: list[Binding] = field(default_factory=list)
+    _tests: dict[str, str] = field(default_factory=dict)
+
+    def add(self, found: Finding, taken: Sequence[str]) -> str | None:
+        """The test's name as in its id. None if the file means something else by a name in it."""
+        test = _Test(found, bool(self.case_class))
+        body = test.body()
+        needed = [self._from_here(part, found.probe) for part in test.bindings]
+        clash = any(_clash(new, old) for new in needed for old in self._bindings)
+        if clash or (self.case_class and test.fixtures):
+            return None
+        self._bindings += [part for part in needed if part not in self._bindings]
+        stem = name = name_for(found)
+        prefix = f"{self.case_class}::" if self.case_class else ""
+        number = 1
+        while prefix + name in taken:
+            number += 1
+            name = f"{stem}_{number}"
+        arguments = "self" if self.case_class else ", ".join(test.fixtures)
+        self._tests[name] = f"def {name}({arguments}):\n{indent(body, '    ')}"
+        return prefix + name
+
+    def source(self) -> str:
+        imports = [part.text for part in self._bindings if part.is_import]
+        helpers = [part.text for part in self._bindings if not part.is_import]
+        tests = list(self._tests.values())
+        if self.case_class:
+            imports.append("import unittest")
+            methods = indent("\n\n".join(tests), "    ")
+            tests = [f"class {self.case_class}(unittest.TestCase):\n{methods}"]
+        code = wrapped("\n\n\n".join([*helpers, *tests]))
+        whole = f"{import_block(imports, self.own_packages)}\n\n\n{code}\n".lstrip()
+        return legible(whole, double_quotes=self.double_quotes)
+
+    def _from_here(self, binding: Binding, probe: Probe) -> Binding:
+        relative = re.match(r"from (\.+)(\S*) (import .*)", binding.text)
+        if not relative or posixpath.dirname(self.path) == probe.scope.folder:
+            return binding
+        folder = posixpath.join(probe.scope.folder, *[".."] * (len(relative[1]) - 1))
+        target = posixpath.join(folder, relative[2].replace(".", "/"))
+        parts = posixpath.relpath(target, posixpath.dirname(self.path) or ".").split("/")
+        module = "." * (1 + parts.count("..")) + ".".join(p for p in parts if p.strip("."))
+        return Binding(f"from {module} {relative[3]}", binding.names, binding.needs)
+
+
+def _clash(one: Binding, other: Binding) -> bool:
+    both_plain = all(re.fullmatch(r"import [\w.]+", part.text) for part in (one, other))
+    return one != other and not both_plain and bool(one.names & other.names - {"*"})
+
+
+class _Test:
+    def __init__(self, found: Finding, unittest: bool) -> None:
+        self._found, self._unittest = found, unittest
+        self.bindings = list(found.probe.preamble)
+        self.fixtures = found.probe.fixtures
+
+    def body(self) -> str:
+        probe = self._found.probe
+        before, _, margin = probe.setup.rpartition("\n")
+        lines = f"{before}\n{indent(self._check(), margin)}".lstrip("\n")
+        if not probe.cleanup:
+            return lines
+        return f"try:\n{indent(lines, '    ')}\nfinally:\n" + indent(
+            "\n".join(probe.cleanup), "    "
+        )
+
+    def _check(self) -> str:
+        found, head = self._found, self._found.head
+        kind, observed = found.contrast.kind, found.probe.observed
+        if head.error:
+            return (
+                f"{self._expecting('raises', head.error.kind, head.error.message)}\n    {observed}"
+            )
+        if kind is Kind.PRINTS:
+            self.fixtures.append("capsys")
+            return f"{observed}\nassert capsys.readouterr().out.endswith({head.printed!r})"
+        expected = (head.views or {}).get("@") if kind is Kind.WARNS else found.contrast.after
+        check = observed if expected is None else self._equals(viewed(found), expected)
+        for category, message in reversed(dict(reversed(head.warnings)).items()):
+            check = f"{self._expecting('warns', category, message)}\n{indent(check, '    ')}"
+        return check
+
+    def _equals(self, actual: str, expected: str) -> str:
+        for name in sorted(reads(parse(expected)).intersection(_LITERAL_IMPORTS)):
+            spelled = self._spelled((_LITERAL_IMPORTS[name], name))
+            expected = re.sub(rf"(?<![\w.']){name}\(", f"{spelled}(", expected)
+        if expected == "float('nan')":
+            actual, expected = f"{self._spelled(('math', 'isnan'))}({actual})", "True"
+        is_inexact = re.fullmatch(r"-?\d+\.\d{7,}", expected)
+        if is_inexact:
+            expected = repr(
+                float(f"{float(expected):.10g}" if self._unittest else f"{float(expected):.8g}")
+            )
+        if self._unittest:
+            if expected == "None":
+                return f"self.assertIsNone({actual})"
+            method = (
+                "Is" if expected in ("True", "False") else "AlmostEqual" if is_inexact else "Equal"
+            )
+            return f"self.assert{method}({actual}, {expected})"
+        if not isinstance(ast.parse(actual, mode="eval").body, _SIMPLE | ast.ListComp):
+            if expected == "True":
+                return f"assert {actual}"
+            actual = f"({actual})"
+        if is_inexact:
+            expected = f"{self._spelled(('pytest', 'approx'))}({expected})"
+        return (
+            f"assert {actual} {'is' if expected in ('None', 'True', 'False') else '=='} {expected}"
+        )
+
+    def _expecting(self, what: str, kind: ClassName, message: str) -> str:
+        """The start of the message is enough to tell this error from others of its class."""
+        runs = re.findall(r"[A-Za-z][\w ,]*\w", message.partition("\n")[0])
+        phrase = " ".join(max(runs[:3], key=len, default="").split(" ")[:_MESSAGE_WORDS]).rstrip(
+            ","
+        )
+        name = self._spelled(kind)
+        if self._unittest:
+            regex, pattern = ("Regex", f", {phrase!r}") if phrase else ("", "")
+            return f"with self.assert{what.title()}{regex}({name}{pattern}):"
+        pattern = f", match={phrase!r}" if phrase else ""
+        return f"with {self._spelled(('pytest', what))}({name}{pattern}):"
+
+    def _spelled(self, home: ClassName) -> str:
+        """How this test can refer to a name of some module, importing it if need be."""
+        module, name = home
+        if module in ("builtins", "__main__"):
+            return name
+        scope = self._found.probe.scope
+        for statement, spelling in (
+            (f"from {module} import {name}", name),
+            (f"import {module}", f"{module}.{name}"),
+        ):
+            known = scope.providing([first_name(ast.parse(spelling, mode="eval").body)])
+            if statement in [part.text for part in known]:
+                break
+        self.bindings.append(
+            Binding(statement, frozenset({spelling.partition(".")[0]}), frozenset())
+        )
+        return spelling

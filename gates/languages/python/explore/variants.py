@@ -1,0 +1,175 @@
+"""Small edits to a probe's literals, the most promising first. Types are kept."""
+
+import ast
+import itertools
+import math
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from gates.languages.python.explore.focus import Focus
+from gates.languages.python.explore.naming import spoken
+from gates.languages.python.explore.probes import Probe
+from gates.languages.python.explore.signatures import evident_values
+from gates.languages.python.explore.trees import Edit, Text, is_docstring, last_name
+
+_COMMON_CHARACTERS = " -+_.,/#*'\"\n;:é"
+_TOKEN = re.compile(r"[^\W\d_]+|\d+|\s+|.", re.DOTALL)
+_LONGEST_TEXT = 400
+_LITERALS = 12
+_PLACES = 24
+# Literals given to these name code or set the scene, and are no input.
+_NOT_INPUT = ("patch", "object", "getattr", "setattr", "hasattr", "import_module", "range", "open")
+
+
+class _Change(NamedTuple):
+    value: object
+    oddness: int
+    note: str
+
+
+def variants(probe: Probe, focus: Focus, count: int) -> list[Probe]:
+    """Takes from each kind of edit in turn, so that no kind crowds another out."""
+    text = Text(probe.body)
+    kinds: dict[str, list[tuple[Edit, _Change]]] = {"parameter": list(_new_arguments(text, focus))}
+    for node, label, value in list(_literals(text.tree))[-_LITERALS:]:
+        start, end = text.span(node)
+        for kind, change in _changes(value, label, focus):
+            if change.value != value:
+                edit = Edit(start, end, repr(change.value))
+                kinds.setdefault(kind, []).append((edit, change))
+    shuffler = random.Random(probe.body)
+    for edits in kinds.values():
+        shuffler.shuffle(edits)
+        edits.sort(key=lambda pair: pair[1].oddness)
+    chosen: dict[Edit, _Change] = {}
+    for pair in itertools.chain(*itertools.zip_longest(*kinds.values())):
+        if pair and len(chosen) < count:
+            chosen.setdefault(*pair)
+    return [
+        replace(probe, body=text.edited([edit]), oddness=probe.oddness + odd, note=note)
+        for edit, (_, odd, note) in chosen.items()
+    ]
+
+
+def _literals(node: ast.AST, label: str = "") -> Iterator[tuple[ast.expr, str, object]]:
+    match node:
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+            yield node, label, -number
+        case ast.Constant(value=value):
+            yield node, label, value
+        case ast.keyword(arg=name, value=inner):
+            yield from _literals(inner, name or "")
+        case ast.JoinedStr() | ast.withitem() | ast.BinOp(op=ast.Pow() | ast.LShift()):
+            pass
+        case ast.Call() if last_name(node) in _NOT_INPUT:
+            pass
+        case ast.Subscript(value=inner, slice=ast.Constant()):
+            yield from _literals(inner)
+        case _ if not is_docstring(node):
+            for child in ast.iter_child_nodes(node):
+                yield from _literals(child)
+
+
+def _new_arguments(text: Text, focus: Focus) -> Iterator[tuple[Edit, _Change]]:
+    calls = (node for node in ast.walk(text.tree) if isinstance(node, ast.Call))
+    for call, target in itertools.product(calls, focus.targets):
+        if last_name(call) != target.called_as:
+            continue
+        end = text.span(call)[1] - 1
+        comma = ", " if call.args or call.keywords else ""
+        for arg, default in target.new_parameters:
+            if all(keyword.arg != arg.arg for keyword in call.keywords):
+                for value in evident_values(arg, default, target.node):
+                    oddness = 4 if value.startswith("'") and value[1:-1] not in focus.words else 1
+                    change = _Change(value, oddness, f"with {arg.arg}")
+                    yield Edit(end, end, f"{comma}{arg.arg}={value}"), change
+
+
+def _changes(value: object, label: str, focus: Focus) -> Iterator[tuple[str, _Change]]:
+    if isinstance(value, bool):
+        yield "flag", _Change(not value, 1, f"{'without' if value else 'with'} {label or 'flag'}")
+    elif isinstance(value, int | float) and abs(value) < 1e30:
+        for number, oddness in _numbers(value, focus):
+            yield (
+                "number",
+                _Change(number, oddness, f"{'with ' + label if label else 'at'} {number}"),
+            )
+    elif isinstance(value, str) and len(value) <= _LONGEST_TEXT:
+        yield from _texts(value, focus)
+
+
+def _numbers(value: float, focus: Focus) -> Iterator[tuple[float, int]]:
+    def like_value(number: float) -> float:
+        return float(number) if isinstance(value, float) else number
+
+    for constant in focus.numbers:
+        yield like_value(constant), 1
+        step = 1 if constant == int(constant) else 10 ** (math.floor(math.log10(abs(constant))) - 1)
+        for neighbour in (constant - step, constant + step):
+            yield like_value(round(neighbour, 10)), 2
+    for number in (0, 1, value + 1, value - 1, value * 2):
+        yield like_value(round(number, 10)), 2
+    for number in (-1, -value, value // 2, value * 3 // 2, value * 10, value * 100, value + 2):
+        yield like_value(round(number, 10)), 3
+    if isinstance(value, float):
+        yield value + 0.5, 2
+
+
+def _texts(value: str, focus: Focus) -> Iterator[tuple[str, _Change]]:
+    tokens = [match.span() for match in _TOKEN.finditer(value)]
+    if len(tokens) > _PLACES:
+        tokens = tokens[: _PLACES // 2] + tokens[-_PLACES // 2 :]
+    words = [(start, end) for start, end in tokens if value[start].isalpha()]
+
+    def put(start: int, end: int, new: str, oddness: int, what: str) -> _Change:
+        return _Change(value[:start] + new + value[end:], oddness, f"with {what}")
+
+    yield "shape", _Change("", 2, "with empty text")
+    yield "shape", _Change(f" {value} ", 2, "with surrounding spaces")
+    yield "shape", _Change(value.upper(), 2, "with upper case")
+    yield "shape", _Change(value.lower(), 2, "with lower case")
+    if focus.mentions_bytes:
+        yield "bytes", _Change(value.encode(errors="replace"), 1, "with bytes")
+    for length in focus.numbers:
+        if isinstance(length, int) and 2 < length <= 40 and value.isalnum():
+            for size in (length - 1, length, length + 1):
+                yield "length", _Change((value * size)[:size], 3, f"with {size} characters")
+    for start, end in tokens:
+        token = value[start:end]
+        if token.isdecimal() and len(token) < 16:
+            for number, oddness in _numbers(int(token), focus):
+                if isinstance(number, int) and number >= 0:
+                    digits = str(number).zfill(len(token) if token[0] == "0" else 0)
+                    yield "digits", put(start, end, digits, oddness + 1, digits)
+        elif token.isalpha():
+            case = "lower" if token.isupper() else "upper"
+            new = token.lower() if token.isupper() else token.upper()
+            yield "shape", put(start, end, new, 2, f"{case} case {token}")
+        else:
+            yield "punctuation", put(start, end, "", 4, f"missing {spoken(token[0])}")
+            yield "punctuation", put(start, end, token * 2, 3, f"repeated {spoken(token[0])}")
+    for rank, word in enumerate(focus.words):
+        oddness = 2 if rank < 6 else 3
+        if len(words) <= 1:
+            yield "word", put(0, len(value), word, oddness, word)
+        for start, end in words:
+            yield "word", put(start, end, word, oddness + 1, word)
+            if " " in value or ";" in value:
+                yield "extra word", put(end, end, f" {word}", oddness + 1, word)
+    for character in dict.fromkeys([*focus.characters, *_COMMON_CHARACTERS]):
+        from_diff = character in focus.characters
+        kind = "diff character" if from_diff else "character"
+        oddness = 2 if character in focus.characters[:3] else 3 if from_diff else 4
+        name = spoken(character)
+        for start, end in tokens:
+            if value[start].isalnum():
+                yield kind, put(end, end, f"{character}x", oddness, name)
+                yield kind, put(start, start, character, oddness + 1, name)
+            else:
+                joins_words = value[start - 1 : start].isalnum() and value[end : end + 1].isalnum()
+                yield kind, put(start, end, character, oddness + 1 - joins_words, name)
+                yield f"{kind} added", put(end, end, character, oddness + 1, name)
+        yield kind, put(len(value), len(value), character, oddness + 1, f"trailing {name}")
