@@ -3,18 +3,22 @@
 import os
 import resource
 import shlex
+import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from gates.errors import SandboxError
 from gates.sandbox import system
+from gates.sandbox.addresses import Rules
 from gates.sandbox.command import Command, Completed
 from gates.sandbox.indexes import IndexSettings
 from gates.sandbox.output import disk_use, temporary_folder, unlock_folders
 from gates.sandbox.overlay import write_overlay
 from gates.sandbox.privileges import FirstStage, Handover, SameUser
 from gates.sandbox.process import run_process
+from gates.sandbox.proxy import OPEN_SOCKET, PROXY_VARIABLES, Proxy
 from gates.sandbox.watch import MEGABYTE, Watch
 
 # The same in every command, so that paths in bytecode and other caches stay true.
@@ -33,14 +37,21 @@ class Bubblewrap:
     isolates = True
 
     def __init__(
-        self, bwrap: str, indexes: IndexSettings, *, overlays: bool, private: Sequence[Path] = ()
+        self,
+        bwrap: str,
+        indexes: IndexSettings,
+        rules: Rules,
+        *,
+        overlays: bool,
+        private: Sequence[Path] = (),
     ) -> None:
         self.bwrap, self.overlays = bwrap, overlays
-        self._indexes = indexes
+        self._indexes, self._rules = indexes, rules
         self._system = system.System(private)
         self._handover = Handover()
 
     def run(self, command: Command) -> Completed:
+        proxy = Proxy(self._rules, self._indexes.proxy_variables)
         with ExitStack() as cleanup:
             staging = cleanup.enter_context(temporary_folder())
             as_root = os.geteuid() == 0
@@ -52,16 +63,10 @@ class Bubblewrap:
             launch.lay_over(command, staging / "overlay")
             defaults, read_only = system.VARIABLES, [*command.read_only]
             if command.network:
-                defaults = defaults | self._indexes.variables
-                read_only += self._indexes.paths
+                defaults = defaults | self._indexes.variables | PROXY_VARIABLES
+                read_only += [*self._indexes.paths, launch.connect(proxy)]
                 for name, content in self._indexes.home_files.items():
                     launch.add_file(f"{system.HOME}/{name}", content)
-                launch.options += [
-                    "--share-net",
-                    "--ro-bind",
-                    "/etc/resolv.conf",
-                    "/etc/resolv.conf",
-                ]
             launch.mount_folders(command, read_only)
             for name, value in command.variables(REPO, defaults).items():
                 launch.options += ["--setenv", name, value]
@@ -69,7 +74,7 @@ class Bubblewrap:
                 for folder in (*command.writable, *([command.tree] if command.keep_writes else [])):
                     cleanup.callback(unlock_folders, folder)
             info = launch.descriptor(b"")
-            return run_process(
+            done = run_process(
                 launch.argv(self.bwrap, command, info),
                 # bubblewrap's own variables can be read from inside, whatever it clears.
                 env={"PATH": system.VARIABLES["PATH"]},
@@ -78,6 +83,10 @@ class Bubblewrap:
                 pass_fds=launch.descriptors,
                 supervisor=Watch(info, command.memory_mb, REPO if layered else None),
             )
+        if not command.network:
+            return done
+        refused = "".join(f"\ntestwright: {reason}" for reason in sorted(proxy.refusals))
+        return self._indexes.hide_secrets(replace(done, stderr=done.stderr + refused.encode()))
 
 
 class _Launch:
@@ -131,6 +140,14 @@ class _Launch:
         self.add_file("/sandbox/replaced", names)
         self.options += ["--ro-bind", self._user.owned(folder), "/sandbox/overlay"]
         self.steps += ["xargs -0 rm -rf < /sandbox/replaced", f"cp -Rp /sandbox/overlay/. {REPO}"]
+
+    def connect(self, proxy: Proxy) -> Path:
+        """Returns the folder of our own Python, which opens the proxy's socket inside."""
+        channel = self._cleanup.enter_context(proxy.serving())
+        self.descriptors.append(channel)
+        python = str(Path(getattr(sys, "_base_executable", sys.executable)).resolve())
+        self.steps.append(shlex.join([python, "-I", "-S", "-c", OPEN_SOCKET, str(channel)]))
+        return Path(sys.base_prefix).resolve()
 
     def mount_folders(self, command: Command, read_only: Sequence[Path]) -> None:
         writable = {path.absolute() for path in command.writable}

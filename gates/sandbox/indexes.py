@@ -7,9 +7,11 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from gates.sandbox.command import Completed
 
 _CERTIFICATES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "SSL_CLIENT_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
@@ -62,8 +64,14 @@ class IndexSettings:
                 found.add(f"{host}:{parts.port or (443 if parts.scheme == 'https' else 80)}")
         return frozenset(found)
 
-    @property
-    def secrets(self) -> frozenset[str]:
+    def hide_secrets(self, done: Completed) -> Completed:
+        """What an install step prints may be shown on a pull request."""
+        out, err = done.stdout, done.stderr
+        for secret in sorted(self._secrets(), key=len, reverse=True):
+            out, err = (text.replace(os.fsencode(secret), b"[hidden]") for text in (out, err))
+        return replace(done, stdout=out, stderr=err)
+
+    def _secrets(self) -> frozenset[str]:
         found = {
             value
             for name, value in self.variables.items()

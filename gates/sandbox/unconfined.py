@@ -42,7 +42,7 @@ class Unconfined:
                 cleanup.callback(unlock_folders, written)
             # Through a shell, a missing program or folder is a status, as it is in the sandbox.
             start = ["/bin/sh", "-c", 'cd "./$0" && exec "$@"', command.cwd]
-            return run_process(
+            done = run_process(
                 [*start, *command.arguments(str(tree))],
                 env=command.variables(str(tree), defaults),
                 cwd=tree,
@@ -50,6 +50,7 @@ class Unconfined:
                 timeout=command.timeout,
                 supervisor=_Lifeline(),
             )
+        return self._indexes.hide_secrets(done) if command.network else done
 
 
 def _copy_regular(source: str, target: str) -> None:

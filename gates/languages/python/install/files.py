@@ -84,7 +84,7 @@ def table(value: object, *keys: str) -> Table:
 
 def tables(value: object, *keys: str) -> list[Table]:
     found = dig(value, *keys)
-    return [item for item in (found if isinstance(found, list) else [found]) if table(item)]
+    return list(filter(None, map(table, found if isinstance(found, list) else [found])))
 
 
 def strings(value: object, *keys: str) -> list[str]:
