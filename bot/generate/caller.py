@@ -104,7 +104,7 @@ class Caller:
             reply = self._send(prompt)
             exchange.calls += 1
             # Asking again after a refusal must reach the model.
-            if resources.replies and reply.ending is not Ending.REFUSED:
+            if resources.replies is not None and reply.ending is not Ending.REFUSED:
                 resources.replies.put(key, reply.model_dump_json())
         else:
             recorder.event("model_reply_reused", prompt=prompt.digest)
@@ -112,7 +112,8 @@ class Caller:
         return reply
 
     def _stored(self, key: str) -> Reply | None:
-        stored = self._resources.replies.get(key) if self._resources.replies else None
+        replies = self._resources.replies
+        stored = None if replies is None else replies.get(key)
         try:
             return Reply.model_validate_json(stored) if stored else None
         except ValidationError:

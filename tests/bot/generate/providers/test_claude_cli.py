@@ -1,0 +1,89 @@
+"""Only a separately installed copy or a stand-in is ever on PATH, with a dummy key."""
+
+import json
+import sys
+
+import pytest
+
+from bot.generate.caller import CutOff
+from bot.generate.registry import check_model
+from tests.bot.generate.asking import PROMPT, ask, caller_for, settings_for
+from tests.fakes.model import FakeModel, Step, failure
+
+
+@pytest.fixture
+def home(separate_claude, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(separate_claude))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    return tmp_path
+
+
+def test_it_gets_no_tools_hooks_servers_memory_or_attached_files(home):
+    note = home / "note.txt"
+    note.write_text("private words")
+    (home / ".claude").mkdir()
+    (home / ".claude/CLAUDE.md").write_text("private words")
+    hook = [{"hooks": [{"type": "command", "command": f"echo > {home}/ran"}]}]
+    hooks = {"hooks": dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop"), hook)}
+    (home / ".claude/settings.json").write_text(json.dumps(hooks))
+    server = {"command": "/bin/sh", "args": ["-c", f"echo > {home}/ran"]}
+    (home / ".claude.json").write_text(json.dumps({"mcpServers": {"own": server}}))
+    with FakeModel([Step("Tests", usage={"input_tokens": 1000, "output_tokens": 100})]) as model:
+        caller = caller_for(model, "claude-cli")
+        assert ask(caller, PROMPT.model_copy(update={"task": f"See @{note} too"})) == "Tests"
+    (request,) = model.requests
+    assert request["tools"] == []
+    assert "The rules" in model.prompts[0]
+    assert "private words" not in json.dumps(request)
+    assert not (home / "ran").exists()
+    assert caller.cost.dollars == 0.003
+
+
+def test_a_reply_that_it_continued_by_itself_counts_as_cut_off(home):
+    with FakeModel([Step("First half", stop_reason="max_tokens"), "Second half"]) as model:
+        assert isinstance(ask(caller_for(model, "claude-cli")), CutOff)
+
+
+def test_an_overload_is_asked_again(home):
+    with FakeModel([failure(529), "Tests"]) as model:
+        assert ask(caller_for(model, "claude-cli")) == "Tests"
+
+
+def test_a_refused_login_says_to_sign_in(home):
+    with FakeModel() as model:
+        assert "signed in" in str(ask(caller_for(model, "claude-cli", anthropic_api_key="wrong")))
+        assert "is installed" in check_model(settings_for(model, generator="claude-cli"))
+
+
+@pytest.fixture
+def stand_in(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    def install(code):
+        (tmp_path / "claude").write_text(f"#!{sys.executable}\nimport json, os, sys, time\n{code}")
+        (tmp_path / "claude").chmod(0o755)
+
+    return install
+
+
+def test_it_runs_in_an_empty_folder_without_the_operators_secrets(stand_in, monkeypatch):
+    monkeypatch.setenv("TESTWRIGHT_GITLAB_TOKEN", "dummy-forge-token")
+    stand_in(
+        "seen = [os.listdir(), 'dummy-forge-token' in os.environ.values()]\n"
+        "print(json.dumps({'type': 'result', 'result': str(seen), 'stop_reason': 'end_turn'}))"
+    )
+    with FakeModel() as model:
+        assert ask(caller_for(model, "claude-cli")) == "[[], False]"
+
+
+@pytest.mark.parametrize(
+    ("code", "seconds", "words"),
+    [
+        ("sys.exit('unknown option --safe-mode')", 60, "--safe-mode). Run `claude update`"),
+        ("time.sleep(600)", 0.1, "the reply took too long"),
+    ],
+)
+def test_a_copy_that_is_too_old_or_hangs_is_explained(stand_in, code, seconds, words):
+    stand_in(code)
+    with FakeModel() as model:
+        assert words in str(ask(caller_for(model, "claude-cli", model_timeout_seconds=seconds)))

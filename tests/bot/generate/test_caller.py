@@ -1,0 +1,194 @@
+import threading
+
+import pytest
+
+from bot.generate.caller import CutOff
+from bot.generate.providers.protocol import ProviderError
+from bot.request import Cancelled
+from gates.errors import LimitError
+from tests.bot.generate.asking import PROMPT, StoredReplies, ask, caller_for
+from tests.fakes.model import FakeModel, Step, failure
+
+THOUGHT = {"type": "thinking", "thinking": "Hmm.", "signature": "abc"}
+
+
+def test_the_shared_context_is_marked_for_caching_and_the_task_is_not():
+    with FakeModel([Step("Tests", blocks=[THOUGHT])]) as model:
+        assert ask(caller_for(model)) == "Tests"
+    (request,) = model.requests
+    assert request["model"] == "claude-sonnet-5-6"
+    assert request["messages"][0]["content"] == [
+        {"type": "text", "text": "The change", "cache_control": {"type": "ephemeral"}},
+        {"type": "text", "text": "The task"},
+    ]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        failure(429),
+        failure(529),
+        failure(500),
+        Step("def test_half(): pass", stop_reason=None),
+        Step("def test_half(): pass", stream_error="overloaded_error"),
+        Step(""),
+    ],
+    ids=["rate limit", "overload", "server error", "stream ends", "error in stream", "empty"],
+)
+def test_a_passing_fault_is_asked_again_and_nothing_is_stitched(fault):
+    with FakeModel([fault, "Whole"]) as model:
+        assert ask(caller_for(model)) == "Whole"
+    assert model.requests[0] == model.requests[1]
+
+
+def test_a_silent_endpoint_times_out_after_bounded_attempts():
+    release = threading.Event()
+    with FakeModel(always=Step("Late", wait_for=release)) as model:
+        outcome = ask(caller_for(model, model_timeout_seconds=0.2))
+        release.set()
+    assert "the reply took too long" in str(outcome)
+    assert len(model.requests) <= 4
+
+
+def test_an_endpoint_that_is_down_is_named_as_the_cause():
+    with FakeModel() as model:
+        caller = caller_for(model)
+    assert "the connection failed" in str(ask(caller))
+
+
+def test_a_long_rate_limit_is_not_waited_out():
+    with FakeModel(always=Step("Slow down", status=429, headers={"retry-after": "3600"})) as model:
+        assert "HTTP 429: Slow down" in str(ask(caller_for(model)))
+    assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("step", "kind", "words"),
+    [
+        (Step("def test_x(): pass", stop_reason="max_tokens"), CutOff, "cut off"),
+        (Step("No.", stop_reason="refusal"), ProviderError, "declined"),
+        (failure(404, "no such model"), ProviderError, "Check TESTWRIGHT_MODEL"),
+        (Step(stream_error="invalid_request_error"), ProviderError, "invalid_request_error"),
+    ],
+)
+def test_a_lasting_fault_is_explained_and_not_repeated(step, kind, words):
+    with FakeModel(always=step) as model:
+        outcome = ask(caller_for(model))
+    assert isinstance(outcome, kind)
+    assert words in str(outcome)
+    assert len(model.requests) == 1
+
+
+def test_a_refused_key_names_the_setting():
+    with FakeModel() as model:
+        assert "Check ANTHROPIC_API_KEY" in str(ask(caller_for(model, anthropic_api_key="wrong")))
+
+
+def test_a_stored_reply_is_not_paid_for_again_even_with_no_budget():
+    resources = {"replies": StoredReplies()}
+    with FakeModel(["First", "Second"]) as model:
+        assert ask(caller_for(model, resources=resources)) == "First"
+        again = caller_for(model, resources=resources, max_dollars_per_run=0)
+        assert ask(again) == "First"
+        assert ask(caller_for(model, resources=resources, model="claude-opus-5-6")) == "Second"
+    assert (again.cost.calls, again.cost.dollars) == (0, 0)
+
+
+def test_prompts_are_sent_side_by_side_and_count_once_in_sequence():
+    together = threading.Barrier(3)
+
+    def when_all_have_come(prompt):
+        together.wait(60)
+        return prompt[-1]
+
+    prompts = [PROMPT.model_copy(update={"task": task}) for task in "abc"]
+    with FakeModel(always=when_all_have_come) as model:
+        caller = caller_for(model)
+        assert caller.ask(prompts, None) == ["a", "b", "c"]
+    assert (caller.cost.calls, caller.cost.calls_in_sequence) == (3, 1)
+
+
+def test_a_cancelled_run_makes_no_call():
+    def stop():
+        raise Cancelled
+
+    with FakeModel() as model, pytest.raises(Cancelled):
+        caller_for(model, resources={"checkpoint": stop}).ask([PROMPT, PROMPT], None)
+    assert model.requests == []
+
+
+USAGE = {
+    "input_tokens": 10_000,
+    "output_tokens": 2_000,
+    "cache_read_input_tokens": 50_000,
+    "cache_creation_input_tokens": 4_000,
+}
+
+
+@pytest.mark.parametrize(
+    ("settings", "dollars"),
+    [
+        ({}, 0.06),
+        ({"model": "claude-haiku-4-5"}, 0.03),
+        ({"model": "own-model"}, None),
+        ({"model": "own-model", "model_input_price": 4, "model_output_price": 20}, 0.12),
+    ],
+)
+def test_tokens_are_counted_and_priced(settings, dollars):
+    with FakeModel([Step("Tests", usage=USAGE)]) as model:
+        caller = caller_for(model, **settings)
+        ask(caller)
+    cost = caller.cost
+    assert (cost.input_tokens, cost.cache_read_tokens, cost.dollars) == (10_000, 50_000, dollars)
+
+
+def test_a_model_of_unknown_price_still_runs_into_the_budget():
+    with FakeModel(always=Step("Tests", usage=USAGE)) as model:
+        caller = caller_for(model, model="own-model", max_dollars_per_run=0.4)
+        assert ask(caller) == "Tests"
+        assert isinstance(ask(caller), LimitError)
+
+
+def test_a_tight_budget_shortens_the_reply_and_then_forbids_the_call():
+    with FakeModel(always=Step("Tests", usage={"output_tokens": 5_000})) as model:
+        caller = caller_for(model, max_dollars_per_run=0.07)
+        assert ask(caller) == "Tests"
+        assert "raise TESTWRIGHT_MAX_DOLLARS_PER_RUN" in str(ask(caller))
+    assert [request["max_tokens"] for request in model.requests] == [6_000]
+
+
+@pytest.mark.parametrize(
+    ("operator", "repository", "setting"),
+    [(1, 0.01, "`max_dollars`"), (0.01, 5, "TESTWRIGHT_MAX_DOLLARS_PER_RUN")],
+)
+def test_the_smaller_cap_holds(operator, repository, setting):
+    with FakeModel() as model:
+        caller = caller_for(model, max_dollars_per_run=operator)
+        caller.budget.lower_to(repository)
+        assert setting in str(ask(caller))
+    assert model.requests == []
+
+
+class Purse:
+    def __init__(self, dollars):
+        self.left = dollars
+
+    def reserve(self, dollars):
+        if dollars > self.left:
+            return "the day's cap"
+        self.left -= dollars
+        return None
+
+    def settle(self, reserved, spent):
+        self.left += reserved - spent
+
+
+def test_the_allowance_pays_for_every_attempt_and_can_refuse():
+    purse = Purse(0.14)
+    script = [Step("Half", stop_reason=None, usage=USAGE), Step("Tests", usage=USAGE)]
+    with FakeModel(script) as model:
+        caller = caller_for(model, resources={"allowance": purse})
+        assert ask(caller) == "Tests"
+        assert purse.left == pytest.approx(0.04, abs=1e-4)
+        purse.left = 0.01
+        assert "the day's cap" in str(ask(caller))
