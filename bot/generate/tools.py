@@ -30,7 +30,7 @@ class _FindSymbol(_Arguments):
     name: str = Field(min_length=1)
 
 
-def _tool(name: str, description: str, **types: str) -> Block:
+def _tool(name: str, description: str, /, **types: str) -> Block:
     schema = {
         "type": "object",
         "properties": {argument: {"type": kind} for argument, kind in types.items()},

@@ -16,11 +16,11 @@ class StoredReplies(dict):
         self[key] = reply
 
 
-def settings_for(model, **values):
+def settings_for(model, /, **values):
     return Settings(**{"anthropic_api_key": KEY, "anthropic_base_url": model.url, **values})
 
 
-def caller_for(model, provider="claude", resources=None, **values):
+def caller_for(model, /, provider="claude", resources=None, **values):
     settings = settings_for(model, **values)
     given = Resources(settings, None, Recorder(), **(resources or {}))
     return Caller(PROVIDERS[provider](settings), given)

@@ -124,7 +124,14 @@ def test_a_bad_case_is_dropped_with_its_reason(row, reason):
     assert reason in answer.dropped[0]
 
 
-PIECES = ["<plan>", "</plan>", "<tests>", "</tests>", '<cases target="f" behaviour="b">', "</cases>"]
+PIECES = [
+    "<plan>",
+    "</plan>",
+    "<tests>",
+    "</tests>",
+    '<cases target="f" behaviour="b">',
+    "</cases>",
+]
 PIECES += ["```", "```json", "{", "}", "[", '"doubts":', '{"equals": 1}', "null", "x", "\n", "\n"]
 
 
