@@ -4,10 +4,16 @@ from collections.abc import Callable
 
 from bot.forges.github.host import GitHubHost
 from bot.forges.gitlab.host import GitLabHost
+from bot.forges.github.scratch import GitHubScratch
+from bot.forges.gitlab.scratch import GitLabScratch
 from bot.forges.protocol import Host
+from bot.forges.scratch import Scratch
 from bot.forges.values import AccessCheck
 from bot.settings.forges import ForgeSettings
 from gates.errors import UsageError
+
+_SCRATCHES: dict[str, type[Scratch]] = {"github": GitHubScratch, "gitlab": GitLabScratch}
+FORGE_NAMES = tuple(_SCRATCHES)
 
 
 def open_hosts(settings: ForgeSettings) -> dict[str, Host]:
@@ -26,6 +32,17 @@ def check_forges(settings: ForgeSettings) -> list[AccessCheck]:
                 AccessCheck(name=f"{name} settings", ok=False, detail=str(error), fix=fix)
             )
     return checks
+
+
+def open_scratch(settings: ForgeSettings, forge: str, path: str) -> Scratch:
+    kind = _SCRATCHES[forge]
+    token = getattr(settings, kind.token_setting.removeprefix("TESTWRIGHT_").lower())
+    if not token:
+        raise UsageError(
+            f"{kind.token_setting} is not set. The live tier needs the token of a person who can "
+            f"write to {path}, since the bot takes no commands from itself."
+        )
+    return kind(settings, token.get_secret_value().strip(), path)
 
 
 def _configured(settings: ForgeSettings) -> dict[str, Callable[[ForgeSettings], Host]]:

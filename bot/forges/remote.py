@@ -37,10 +37,9 @@ class Remote:
             return None
         return git_text(repo, "rev-parse", "refs/heads/fetched")
 
-    def branches(self, repo: Path, prefix: str) -> list[str]:
+    def branches(self, repo: Path) -> list[str]:
         listed = self._run(repo, "ls-remote", "--heads", self.url)
-        names = (line.partition("\trefs/heads/")[2] for line in listed.splitlines())
-        return [name for name in names if name.startswith(prefix)]
+        return [line.partition("\trefs/heads/")[2] for line in listed.splitlines()]
 
     def swap(self, repo: Path, branch: str, old: str, new: str) -> None:
         """Move the branch only if it is at `old`; an empty `old` means that it must not exist."""

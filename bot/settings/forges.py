@@ -1,7 +1,20 @@
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic import AfterValidator, BaseModel, Field, SecretStr
+
+
+def plain_address(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an address that starts with https://")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("must hold no user name, password or query")
+    return parts.geturl().rstrip("/")
+
+
+Address = Annotated[str, AfterValidator(plain_address)]
 
 
 class ForgeSettings(BaseModel):
@@ -15,11 +28,11 @@ class ForgeSettings(BaseModel):
     github_webhook_secret: SecretStr | None = Field(
         default=None, description="The secret that GitHub signs webhooks with."
     )
-    github_api_url: str = Field(
+    github_api_url: Address = Field(
         default="https://api.github.com",
         description="For GitHub Enterprise Server, `https://HOST/api/v3`.",
     )
-    gitlab_url: str = Field(
+    gitlab_url: Address = Field(
         default="https://gitlab.com", description="GitLab's address, with its sub-path if any."
     )
     gitlab_token: SecretStr | None = Field(
@@ -41,16 +54,6 @@ class ForgeSettings(BaseModel):
     selftest_gitlab_token: SecretStr | None = Field(
         default=None, description="A person's token, with which the `live` tier acts on GitLab."
     )
-
-    @field_validator("github_api_url", "gitlab_url")
-    @classmethod
-    def _plain_address(cls, url: str) -> str:
-        parts = urlsplit(url.strip())
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError("must be an address that starts with https://")
-        if "@" in parts.netloc or parts.query or parts.fragment:
-            raise ValueError("must hold no user name, password or query")
-        return parts.geturl().rstrip("/")
 
     @property
     def uses_github(self) -> bool:

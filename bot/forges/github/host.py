@@ -47,9 +47,6 @@ class GitHubHost:
             checks.append(AccessCheck(name="GitHub access", ok=False, detail=str(error), fix=fix))
         return checks
 
-    def install_url(self) -> str:
-        return f"{self._app.get('/app')['html_url']}/installations/new"
-
     def point_webhook(self, url: str, secret: str) -> None:
         self._app.send("PATCH", "/app/hook/config", url=url, secret=secret, content_type="json")
 

@@ -34,6 +34,7 @@ class Call:
     query: dict
     body: object
     status: int = 0
+    answer: object = None
 
 
 @dataclass
@@ -230,7 +231,7 @@ class FakeForge:
                 if response is None:
                     response = self._perform(method, request, names)
                     response = self._spring(operation, is_after=True) or response
-                call.status = response.status_code
+                call.status, call.answer = response.status_code, response.get_json(silent=True)
                 return response
         return answer({"message": "Not Found"}, 404)
 

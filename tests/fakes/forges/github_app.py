@@ -55,7 +55,7 @@ class FakeGitHubApp(FakeForge):
         self.events = list(_MANIFEST["default_events"])
         self.installed, self.suspended = True, False
         self.grants, self.registered = {}, []
-        self._manifests = {}  # by the code that GitHub hands the browser
+        self.manifests = {}  # by the code that GitHub hands the browser
 
     @property
     def env(self):
@@ -179,7 +179,7 @@ class FakeGitHubApp(FakeForge):
         if problem := _manifest_problem(manifest):
             return Response(f"Invalid GitHub App configuration: {problem}", 422)
         code = secrets.token_hex(10)
-        self._manifests[code] = manifest
+        self.manifests[code] = manifest
         action = "/settings/apps/confirm?" + urlencode({"code": code, **request.args})
         page = f"<h1>Create GitHub App</h1><form method=post action='{html.escape(action)}'>"
         page += f"<button>Create GitHub App for {html.escape(owner)}</button></form>"
@@ -187,14 +187,15 @@ class FakeGitHubApp(FakeForge):
 
     @route("POST", "/settings/apps/confirm")
     def _confirm_app(self, request):
-        manifest = self._manifests[request.args["code"]]
+        manifest = self.manifests[request.args["code"]]
         return redirect(f"{manifest['redirect_url']}?{urlencode(request.args)}")
 
     @route("POST", API + "/app-manifests/{code}/conversions")
     def _convert(self, request, code):
-        manifest = self._manifests.pop(code, None) or refuse(404, "Not Found")
+        manifest = self.manifests.pop(code, None) or refuse(404, "Not Found")
         self.registered.append(manifest)
-        self.permissions, self.events = manifest["default_permissions"], manifest["default_events"]
+        self.permissions = manifest.get("default_permissions", {})
+        self.events = manifest.get("default_events", [])
         self.webhooks.url = manifest["hook_attributes"]["url"]
         self.webhook_secret, self.revoked = secrets.token_hex(20), False
         return self._app_json() | {"pem": private_pem(), "webhook_secret": self.webhook_secret}
