@@ -61,9 +61,6 @@ class ServiceSettings(BaseModel):
     min_free_mb: int = Field(
         default=1024, ge=0, description="A worker with less free disk space leaves runs to others."
     )
-    max_webhook_bytes: int = Field(
-        default=25 * 2**20, ge=1, description="Larger webhook bodies are answered with 413."
-    )
     metrics_token: SecretStr | None = Field(
         default=None, description="If set, `/metrics` needs it as a bearer token."
     )

@@ -5,8 +5,11 @@ from redis import Redis, RedisError
 from bot.settings import Settings
 from bot.store.connection import open_redis, private_socket
 from bot.store.documents import Documents, StoredReplies
-from bot.store.keys import DAY
+from bot.store.keys import DAY, key
 from bot.store.ledger import Ledger
+from bot.store.pulls import Pulls
+from bot.store.sightings import Sightings
+from bot.store.signing import Signer
 from bot.store.spending import Spending
 from bot.store.usage import Usage
 from gates.errors import ExplainedError
@@ -20,10 +23,16 @@ class Store:
     def __init__(self, redis: Redis, settings: Settings) -> None:
         self.redis = redis
         self.ledger = Ledger(redis, settings.lease_seconds)
+        self.pulls = Pulls(redis, Signer(settings), settings.retention_days * DAY)
+        self.sightings = Sightings(redis, settings.retention_days * DAY)
         self.spending = Spending(redis, settings)
         self.usage = Usage(redis)
         self.runs = Documents(redis, "run", settings.run_retention_days * DAY)
         self._replies = Documents(redis, "reply", settings.run_retention_days * DAY)
+
+    def check_writable(self) -> None:
+        """A server that is full, or only a replica, still answers a ping. Raises RedisError."""
+        self.redis.set(key("probe"), 1, ex=1)
 
     def replies(self, repository: str) -> StoredReplies:
         return StoredReplies(self._replies, repository)

@@ -37,6 +37,14 @@ class Spending:
     def __init__(self, redis: Redis, settings: Settings) -> None:
         self._redis, self._settings = redis, settings
 
+    def limits(self) -> dict[str, float]:
+        return {
+            "run": self._settings.max_dollars_per_run,
+            "pull_request": self._settings.max_dollars_per_pull_request,
+            "repository": self._settings.max_dollars_per_repository,
+            "day": self._settings.max_dollars_per_day,
+        }
+
     def daily_cap(self) -> Cap:
         dollars = self._settings.max_dollars_per_day
         return Cap("the cap per day", key("spent", _today()), dollars, 2 * DAY)
@@ -58,14 +66,14 @@ class Spending:
             self._settings.retention_days * DAY,
         )
         caps = (own, self.repository_cap(repository), self.daily_cap())
-        return SharedAllowance(self._redis, caps)
+        return SharedAllowance(self._redis, caps, repository)
 
 
 class SharedAllowance:
     """What a worker reserved and never settled stays spent: its call may have been billed."""
 
-    def __init__(self, redis: Redis, caps: tuple[Cap, ...]) -> None:
-        self._redis, self._caps = redis, caps
+    def __init__(self, redis: Redis, caps: tuple[Cap, ...], repository: str) -> None:
+        self._redis, self._caps, self._repository = redis, caps, repository
         self._reserve = redis.register_script(_RESERVE)
 
     def reserve(self, dollars: float) -> str | None:
@@ -78,6 +86,7 @@ class SharedAllowance:
             for cap in self._caps:
                 pipeline.incrby(cap.key, _units(spent) - _units(reserved))
                 pipeline.expire(cap.key, cap.seconds)
+            pipeline.hincrbyfloat(key("usage", self._repository), "dollars", spent)
             pipeline.execute()
 
 

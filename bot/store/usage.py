@@ -43,10 +43,12 @@ class Usage:
         self._redis = redis
         self._add_once = redis.register_script(_ADD_ONCE)
 
-    def count_run(self, repository: str, name: str, result: RunResult) -> None:
-        dollars = result.cost.dollars
-        amounts = {result.outcome.value: 1, "dollars": dollars or 0, "unpriced": dollars is None}
+    def name(self, repository: str, name: str) -> None:
         self._redis.hset(key("repository-names"), repository, name)
+
+    def count_run(self, repository: str, result: RunResult) -> None:
+        """Dollars are counted as they are spent, since a run that is stopped has no result."""
+        amounts = {result.outcome.value: 1, "unpriced": result.cost.dollars is None}
         if not self._add(result.run_id, key("usage", repository), amounts):
             return
         with self._redis.pipeline() as pipeline:

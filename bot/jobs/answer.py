@@ -1,0 +1,84 @@
+"""The quick part of every command: the reaction, who may send it, and where it goes next."""
+
+import time
+
+from bot.forges.errors import ForgeError, TransientError
+from bot.forges.values import PullRequest
+from bot.jobs.closing import RefusalError, announce, close, closed_by, review_meant, settled
+from bot.jobs.context import PullJob
+from bot.jobs.policy import is_trusted
+from bot.jobs.tasks import Answer, Approve, CommandTask, Review
+from bot.report import replies
+from bot.store.pulls import Ask, Closure
+
+_ACCESS_TRIES = 3
+_CLOCK_SLACK_SECONDS = 2
+_FRESH_SECONDS = 60
+_REMEMBERED = {"taken": 50, "objections": 5, "declined": 500}
+
+
+def answer(job: PullJob, task: Answer) -> None:
+    if task.author.id == job.forge.identity().id:
+        return
+    command = task.command
+    job.react(task.comment, "seen")
+    if command.mistake:
+        raise RefusalError(replies.hint(command.name, command.mistake))
+    require_writer(job, task)
+    if command.name == "approve":
+        job.services.intake.submit(Approve(**task.model_dump(exclude={"kind"})))
+    elif command.name == "generate":
+        _generate(job, task)
+    else:
+        _reject(job, task)
+
+
+def require_writer(job: PullJob, task: CommandTask) -> None:
+    try:
+        allowed = job.forge.can_write(task.author)
+    except ForgeError as error:
+        if isinstance(error, TransientError) and (
+            error.retry_after or job.attempt.entry.failures + 1 < _ACCESS_TRIES
+        ):
+            raise
+        raise RefusalError(replies.access_unknown(job.redactor.text(str(error)))) from None
+    if not allowed:
+        raise RefusalError(replies.needs_write_access(task.command.name))
+
+
+def _generate(job: PullJob, task: Answer) -> None:
+    pull = job.forge.pull(job.number)
+    if not pull.is_open:
+        raise RefusalError(replies.CLOSED)
+    if not is_trusted(job, pull) and not _head_came_first(job, task, pull):
+        raise RefusalError(replies.MOVED_SINCE_ASKED)
+    with job.editing() as state:
+        if task.comment not in state.taken:
+            state.taken = [*state.taken, task.comment][-_REMEMBERED["taken"] :]
+            state.asks.append(Ask(comment=task.comment, guidance=task.command.text, head=pull.head))
+    job.attempt.fence()
+    wanted = Review(repository=task.repository, number=task.number, sender=task.author)
+    job.services.intake.submit(wanted, by_person=True)
+
+
+def _head_came_first(job: PullJob, task: Answer, pull: PullRequest) -> bool:
+    """A comment names no commit, so a late one must not allow code that its writer never saw."""
+    seen = job.store.sightings.head(job.key)
+    if seen and seen[0] == pull.head:
+        return seen[1] <= min(task.received_at, task.written_at + _CLOCK_SLACK_SECONDS)
+    job.store.sightings.note_head(job.key, pull.head)
+    return seen is None and time.time() - task.written_at < _FRESH_SECONDS
+
+
+def _reject(job: PullJob, task: Answer) -> None:
+    with settled(job) as (_, state):
+        closure = closed_by(state, task.comment)
+        if not closure:
+            tests = review_meant(job, task, state).tests
+            declined = [*state.declined, *(test.fingerprint for test in tests)]
+            objections = [*state.objections, *filter(None, [task.command.text])]
+            state.declined = declined[-_REMEMBERED["declined"] :]
+            state.objections = objections[-_REMEMBERED["objections"] :]
+            closure = Closure(verdict="rejected", comment=task.comment, tests=len(tests))
+            close(job, state, closure)
+        announce(job, state, closure)

@@ -1,0 +1,116 @@
+"""The approval job: the reviewed tests become one commit on the head that they were proven on."""
+
+from bot.forges.errors import ForkError, HeadMovedError, ProtectedBranchError, RefusedError
+from bot.forges.values import NewCommit, PullRequest
+from bot.jobs.answer import require_writer
+from bot.jobs.attempt import LaterError, Superseded
+from bot.jobs.closing import RefusalError, announce, closed_by, note_pushed, review_meant, settled
+from bot.jobs.context import PullJob
+from bot.jobs.policy import is_trusted
+from bot.jobs.publishing import room
+from bot.jobs.running import run
+from bot.jobs.tasks import Approve
+from bot.proposal import OfferedTest, Proposal
+from bot.report import replies
+from bot.request import Request, Resources
+from bot.results import Outcome, RunResult
+from bot.store.pulls import LiveReview, PullState, Push
+from gates.verdicts import TestFile
+
+_MOVING = "The branch kept moving while the tests were being proven on it."
+
+
+def approve(job: PullJob, task: Approve) -> None:
+    with settled(job) as (pull, state):
+        if closure := closed_by(state, task.comment):
+            announce(job, state, closure)
+            return
+        posts = job.posts()
+        if ("reply", task.comment) in ((post.kind, post.name) for post in posts):
+            return
+        if not pull.is_open:
+            raise RefusalError(replies.CLOSED)
+        live = review_meant(job, task, state)
+        reviews = [post.name for post in posts if post.kind == "review"]
+        if reviews[-1:] not in ([], [live.series]):
+            raise RefusalError(replies.OLDER_THAN_REVIEW)
+        tests = _chosen(task, live)
+        proposal = live.result.proposal
+        if proposal and proposal.head == pull.head and proposal.tests == tests:
+            _push(job, task, pull, state, proposal)
+            return
+    proposal = _prove(job, pull, live, tests)
+    with settled(job) as (pull, state):
+        if review_meant(job, task, state).series != live.series:
+            raise RefusalError(replies.OLDER_THAN_REVIEW)
+        if pull.head != proposal.head:
+            raise LaterError(_MOVING)
+        _push(job, task, pull, state, proposal, live.result.head)
+
+
+def _chosen(task: Approve, live: LiveReview) -> tuple[OfferedTest, ...]:
+    numbers = task.command.numbers or live.shown
+    if unknown := [number for number in numbers if number not in live.shown]:
+        raise RefusalError(replies.unknown_numbers(unknown, live.shown))
+    return tuple(test for test in live.tests if test.number in numbers)
+
+
+def _prove(
+    job: PullJob, pull: PullRequest, live: LiveReview, tests: tuple[OfferedTest, ...]
+) -> Proposal:
+    """A part of the tests is a file that nobody has run yet, and so is proven like a new head."""
+    if pull.head != live.result.head and (pull.is_fork or not is_trusted(job, pull)):
+        raise RefusalError(replies.MOVED_AND_UNTRUSTED)
+
+    def work(request: Request, resources: Resources) -> RunResult:
+        return job.services.pipeline.prove_again(request, tests, resources)
+
+    try:
+        result = run(job, pull, work, show_progress=False)
+    except Superseded:
+        raise LaterError(_MOVING) from None
+    if result.outcome is not Outcome.PROPOSED or not result.proposal:
+        raise RefusalError(replies.no_longer_holds(result))
+    return result.proposal
+
+
+def _push(
+    job: PullJob,
+    task: Approve,
+    pull: PullRequest,
+    state: PullState,
+    proposal: Proposal,
+    reviewed_head: str = "",
+) -> None:
+    if job.is_shadow:
+        return
+    require_writer(job, task)
+    files = tuple(TestFile(path=file.path, content=file.content) for file in proposal.files)
+    commit = NewCommit(parent=proposal.head, message=proposal.message, files=files)
+    state.push = Push(
+        comment=task.comment,
+        commit=commit,
+        tests=len(proposal.tests),
+        proven_on=proposal.head if reviewed_head not in ("", proposal.head) else "",
+    )
+    job.save(state)
+    try:
+        pushed = job.writer.push(pull, commit)
+    except (HeadMovedError, RefusedError) as error:
+        state.push = None
+        job.save(state)
+        raise RefusalError(_refusal(job, error, proposal)) from None
+    note_pushed(job, state, pushed)
+    announce(job, state, state.closures[-1])
+
+
+def _refusal(job: PullJob, error: Exception, proposal: Proposal) -> str:
+    cause = job.redactor.text(str(error))
+    match error:
+        case HeadMovedError():
+            return replies.moved_during_push(cause)
+        case ForkError():
+            return replies.fork_patch(proposal, room(job))
+        case ProtectedBranchError():
+            return replies.protected_patch(proposal, room(job))
+    return replies.refused_patch(cause, proposal, room(job))

@@ -1,0 +1,149 @@
+"""What a job works with."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import structlog
+
+from bot.config import CONFIG_FILE, RepoConfig, parse_config
+from bot.forges.errors import ForgeError, PermanentError, RefusedError
+from bot.forges.protocol import Forge, Host
+from bot.forges.values import Comment, Reaction, Repository, Status
+from bot.jobs.attempt import Attempt, LaterError
+from bot.jobs.intake import Intake
+from bot.jobs.tasks import PullTask
+from bot.proposal import OfferedTest
+from bot.request import Request, Resources
+from bot.results import RunResult
+from bot.runs.redact import Redactor
+from bot.settings import Settings
+from bot.store import Store
+from bot.store.pulls import PullState
+from gates.errors import UsageError
+
+MARKER_BYTES = 200
+_MARKER = "<!-- testwright:"
+# Only at the very end: a marker may also stand in code that a post shows.
+_LAST_MARKER = re.compile(rf"{_MARKER}(\w+) (\S+) -->\s*\Z")
+
+log = structlog.get_logger("job")
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    review: Callable[[Request, Resources], RunResult]
+    prove_again: Callable[[Request, Sequence[OfferedTest], Resources], RunResult]
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    store: Store
+    hosts: Mapping[str, Host]
+    pipeline: Pipeline
+
+    @property
+    def intake(self) -> Intake:
+        return Intake(self.settings, self.store)
+
+    def host(self, name: str) -> Host:
+        if name not in self.hosts:
+            raise LaterError(f"This worker has no credentials for {name}.")
+        return self.hosts[name]
+
+    def forge(self, repository: Repository) -> Forge:
+        return self.host(repository.forge).open(repository)
+
+
+@dataclass(frozen=True)
+class Post:
+    """One of our own posts, known by its author and its marker."""
+
+    kind: str
+    name: str
+    comment: Comment
+
+
+def marked(body: str, kind: str, name: str) -> str:
+    return f"{body.rstrip()}\n\n{_MARKER}{kind} {name} -->"
+
+
+@contextmanager
+def optional(what: str) -> Iterator[None]:
+    """For extras, which a forge may refuse without the job failing."""
+    try:
+        yield
+    except (PermanentError, RefusedError) as error:
+        log.warning("extra_refused", what=what, cause=str(error))
+
+
+class PullJob:
+    """A job on one pull request."""
+
+    def __init__(self, services: Services, attempt: Attempt, task: PullTask) -> None:
+        self.services, self.attempt = services, attempt
+        self.settings, self.store = services.settings, services.store
+        self.repository, self.number, self.key = task.repository, task.number, task.pull
+        self.forge = services.forge(task.repository)
+        self.redactor = Redactor(self.settings.secrets())
+
+    @property
+    def writer(self) -> Forge:
+        """The forge, for one write, if this worker still holds the job."""
+        self.attempt.fence()
+        return self.forge
+
+    @cached_property
+    def config(self) -> RepoConfig:
+        """From the default branch. Raises UsageError for a mistake in it."""
+        data = self.forge.read_file(CONFIG_FILE)
+        return (RepoConfig() if data is None else parse_config(data)).within(self.settings)
+
+    @cached_property
+    def is_shadow(self) -> bool:
+        try:
+            return self.config.mode == "shadow"
+        except UsageError:
+            return False
+
+    @contextmanager
+    def editing(self) -> Iterator[PullState]:
+        """The record, under its lock. Saved at the end, unless something is raised."""
+        with self.store.pulls.locked(self.key, self.attempt.lease):
+            state = self.store.pulls.load(self.key)
+            yield state
+            self.save(state)
+
+    def save(self, state: PullState) -> None:
+        self.store.pulls.save(self.key, state, self.attempt.lease)
+
+    def posts(self) -> list[Post]:
+        comments = self.forge.own_comments(self.number, _MARKER)
+        markers = ((_LAST_MARKER.search(comment.body), comment) for comment in comments)
+        return [Post(found[1], found[2], comment) for found, comment in markers if found]
+
+    def has_answered(self, comment: str) -> bool:
+        return any((post.kind, post.name) == ("reply", comment) for post in self.posts())
+
+    def answer(self, comment: str, text: str, reaction: Reaction) -> None:
+        """The one reply to a command, however often its job is repeated."""
+        if self.is_shadow:
+            return
+        if not self.has_answered(comment):
+            self.writer.reply(self.number, marked(text, "reply", comment))
+        self.react(comment, reaction)
+
+    def react(self, comment: str, reaction: Reaction) -> None:
+        try:
+            if not self.is_shadow:
+                self.writer.react(self.number, comment, reaction)
+        except ForgeError as error:
+            log.warning("reaction_failed", cause=str(error))
+
+    def set_status(self, head: str, status: Status) -> None:
+        if not self.is_shadow:
+            with optional("status"):
+                self.writer.set_status(head, status)

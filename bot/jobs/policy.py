@@ -1,0 +1,30 @@
+"""Whether a change is run without anyone asking."""
+
+from bot.forges.values import PullRequest, User
+from bot.jobs.context import PullJob
+from bot.report import replies
+
+
+def standing(pull: PullRequest) -> str:
+    """All of a pull request that the decision depends on, for a sweep to compare."""
+    return f"{pull.head} {pull.base_branch} {pull.is_open} {pull.is_draft} {sorted(pull.labels)}"
+
+
+def is_trusted(job: PullJob, pull: PullRequest, pusher: User | None = None) -> bool:
+    """Only writers can push to the repository's own branches, but a fork has its own members."""
+    others = [pusher] if pull.is_fork and pusher and pusher.id != pull.author.id else []
+    return all(job.forge.can_write(user) for user in (pull.author, *others))
+
+
+def reason_to_wait(job: PullJob, pull: PullRequest, pusher: User | None) -> str | None:
+    if pull.is_draft:
+        return replies.SKIPPED_DRAFT
+    if not is_trusted(job, pull, pusher):
+        return replies.SKIPPED_UNTRUSTED
+    if job.config.skips_label(pull.labels):
+        return replies.SKIPPED_LABEL
+    if job.config.skips_author(pull.author.login):
+        return replies.SKIPPED_AUTHOR
+    if job.config.mode == "on_demand":
+        return replies.SKIPPED_ON_DEMAND
+    return None

@@ -1,0 +1,142 @@
+"""The review job: bring a pull request's one review in line with its head."""
+
+from contextlib import suppress
+
+from bot.forges.errors import PermanentError, RefusedError
+from bot.forges.values import PullRequest, Status
+from bot.jobs import publishing
+from bot.jobs.attempt import LaterError, Superseded
+from bot.jobs.closing import settled
+from bot.jobs.context import PullJob
+from bot.jobs.policy import is_trusted, reason_to_wait, standing
+from bot.jobs.running import cause_of, failed_run, is_unchanged, run
+from bot.jobs.tasks import Review
+from bot.report import replies
+from bot.request import Request, Resources
+from bot.results import Outcome, RunResult
+from bot.store.pulls import Ask, Earlier, PullState
+from gates.errors import UsageError
+
+
+def review(job: PullJob, task: Review) -> None:
+    with settled(job) as (pull, state):
+        _note_head(job, pull)
+        _drop_stale(job, pull, state)
+        is_due = _is_due(job, task, pull, state)
+        if is_due:
+            state.checking = pull.head
+    if is_due:
+        try:
+            result = run(job, pull, lambda *given: _work(job, state, *given), show_progress=True)
+        except Superseded:
+            raise LaterError from None
+        _conclude(job, pull, result, state.asks)
+    job.store.sightings.note_settled(job.key, standing(pull))
+
+
+def give_up(job: PullJob, error: Exception) -> None:
+    """Leaves a visible end: a failed review or, if none can be posted, a check that says so."""
+    pull = job.forge.pull(job.number)
+    state = job.store.pulls.load(job.key)
+    if not state.publication and pull.is_open:
+        step = "config" if isinstance(error, UsageError) else "job"
+        with suppress(PermanentError, RefusedError):
+            _conclude(job, pull, failed_run(job, pull, step, error), state.asks)
+    with job.editing() as state:
+        if publication := state.publication:
+            cause = job.redactor.text(cause_of(error))
+            result, state.publication, state.checking = publication.result, None, ""
+            summary = replies.unpublished(cause, result.run_id)
+            status = Status(state="neutral", title=replies.UNPUBLISHED, summary=summary)
+            job.set_status(result.head, status)
+            state.asks = [ask for ask in state.asks if ask not in publication.asks]
+            job.save(state)
+            for ask in publication.asks:
+                job.answer(ask.comment, replies.could_not_finish("generate", cause), "refused")
+    job.store.sightings.note_settled(job.key, standing(pull))
+
+
+def _note_head(job: PullJob, pull: PullRequest) -> None:
+    seen = job.store.sightings.head(job.key)
+    if not seen or seen[0] != pull.head:
+        job.store.sightings.note_head(job.key, pull.head)
+
+
+def _drop_stale(job: PullJob, pull: PullRequest, state: PullState) -> None:
+    if state.checking and (state.checking != pull.head or not pull.is_open):
+        job.set_status(state.checking, Status(state="neutral", title=replies.STOPPED))
+        state.checking = ""
+    for ask in tuple(state.asks):
+        if not pull.is_open:
+            job.answer(ask.comment, replies.CLOSED, "refused")
+        elif ask.head != pull.head and (pull.is_fork or not is_trusted(job, pull)):
+            job.answer(ask.comment, replies.MOVED_SINCE_ASKED, "refused")
+        else:
+            continue
+        state.asks.remove(ask)
+
+
+def _is_due(job: PullJob, task: Review, pull: PullRequest, state: PullState) -> bool:
+    if state.asks:
+        state.runs_without_person = 0
+        return True
+    if not pull.is_open or state.reviewed == _subject(pull):
+        return False
+    if pull.head in (closure.commit for closure in state.closures):
+        job.set_status(pull.head, Status(state="success", title=replies.OWN_COMMIT))
+        return False
+    # A sweep cannot tell who pushed, and a person's push must not be lost.
+    if job.attempt.entry.by_person or task.sender is None:
+        state.runs_without_person = 0
+    reason = reason_to_wait(job, pull, task.sender)
+    if not reason and state.runs_without_person >= job.settings.max_runs_without_person:
+        reason = replies.SKIPPED_BOT
+    if reason:
+        summary = replies.SKIPPED_NEXT_STEP
+        job.set_status(pull.head, Status(state="neutral", title=reason, summary=summary))
+    return not reason
+
+
+def _work(job: PullJob, state: PullState, request: Request, resources: Resources) -> RunResult:
+    objections = (f"A maintainer rejected earlier tests: {text}" for text in state.objections)
+    earlier = state.earlier
+    details = {
+        "guidance": "\n".join(filter(None, [*(ask.guidance for ask in state.asks), *objections])),
+        "earlier": earlier.tests,
+        # Whoever asks wants more than the tests that there are, even for the same edits.
+        "earlier_change": "" if state.asks else earlier.change,
+        "declined": frozenset(state.declined),
+    }
+    result = job.services.pipeline.review(request.model_copy(update=details), resources)
+    if state.asks or not earlier.change or result.change_digest != earlier.change:
+        return result
+    # Nothing was generated, so what the generator found in these same edits still stands.
+    known = {warning.text for warning in result.warnings}
+    kept = (finding for finding in earlier.findings if finding.text not in known)
+    return result.model_copy(update={"warnings": (*kept, *result.warnings)})
+
+
+def _conclude(job: PullJob, pull: PullRequest, result: RunResult, asks: list[Ask]) -> None:
+    job.store.usage.count_run(job.repository.key, result)
+    offered = result.proposal.tests if result.proposal else ()
+    with job.editing() as state:
+        is_declined = any(test.fingerprint in state.declined for test in offered)
+        if result.outcome not in (Outcome.FAILED, Outcome.SKIPPED):
+            state.earlier = Earlier(
+                change=result.change_digest,
+                tests=tuple(test for test in offered if test.fingerprint not in state.declined),
+                findings=publishing.findings_of(result),
+            )
+            job.save(state)
+        # A push, or a rejection, may have come while the run was under way.
+        if is_declined or not is_unchanged(pull, job.forge.pull(job.number)):
+            raise LaterError
+        state.reviewed = _subject(pull)
+        state.runs_without_person += 1
+        state.publication = publishing.plan(job, pull, state.live, result, asks)
+        job.save(state)
+        publishing.finish(job, pull, state)
+
+
+def _subject(pull: PullRequest) -> str:
+    return f"{pull.head} {pull.base_branch}"

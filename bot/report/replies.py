@@ -1,0 +1,179 @@
+"""What the bot answers to a command, and why it says it skipped a run."""
+
+from collections.abc import Sequence
+
+from bot.proposal import Proposal
+from bot.report.commit import apply_command
+from bot.report.markdown import block, clip, code, plural, prose
+from bot.report.status import render_check
+from bot.results import Outcome, RunResult
+
+_GENERATE = "Comment `/generate-tests`"
+_NOTHING = "Nothing was committed"
+_USAGE = {
+    "approve": "`/approve-tests`, or `/approve-tests 1 3` for some of the tests",
+    "generate": "`/generate-tests`, with any guidance after it",
+    "reject": "`/reject-tests`, with any reason after it",
+}
+
+CLOSED = "This change is closed, so nothing was done. Reopen it and comment again."
+NO_PROPOSAL = f"No tests are on offer here, so nothing was done. {_GENERATE} to ask for some."
+NOT_READY = "No tests are on offer yet, so nothing was done. Comment again below the review."
+UNVERIFIED = (
+    "The stored tests failed their signature check, so nothing was done. "
+    f"This is expected after the bot's key has changed. {_GENERATE} to propose them again."
+)
+ALREADY_REJECTED = f"These tests were rejected, so nothing was done. {_GENERATE} for others."
+OLDER_THAN_REVIEW = (
+    "This command is older than the current review, so it was not about those tests and "
+    "nothing was done. Read the new review, then comment again."
+)
+MOVED_SINCE_ASKED = (
+    "Nothing was run: this change comes from someone without write access, and its head may have "
+    f"moved since you asked. Look at the latest commit, then {_GENERATE.lower()} again."
+)
+MOVED_AND_UNTRUSTED = (
+    f"{_NOTHING}: the head has moved since the review, and proving the tests again would run code "
+    f"that no writer has asked for. Look at the latest commit, then {_GENERATE.lower()}."
+)
+
+SKIPPED_DRAFT = "Waiting until the draft is ready"
+SKIPPED_LABEL = "Skipped for its label"
+SKIPPED_AUTHOR = "Skipped for its author"
+SKIPPED_ON_DEMAND = "This repository runs on demand"
+SKIPPED_UNTRUSTED = "Waiting for someone with write access"
+SKIPPED_BOT = "Skipped: only bots have pushed since the last run"
+SKIPPED_NEXT_STEP = "Someone with write access can comment `/generate-tests` to run it now."
+STOPPED = "Stopped: the change has moved on or is closed"
+OWN_COMMIT = "The approved tests are committed"
+UNPUBLISHED = "The review could not be posted"
+SUGGESTION_WITHDRAWN = "This suggestion belonged to an earlier review."
+
+
+def hint(name: str, mistake: str) -> str:
+    return {
+        "spelling": f"Nothing was done. Did you mean {_USAGE[name]}? Put it on a line of its own.",
+        "numbers": f"{_NOTHING}: only test numbers may follow the command. Comment {_USAGE[name]}.",
+        "several": "Nothing was done: that comment holds several commands. Send one at a time.",
+    }[mistake]
+
+
+def needs_write_access(name: str) -> str:
+    return (
+        f"Nothing was done: `/{name}-tests` needs write access to this repository. "
+        "Ask a maintainer to send it."
+    )
+
+
+def access_unknown(cause: str) -> str:
+    return (
+        "Your write access could not be checked, so nothing was done. "
+        f"Comment again in a few minutes.\n\n{_quoted(cause)}"
+    )
+
+
+def unknown_numbers(unknown: Sequence[int], shown: Sequence[int]) -> str:
+    return (
+        f"{_NOTHING}: the review has no test {_listed(unknown)}. "
+        f"Choose from {_listed(shown)}, or comment `/approve-tests` for all."
+    )
+
+
+def committed(tests: int, commit: str, *, proven_on: str = "") -> str:
+    again = (
+        f" The head had moved, so proof was repeated on {_short(proven_on)}." if proven_on else ""
+    )
+    return f"Committed {plural(tests, 'test')} as {commit}.{again}"
+
+
+def already_committed(commit: str) -> str:
+    return f"The approved tests are already committed, as {commit}. {_GENERATE} for more."
+
+
+def rejected(tests: int) -> str:
+    return (
+        f"Rejected {plural(tests, 'test')}, which will not be offered here again. "
+        f"{_GENERATE} with some guidance to ask for others."
+    )
+
+
+def no_longer_holds(result: RunResult) -> str:
+    lost = [
+        f"- {code(clip(test.name, 200))}: {prose(clip(test.reason, 300))}"
+        for test in result.tests
+        if not test.accepted
+    ]
+    finding = "could not be proven" if result.outcome is Outcome.FAILED else "do not all hold"
+    return "\n\n".join(
+        [
+            f"{_NOTHING}: the tests {finding} on {_short(result.head)}.",
+            "\n".join(lost[:20]) or _quoted(result.reason),
+            f"{_GENERATE} for tests that fit this head. Run {code(result.run_id)}.",
+        ]
+    )
+
+
+def moved_during_push(cause: str) -> str:
+    return (
+        f"{_NOTHING}: the branch moved just before the push, and is as its author left it. "
+        f"Comment `/approve-tests` again to prove the tests on the new head.\n\n{_quoted(cause)}"
+    )
+
+
+def fork_patch(proposal: Proposal, max_bytes: int) -> str:
+    opening = f"{_NOTHING}: the branch is in a fork, where Testwright does not push."
+    return _with_patch(opening, proposal, max_bytes)
+
+
+def protected_patch(proposal: Proposal, max_bytes: int) -> str:
+    opening = f"{_NOTHING}: the branch is protected, and Testwright does not push to such branches."
+    return _with_patch(opening, proposal, max_bytes)
+
+
+def refused_patch(cause: str, proposal: Proposal, max_bytes: int) -> str:
+    opening = (
+        f"{_NOTHING}: the push was refused.\n\n{_quoted(cause)}\n\nIf a rule about commit messages "
+        "refused it, set `commit_message` or `commit_trailers` in `.testwright.toml`, "
+        f"then {_GENERATE.lower()}."
+    )
+    return _with_patch(opening, proposal, max_bytes)
+
+
+def review_is_current(result: RunResult, url: str) -> str:
+    where = f"[The review]({url})" if url else "The review above"
+    title = prose(render_check(result).title).rstrip(".")
+    return f"Ran again on {_short(result.head)}: {title}. {where} is up to date."
+
+
+def could_not_finish(name: str, cause: str) -> str:
+    return (
+        f"`/{name}-tests` could not be finished.\n\n{_quoted(cause)}\n\n"
+        "It is safe to send it again. If this repeats, tell whoever runs Testwright here."
+    )
+
+
+def unpublished(cause: str, run_id: str) -> str:
+    return (
+        f"{_quoted(cause)}\n\n{_GENERATE} to try again. "
+        f"The operator can read the result with {code(f'testwright explain {run_id}')}."
+    )
+
+
+def _with_patch(opening: str, proposal: Proposal, max_bytes: int) -> str:
+    step = f"To add the tests yourself, run this in a checkout of {_short(proposal.head)}:"
+    whole = f"{opening}\n\n{step}\n\n{apply_command(proposal)}"
+    if len(whole.encode()) <= max_bytes:
+        return whole
+    return f"{opening}\n\nThe patch is too long to post. Ask for a part, as in `/approve-tests 1`."
+
+
+def _quoted(cause: str) -> str:
+    return block(clip(cause, 2000))
+
+
+def _short(commit: str) -> str:
+    return code(commit[:7])
+
+
+def _listed(numbers: Sequence[int]) -> str:
+    return clip(", ".join(map(str, numbers)), 200)

@@ -1,0 +1,71 @@
+"""`/metrics`. Every figure is read from Redis, so any web process speaks for all the workers."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from bot.jobs.dispatch import queue_depths
+from bot.store import Store
+from bot.store.usage import STEP_BUCKETS
+
+_WHERE = ["repository", "id"]
+
+
+def render_metrics(store: Store) -> bytes:
+    registry = CollectorRegistry(auto_describe=False)
+    registry.register(_Stored(store))
+    return generate_latest(registry)
+
+
+class _Stored(Collector):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._repositories()
+        yield from self._whole_service()
+
+    def _repositories(self) -> Iterator[Metric]:
+        runs = CounterMetricFamily("testwright_runs", "Runs.", labels=[*_WHERE, "outcome"])
+        tests = CounterMetricFamily("testwright_tests", "Tests.", labels=[*_WHERE, "fate"])
+        spent = CounterMetricFamily("testwright_spent_dollars", "Model spending.", labels=_WHERE)
+        today = GaugeMetricFamily(
+            "testwright_repository_spent_today_dollars", "Spending this UTC day.", labels=_WHERE
+        )
+        spending = self._store.spending
+        for usage in self._store.usage.repositories():
+            where = [usage.name, usage.key]
+            for outcome, count in usage.runs.items():
+                runs.add_metric([*where, outcome], count)
+            tests.add_metric([*where, "offered"], usage.offered)
+            tests.add_metric([*where, "approved"], usage.approved)
+            tests.add_metric([*where, "rejected"], usage.rejected)
+            spent.add_metric(where, usage.dollars)
+            today.add_metric(where, spending.spent(spending.repository_cap(usage.key)))
+        yield from (runs, tests, spent, today)
+
+    def _whole_service(self) -> Iterator[Metric]:
+        spending = self._store.spending
+        today = spending.spent(spending.daily_cap())
+        yield GaugeMetricFamily("testwright_spent_today_dollars", "Spending this UTC day.", today)
+        caps = GaugeMetricFamily("testwright_cap_dollars", "Spending caps.", labels=["per"])
+        for per, dollars in spending.limits().items():
+            caps.add_metric([per], dollars)
+        waiting = GaugeMetricFamily("testwright_queue_depth", "Jobs waiting.", labels=["queue"])
+        running = GaugeMetricFamily("testwright_jobs_running", "Jobs under way.", labels=["queue"])
+        for queue, (depth, active) in queue_depths(self._store).items():
+            waiting.add_metric([queue], depth)
+            running.add_metric([queue], active)
+        steps = HistogramMetricFamily("testwright_step_seconds", "Step times.", labels=["step"])
+        limits = [floatToGoString(limit) for limit in STEP_BUCKETS]  # type: ignore[no-untyped-call]
+        for step, times in self._store.usage.steps().items():
+            steps.add_metric([step], list(zip(limits, times.counts, strict=True)), times.seconds)
+        yield from (caps, waiting, running, steps)

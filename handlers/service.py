@@ -1,0 +1,154 @@
+"""Putting the service's processes together: Redis, the web server and the workers."""
+
+import gc
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+
+import structlog
+from redis import RedisError
+
+from bot.forges.registry import open_hosts
+from bot.jobs.context import Pipeline, Services
+from bot.jobs.disk import clear_leftovers
+from bot.jobs.dispatch import Dispatcher
+from bot.jobs.supervisor import Child, Supervisor
+from bot.jobs.tasks import APPROVALS, COMMANDS, REVIEWS, SWEEPS
+from bot.jobs.worker import work
+from bot.runs.logs import configure_logging
+from bot.sandboxing import open_sandbox
+from bot.settings import Settings
+from bot.store import Store, connect
+from bot.store.connection import check_private, open_redis
+from bot.store.server import private_server
+from gates.errors import UsageError
+from gates.values import Frozen
+from handlers.gunicorn_server import free_address, run_gunicorn
+from handlers.web import create_app
+from handlers.webhooks.registry import open_receivers
+
+# A job sits out a restart of Redis. Replaying a large append-only file can take as long.
+_PATIENCE_SECONDS = 60
+
+log = structlog.get_logger("service")
+
+
+def real_pipeline() -> Pipeline:
+    from bot.pipeline import prove_again, review
+
+    return Pipeline(review, prove_again)
+
+
+def serve(settings: Settings, pipeline: Pipeline, host: str, port: int, workers: int) -> None:
+    receivers, address = open_receivers(settings), free_address(host, port)
+
+    def web() -> None:
+        store = Store(open_redis(settings, patience=0), settings)
+        run_gunicorn(create_app(settings, store, receivers), address)
+
+    supervisor = Supervisor()
+    children = [Child("web", web), *_prepare(settings, pipeline, workers)]
+    with _redis(settings, supervisor) as own_redis:
+        log.info("serving", url=f"http://{address}", forges=list(receivers), workers=workers)
+        _supervise(settings, supervisor, children, own_redis)
+
+
+def run_workers(settings: Settings, pipeline: Pipeline, workers: int) -> None:
+    children = _prepare(settings, pipeline, workers)
+    connect(settings)
+    log.info("working", workers=workers)
+    _supervise(settings, Supervisor(), children, [])
+
+
+def _prepare(settings: Settings, pipeline: Pipeline, workers: int) -> list[Child]:
+    """Refuses bad settings now, and not on the first pull request."""
+    warning = check_private(settings)
+    configure_logging(settings)
+    if warning:
+        log.warning(warning)
+    if not workers:
+        return []
+    if not open_hosts(settings):
+        raise UsageError("No forge is set up. Run `testwright setup github` or `… setup gitlab`.")
+    try:
+        settings.data_dir.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot create {settings.data_dir}: {error.strerror}. "
+            "Set TESTWRIGHT_DATA_DIR to a folder that you can write."
+        ) from None
+    open_sandbox(settings)
+    clear_leftovers(settings)
+    _load_before_forking(settings)
+
+    def worker(*queues: str) -> None:
+        store = Store(open_redis(settings, _PATIENCE_SECONDS), settings)
+        work(Services(settings, store, open_hosts(settings), pipeline), queues)
+
+    # Reactions and approvals have processes of their own, so they never wait behind generation.
+    return [
+        Child("commands", partial(worker, COMMANDS, SWEEPS)),
+        Child("approvals", partial(worker, APPROVALS, COMMANDS)),
+        *(Child(f"reviews-{n + 1}", partial(worker, APPROVALS, REVIEWS)) for n in range(workers)),
+    ]
+
+
+def _load_before_forking(settings: Settings) -> None:
+    """What is loaded here is shared by every job, instead of being loaded again by each."""
+    if settings.anthropic_api_key:
+        import_module("anthropic")
+    models = Frozen.__subclasses__()
+    for model in models:
+        model.model_rebuild()
+        models += model.__subclasses__()
+    gc.freeze()
+
+
+@contextmanager
+def _redis(settings: Settings, supervisor: Supervisor) -> Iterator[list[Child]]:
+    if settings.redis_url:
+        yield []
+        return
+    with private_server(settings) as command:
+        server = Child("redis", partial(os.execve, command[0], command, {}))
+        server.keep_alive()
+        try:
+            connect(settings, patience=_PATIENCE_SECONDS)
+            yield [server]
+        finally:
+            supervisor.stop([server], _PATIENCE_SECONDS, can_hurry=False)
+
+
+def _supervise(
+    settings: Settings, supervisor: Supervisor, children: list[Child], own_redis: list[Child]
+) -> None:
+    try:
+        supervisor.run([*own_redis, *children], _dispatching(settings))
+        log.info("draining", seconds=settings.drain_seconds)
+    finally:
+        supervisor.stop(children, settings.drain_seconds)
+
+
+def _dispatching(settings: Settings) -> Callable[[], None]:
+    store = Store(open_redis(settings, patience=0), settings)
+    dispatcher = Dispatcher(settings, store, open_hosts(settings))
+    is_up: bool | None = None
+
+    def tick() -> None:
+        nonlocal is_up
+        try:
+            if not is_up:
+                store.sightings.began()
+            dispatcher.tick()
+        except RedisError as error:
+            if is_up is not False:
+                log.error("redis_unavailable", cause=str(error))
+            is_up = False
+        else:
+            if is_up is False:
+                log.info("redis_is_back")
+            is_up = True
+
+    return tick
