@@ -11,6 +11,7 @@ import structlog
 from redis import RedisError
 
 from bot.forges.registry import open_hosts
+from bot.generate.registry import resolve
 from bot.jobs.context import Pipeline, Services
 from bot.jobs.disk import clear_leftovers
 from bot.jobs.dispatch import Dispatcher
@@ -97,7 +98,7 @@ def _prepare(settings: Settings, pipeline: Pipeline, workers: int) -> list[Child
 
 def _load_before_forking(settings: Settings) -> None:
     """What is loaded here is shared by every job, instead of being loaded again by each."""
-    if settings.anthropic_api_key:
+    if resolve("auto", settings) == "claude":
         import_module("anthropic")
     models = Frozen.__subclasses__()
     for model in models:

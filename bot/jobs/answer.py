@@ -6,7 +6,7 @@ from bot.forges.errors import ForgeError, TransientError
 from bot.forges.values import PullRequest
 from bot.jobs.closing import RefusalError, announce, close, closed_by, review_meant, settled
 from bot.jobs.context import PullJob
-from bot.jobs.policy import is_trusted
+from bot.jobs.policy import anyone_may_have_pushed
 from bot.jobs.tasks import Answer, Approve, CommandTask, Review
 from bot.report import replies
 from bot.store.pulls import Ask, Closure
@@ -50,7 +50,7 @@ def _generate(job: PullJob, task: Answer) -> None:
     pull = job.forge.pull(job.number)
     if not pull.is_open:
         raise RefusalError(replies.CLOSED)
-    if not is_trusted(job, pull) and not _head_came_first(job, task, pull):
+    if anyone_may_have_pushed(job, pull) and not _head_came_first(job, task, pull):
         raise RefusalError(replies.MOVED_SINCE_ASKED)
     with job.editing() as state:
         if task.comment not in state.taken:

@@ -6,7 +6,7 @@ from bot.jobs.answer import require_writer
 from bot.jobs.attempt import LaterError, Superseded
 from bot.jobs.closing import RefusalError, announce, closed_by, note_pushed, review_meant, settled
 from bot.jobs.context import PullJob
-from bot.jobs.policy import is_trusted
+from bot.jobs.policy import anyone_may_have_pushed
 from bot.jobs.publishing import room
 from bot.jobs.running import run
 from bot.jobs.tasks import Approve
@@ -59,7 +59,7 @@ def _prove(
     job: PullJob, pull: PullRequest, live: LiveReview, tests: tuple[OfferedTest, ...]
 ) -> Proposal:
     """A part of the tests is a file that nobody has run yet, and so is proven like a new head."""
-    if pull.head != live.result.head and (pull.is_fork or not is_trusted(job, pull)):
+    if pull.head != live.result.head and anyone_may_have_pushed(job, pull):
         raise RefusalError(replies.MOVED_AND_UNTRUSTED)
 
     def work(request: Request, resources: Resources) -> RunResult:

@@ -9,7 +9,7 @@ from functools import cached_property
 import structlog
 
 from bot.config import CONFIG_FILE, RepoConfig, parse_config
-from bot.forges.errors import ForgeError, PermanentError, RefusedError
+from bot.forges.errors import ForgeError, TransientError
 from bot.forges.protocol import Forge, Host
 from bot.forges.values import Comment, Reaction, Repository, Status
 from bot.jobs.attempt import Attempt, LaterError
@@ -25,6 +25,7 @@ from bot.store.pulls import PullState
 from gates.errors import UsageError
 
 MARKER_BYTES = 200
+_TRIES_FOR_EXTRAS = 3
 _MARKER = "<!-- testwright:"
 # Only at the very end: a marker may also stand in code that a post shows.
 _LAST_MARKER = re.compile(rf"{_MARKER}(\w+) (\S+) -->\s*\Z")
@@ -71,15 +72,6 @@ def marked(body: str, kind: str, name: str) -> str:
     return f"{body.rstrip()}\n\n{_MARKER}{kind} {name} -->"
 
 
-@contextmanager
-def optional(what: str) -> Iterator[None]:
-    """For extras, which a forge may refuse without the job failing."""
-    try:
-        yield
-    except (PermanentError, RefusedError) as error:
-        log.warning("extra_refused", what=what, cause=str(error))
-
-
 class PullJob:
     """A job on one pull request."""
 
@@ -120,6 +112,17 @@ class PullJob:
     def save(self, state: PullState) -> None:
         self.store.pulls.save(self.key, state, self.attempt.lease)
 
+    @contextmanager
+    def optional(self, what: str) -> Iterator[None]:
+        """For extras, which are worth a few more tries but never cost the job."""
+        try:
+            yield
+        except ForgeError as error:
+            has_tries = self.attempt.entry.failures + 1 < _TRIES_FOR_EXTRAS
+            if has_tries and isinstance(error, TransientError):
+                raise
+            log.warning("extra_failed", what=what, cause=str(error))
+
     def posts(self) -> list[Post]:
         comments = self.forge.own_comments(self.number, _MARKER)
         markers = ((_LAST_MARKER.search(comment.body), comment) for comment in comments)
@@ -145,5 +148,5 @@ class PullJob:
 
     def set_status(self, head: str, status: Status) -> None:
         if not self.is_shadow:
-            with optional("status"):
+            with self.optional("status"):
                 self.writer.set_status(head, status)

@@ -10,7 +10,12 @@ def standing(pull: PullRequest) -> str:
     return f"{pull.head} {pull.base_branch} {pull.is_open} {pull.is_draft} {sorted(pull.labels)}"
 
 
-def is_trusted(job: PullJob, pull: PullRequest, pusher: User | None = None) -> bool:
+def anyone_may_have_pushed(job: PullJob, pull: PullRequest) -> bool:
+    """If so, a writer's word covers only the head that they saw."""
+    return pull.is_fork or not _is_trusted(job, pull, None)
+
+
+def _is_trusted(job: PullJob, pull: PullRequest, pusher: User | None) -> bool:
     """Only writers can push to the repository's own branches, but a fork has its own members."""
     others = [pusher] if pull.is_fork and pusher and pusher.id != pull.author.id else []
     return all(job.forge.can_write(user) for user in (pull.author, *others))
@@ -19,7 +24,7 @@ def is_trusted(job: PullJob, pull: PullRequest, pusher: User | None = None) -> b
 def reason_to_wait(job: PullJob, pull: PullRequest, pusher: User | None) -> str | None:
     if pull.is_draft:
         return replies.SKIPPED_DRAFT
-    if not is_trusted(job, pull, pusher):
+    if not _is_trusted(job, pull, pusher):
         return replies.SKIPPED_UNTRUSTED
     if job.config.skips_label(pull.labels):
         return replies.SKIPPED_LABEL

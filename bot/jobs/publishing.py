@@ -8,9 +8,8 @@ from contextlib import suppress
 
 from bot.forges.errors import NotFoundError
 from bot.forges.values import PullRequest, Status
-from bot.jobs.context import MARKER_BYTES, Post, PullJob, marked, optional
+from bot.jobs.context import MARKER_BYTES, Post, PullJob, marked
 from bot.report import replies
-from bot.report.commit import suggestion_note
 from bot.report.findings import inline_findings
 from bot.report.review import Delivery, Review, render_review, worth_posting
 from bot.report.status import render_check, render_superseded
@@ -85,7 +84,7 @@ def retire(job: PullJob, live: LiveReview | None, posts: list[Post]) -> None:
             line = render_superseded(live.result, why=closure.verdict)
         else:
             line = render_superseded(None)
-        with optional("shrinking a review"):
+        with job.optional("shrinking a review"):
             job.writer.edit(job.number, post.comment.id, marked(line, "retired", post.name))
 
 
@@ -123,18 +122,18 @@ def _add_remarks(job: PullJob, pull: PullRequest, live: LiveReview, posts: list[
     for finding in inline_findings(live.result):
         name = _name(finding.path, finding.body)
         if name not in posted:
-            with optional("an inline finding"):
+            with job.optional("an inline finding"):
                 body = marked(finding.body, "finding", name)
                 job.writer.post_inline(pull, finding.path, finding.line, body)
     proposal = live.result.proposal
-    for file in proposal.files if proposal else ():
-        numbers = (
-            [test.number for test in proposal.tests if test.file == file.path] if proposal else []
-        )
+    if not proposal:
+        return
+    for file in proposal.files:
+        numbers = [test.number for test in proposal.tests if test.file == file.path]
         name = f"{live.series}/{_name(file.path)}"
         if not file.is_new and name not in posted and set(numbers) <= set(live.shown):
-            with optional("a suggestion"):
-                body = marked(suggestion_note(numbers), "suggestion", name)
+            with job.optional("a suggestion"):
+                body = marked(replies.suggestion(numbers), "suggestion", name)
                 job.writer.suggest(pull, file, body)
 
 

@@ -8,7 +8,7 @@ from bot.jobs import publishing
 from bot.jobs.attempt import LaterError, Superseded
 from bot.jobs.closing import settled
 from bot.jobs.context import PullJob
-from bot.jobs.policy import is_trusted, reason_to_wait, standing
+from bot.jobs.policy import anyone_may_have_pushed, reason_to_wait, standing
 from bot.jobs.running import cause_of, failed_run, is_unchanged, run
 from bot.jobs.tasks import Review
 from bot.report import replies
@@ -69,7 +69,7 @@ def _drop_stale(job: PullJob, pull: PullRequest, state: PullState) -> None:
     for ask in tuple(state.asks):
         if not pull.is_open:
             job.answer(ask.comment, replies.CLOSED, "refused")
-        elif ask.head != pull.head and (pull.is_fork or not is_trusted(job, pull)):
+        elif ask.head != pull.head and anyone_may_have_pushed(job, pull):
             job.answer(ask.comment, replies.MOVED_SINCE_ASKED, "refused")
         else:
             continue

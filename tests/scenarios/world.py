@@ -1,0 +1,108 @@
+"""Both stand-ins and one scripted service, and the words in which scenarios are written."""
+
+import itertools
+import re
+import subprocess
+from contextlib import ExitStack, contextmanager
+
+from bot.jobs.intake import Intake
+from bot.jobs.tasks import SweepRepository
+from tests.fakes.forges import FAKES, wait_for
+from tests.scenarios.scripted import Script
+from tests.scenarios.service import Service
+
+SCRIPTED = "tests.scenarios.scripted"
+BOTS = {"github": "formatter[bot]", "gitlab": "project_7_bot_0a1b"}
+
+
+def shop(*comments, **values):
+    """A change that adds one function for each keyword."""
+    functions = [f"def {name}(): return {value}" for name, value in values.items()]
+    return {"shop.py": "\n".join(["# The shop", *functions, *comments, ""])}
+
+
+def posts(pull, kind):
+    marker = re.compile(rf"<!-- testwright:{kind} \S+ -->\Z")
+    return [note for note in pull.bot_notes if marker.search(note.body)]
+
+
+def live_review(pull):
+    (review,) = posts(pull, "review")
+    return review.body
+
+
+def reply_to(pull, note):
+    marker = re.compile(rf"reply \D*{note.id} -->")
+    (reply,) = [each for each in posts(pull, "reply") if marker.search(each.body)]
+    return reply.body
+
+
+def run_command_in(body, clone):
+    """Runs the one shell command that a post holds, as a person would by pasting it."""
+    command = re.findall(r"^(`{3,})(?:sh|bash|shell)\n(.*?)\n\1$", body, re.DOTALL | re.MULTILINE)
+    subprocess.run(["sh", "-ec", command[-1][1]], cwd=clone, check=True)
+
+
+class World:
+    def __init__(self, forges, service, script):
+        self.forges, self.service, self.script = forges, service, script
+        self._names = itertools.count(1)
+
+    def repo(self, forge, config=None, files=None, owner="acme"):
+        base = shop() | ({".testwright.toml": config} if config else {}) | (files or {})
+        return forge.create_repo(f"{owner}/shop-{next(self._names)}", base)
+
+    def open(self, forge, files=None, *, config=None, **options):
+        """A pull request in a new repository, once the service has dealt with it."""
+        pull = self.repo(forge, config).open_pull(files or shop(total=1), **options)
+        self.settle()
+        return pull
+
+    def open_held(self, repo, files=None):
+        """A pull request whose run waits in the pipeline until it is released."""
+        repo.forge.webhooks.hold()
+        pull = repo.open_pull(files or shop(total=1))
+        self.script.hold(pull)
+        repo.forge.webhooks.release()
+        wait_for(lambda: self.script.calls(pull, "judge"))
+        return pull
+
+    def push(self, pull, files, **options):
+        pull.push(files, **options)
+        self.settle()
+
+    def command(self, pull, text, by="maintainer"):
+        """The bot's reply."""
+        note = pull.comment(text, by=by)
+        self.settle()
+        return reply_to(pull, note)
+
+    def sweep(self, repo):
+        intake = Intake(self.service.settings, self.service.store)
+        intake.submit(SweepRepository(repository=repo.reference))
+        self.settle()
+
+    def settle(self):
+        self.service.wait_idle()
+
+    def generations(self, pull):
+        return len(self.script.calls(pull, "generate"))
+
+    def runs(self, pull):
+        return len(self.script.calls(pull, "review"))
+
+
+@contextmanager
+def open_world(folder, workers=2, *, own_redis=False, **settings):
+    with ExitStack() as stack:
+        forges = {name: stack.enter_context(fake(folder / name)) for name, fake in FAKES.items()}
+        script = Script(folder)
+        env = script.env | {f"TESTWRIGHT_{name.upper()}": str(v) for name, v in settings.items()}
+        for forge in forges.values():
+            env |= forge.env
+        service = Service(env, folder, workers, module=SCRIPTED, own_redis=own_redis)
+        stack.enter_context(service)
+        for forge in forges.values():
+            forge.send_webhooks_to(service.url)
+        service.wait_idle()
+        yield World(forges, service, script)
