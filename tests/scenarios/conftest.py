@@ -4,7 +4,7 @@ from tests.fakes.forges import FAKES
 from tests.scenarios.world import open_world
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def world(tmp_path_factory):
     """Shared, since a service takes seconds to start. Each scenario makes its own repository."""
     with open_world(tmp_path_factory.mktemp("world")) as opened:

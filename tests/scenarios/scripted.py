@@ -66,7 +66,7 @@ def review(request, resources):
             if cap := resources.allowance.reserve(PRICE):
                 return _result(request, resources, Outcome.SKIPPED, f"Stopped by {cap}.")
             resources.replies.put(key, "paid for")
-            _note(request, "generate")
+            _note(request, "generate", key=key)
             resources.allowance.settle(PRICE, PRICE)
             details["cost"] = Cost(calls=1, dollars=PRICE)
         padding = f"    # {'x' * 80}\n" * 300 if "# long" in added else ""

@@ -94,7 +94,7 @@ class Process:
     def children(self):
         """The ids of the processes that it runs now, by name."""
         latest = {event["process"]: event["pid"] for event in self.events("process_started")}
-        return {name: pid for name, pid in latest.items() if _parent_of(pid) == self.process.pid}
+        return {name: pid for name, pid in latest.items() if _status(pid)[1] == self.process.pid}
 
     def signal(self, number, *prefixes):
         for name, pid in self.children().items():
@@ -150,6 +150,14 @@ class Service(Process):
             return self.request("GET", "/readyz").ok
 
 
-def _parent_of(pid):
-    with suppress(OSError):
-        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+def is_running(pid):
+    return _status(pid)[0] != "Z"
+
+
+def _status(pid):
+    """Its state and its parent. One that is gone reads like one that has ended."""
+    try:
+        state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
+    except OSError:
+        return "Z", 0
+    return state, int(parent)

@@ -1,10 +1,10 @@
 import json
 import time
-from pathlib import Path
 
 from bot.runs.record import load_record
 from tests.fakes.forges import only_on, wait_for
 from tests.scenarios.scripted import TESTS
+from tests.scenarios.service import is_running
 from tests.scenarios.world import BOTS, live_review, posts, shop
 
 
@@ -92,7 +92,7 @@ def test_closing_stops_a_run_even_between_checkpoints(world, forge):
     pull.close()
     world.settle()
 
-    wait_for(lambda: not Path(f"/proc/{call['pid']}").exists())
+    wait_for(lambda: not is_running(call["pid"]))
     assert pull.bot_notes == []
     assert all(check.conclusion == "neutral" for check in pull.checks)
 

@@ -3,10 +3,12 @@
 import itertools
 import re
 import subprocess
+import time
 from contextlib import ExitStack, contextmanager
 
 from bot.jobs.intake import Intake
 from bot.jobs.tasks import SweepRepository
+from bot.store.keys import key
 from tests.fakes.forges import FAKES, wait_for
 from tests.scenarios.scripted import Script
 from tests.scenarios.service import Service
@@ -81,6 +83,16 @@ class World:
         intake = Intake(self.service.settings, self.service.store)
         intake.submit(SweepRepository(repository=repo.reference))
         self.settle()
+
+    def expire_leases(self):
+        """Spares a scenario the wait for a silent worker's lease to run out."""
+        for task in self.service.store.ledger.leases():
+            self.service.store.redis.zadd(key("leases"), {task: 0}, xx=True)
+
+    def kill_workers(self):
+        self.service.kill_workers()
+        time.sleep(0.2)
+        self.expire_leases()
 
     def settle(self):
         self.service.wait_idle()
