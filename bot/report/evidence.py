@@ -1,0 +1,165 @@
+"""What the tests were shown to do, and what became of the others."""
+
+from collections.abc import Sequence
+
+from bot.proposal import OfferedTest
+from bot.report.findings import of_kind, with_place
+from bot.report.markdown import paragraphs, plural, table
+from bot.report.medium import Medium
+from bot.results import ChecklistItem, MutantCounts, RunResult, TestEntry, WarningKind
+from gates.verdicts import Gate, OnBase
+
+_ON_BASE = {
+    OnBase.FAILS: "fails",
+    OnBase.PASSES: "passes",
+    OnBase.MISSING: "uses new code",
+    None: "not run",
+}
+_DIAGNOSES = {
+    "invalid_test": "an invalid test",
+    "wrong_expectation": "a wrong expectation",
+    "possible_bug": "a possible bug",
+}
+_MOST_CATCHES = 2
+
+
+def what_they_show(result: RunResult, tests: Sequence[OfferedTest]) -> str:
+    counts, one = result.mutants, len(tests) == 1
+    failing = sum(test.on_base is OnBase.FAILS for test in tests)
+    sentences = []
+    if counts.caught:
+        bugs = _share(counts.caught, counts.missed_by_suite, "planted bug")
+        sentences.append(
+            f"{'It catches' if one else 'They catch'} {bugs} that the current tests miss."
+        )
+    if failing == len(tests):
+        sentences.append(f"{'It fails' if one else 'Each fails'} without this change.")
+    elif failing:
+        sentences.append(
+            f"{failing} of them {'fails' if failing == 1 else 'fail'} without this change."
+        )
+    return " ".join(sentences)
+
+
+def _share(part: int, whole: int, noun: str) -> str:
+    if part < whole:
+        return f"{part} of the {plural(whole, noun)}"
+    return f"the one {noun}" if part == 1 else f"all {plural(part, noun)}"
+
+
+def render_table(tests: Sequence[OfferedTest], medium: Medium) -> str:
+    if not tests:
+        return ""
+    rows = [
+        [
+            str(test.number),
+            medium.code(test.name) + " (pins current behaviour)" * test.pins,
+            on_base(test.on_base),
+            catches(test.catches, medium),
+        ]
+        for test in tests
+    ]
+    return paragraphs(
+        table(["", "Test", "Without this change", "Catches"], rows), _pins(tests, medium)
+    )
+
+
+def on_base(result: OnBase | None) -> str:
+    return _ON_BASE[result]
+
+
+def catches(bugs: Sequence[str], medium: Medium) -> str:
+    listed = "; ".join(map(medium.prose, bugs[:_MOST_CATCHES]))
+    more = len(bugs) - _MOST_CATCHES
+    return f"{listed}; and {more} more" if more > 0 else listed or "–"
+
+
+def _pins(tests: Sequence[OfferedTest], medium: Medium) -> str:
+    if not any(test.pins for test in tests):
+        return ""
+    rows = [
+        [
+            str(test.number),
+            medium.code(difference.call.strip().rpartition("\n")[2]),
+            medium.code(difference.before),
+            medium.code(difference.after),
+        ]
+        for test in tests
+        if test.pins and (difference := test.difference)
+    ]
+    return paragraphs(
+        "A test that pins current behaviour was made by running the code, not from knowing what "
+        "it should do. Check that each result is the one you want.",
+        table(["", "Call", "Before", "After"], rows) if rows else "",
+    )
+
+
+def render_details(result: RunResult, medium: Medium, *, rejected: bool = True) -> str:
+    unguarded = of_kind(result, WarningKind.UNGUARDED)
+    notices = of_kind(result, WarningKind.NOTICE)
+    refused = [test for test in result.tests if not test.accepted and rejected]
+    met = sum(bool(item.tests) for item in result.checklist)
+    return paragraphs(
+        medium.fold(
+            f"Still unguarded ({len(unguarded)})",
+            medium.listing(unguarded, lambda warning: with_place(warning, medium)),
+        ),
+        medium.fold(
+            f"Rejected ({len(refused)})",
+            medium.listing(refused, lambda test: rejection(test, medium)),
+        ),
+        medium.fold(
+            f"Checklist ({met} of {len(result.checklist)} tested)",
+            medium.listing(result.checklist, lambda item: _checklist_line(item, result, medium)),
+        ),
+        medium.fold(
+            f"Notes ({len(notices)})",
+            medium.listing(notices, lambda warning: with_place(warning, medium)),
+        ),
+    )
+
+
+def rejection(test: TestEntry, medium: Medium) -> str:
+    if test.gate in (None, Gate.COULD_NOT_RUN):
+        stage = "could not run" if test.gate else "withheld"
+    else:
+        stage = f"{str(test.gate).capitalize()} gate"
+    diagnosis = f", taken for {_DIAGNOSES[test.diagnosis]}" if test.diagnosis else ""
+    return (
+        f"{medium.code(test.name or test.file)} ({stage}{diagnosis}): {medium.prose(test.reason)}"
+    )
+
+
+def _checklist_line(item: ChecklistItem, result: RunResult, medium: Medium) -> str:
+    offered = {test.name for test in result.tests if test.offered}
+    names = [name for name in item.tests if name in offered]
+    if names:
+        state = ", ".join(map(medium.code, names[:3]))
+    else:
+        state = "a test passed, but adds nothing to the others" if item.tests else "no test"
+    scenario = f"{medium.prose(item.scenario).rstrip('.')} ({item.kind.replace('_', ' ')})"
+    requirement = medium.prose(item.requirement).rstrip(".")
+    return f"{'✓' if item.tests else '✗'} {requirement}: {scenario} – {state}"
+
+
+def render_footer(result: RunResult, medium: Medium) -> str:
+    parts = [_planted(result.mutants), _duration(sum(result.seconds.values()))]
+    if result.cost.calls:
+        dollars = result.cost.dollars
+        price = "price unknown" if dollars is None else f"${dollars:.2f}"
+        parts.append("under $0.01" if price == "$0.00" and dollars else price)
+    parts += [medium.prose(result.generator), f"run {medium.code(result.run_id)}"]
+    line = " · ".join(filter(None, parts))
+    return line if medium.terminal else f"<sub>{line}</sub>"
+
+
+def _planted(counts: MutantCounts) -> str:
+    if not counts.planted:
+        return ""
+    undecided = {"timed out": counts.timed_out, "broken": counts.broken, "not run": counts.not_run}
+    listed = ", ".join(f"{count} {fate}" for fate, count in undecided.items() if count)
+    return f"{plural(counts.planted, 'bug')} planted{f' ({listed})' if listed else ''}"
+
+
+def _duration(seconds: float) -> str:
+    return f"{max(seconds, 1):.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

@@ -1,0 +1,89 @@
+"""What looks wrong with a change. These ask, and never accuse: many are false alarms."""
+
+from dataclasses import dataclass
+
+from bot.report.markdown import paragraphs, plural
+from bot.report.medium import Medium
+from bot.results import RunResult, RunWarning, WarningKind
+
+_QUESTIONS = {
+    WarningKind.POSSIBLE_BUG: "Could this be a bug?",
+    WarningKind.BEHAVIOR_CHANGE: "Is this intended?",
+}
+_MOST_OF_A_KIND = 3
+
+
+@dataclass(frozen=True)
+class InlineFinding:
+    path: str
+    line: int
+    body: str
+
+
+def of_kind(result: RunResult, *kinds: WarningKind) -> list[RunWarning]:
+    return [warning for kind in kinds for warning in result.warnings if warning.kind is kind]
+
+
+def findings_of(result: RunResult) -> list[RunWarning]:
+    return of_kind(result, *_QUESTIONS, WarningKind.BREAKS_EXISTING_TEST)
+
+
+def inline_findings(result: RunResult) -> list[InlineFinding]:
+    return [
+        InlineFinding(warning.path, warning.line, _question(warning, Medium(), place=""))
+        for warning in of_kind(result, WarningKind.POSSIBLE_BUG)[:_MOST_OF_A_KIND]
+        if warning.path and warning.line
+    ]
+
+
+def render_findings(result: RunResult, medium: Medium) -> str:
+    parts, further = [], []
+    for kind in _QUESTIONS:
+        warnings = of_kind(result, kind)
+        further += warnings[_MOST_OF_A_KIND:]
+        parts += [
+            _question(warning, medium, medium.place(warning.path, warning.line))
+            for warning in warnings[:_MOST_OF_A_KIND]
+        ]
+    listed = medium.listing(further, lambda warning: with_place(warning, medium))
+    parts.append(medium.fold(plural(len(further), "more question"), listed))
+    return paragraphs(*parts, _broken(result, medium))
+
+
+def with_place(warning: RunWarning, medium: Medium) -> str:
+    place = medium.place(warning.path, warning.line)
+    is_named = bool(warning.path) and f"`{warning.path}" in warning.text
+    return _located(medium.prose(warning.text), "" if is_named else place)
+
+
+def _located(sentence: str, place: str) -> str:
+    if not place:
+        return sentence
+    return f"{sentence.removesuffix('.')} ({place}){'.' * sentence.endswith('.')}"
+
+
+def _question(warning: RunWarning, medium: Medium, place: str) -> str:
+    said = [f"⚠️ **{_QUESTIONS[warning.kind]}** {_located(medium.prose(warning.text), place)}"]
+    # The text usually tells both results, in its own words.
+    if warning.after and "`" not in warning.text:
+        if warning.before:
+            said.append(f"Before: {medium.code(warning.before)}.")
+        said.append(f"Now: {medium.code(warning.after)}.")
+    if warning.contradicts:
+        said.append(f"It seems to contradict: {medium.prose(warning.contradicts)}")
+    reproduction = warning.reproduction.strip("\n")
+    if not reproduction or f"`{reproduction}`" in warning.text:
+        return " ".join(said)
+    steps = medium.block(reproduction, warning.path)
+    return paragraphs(" ".join(said), medium.fold("Reproduction", steps))
+
+
+def _broken(result: RunResult, medium: Medium) -> str:
+    broken = of_kind(result, WarningKind.BREAKS_EXISTING_TEST)
+    if not broken:
+        return ""
+    listed = medium.listing(broken, lambda warning: medium.prose(warning.text))
+    return paragraphs(
+        "**This change breaks existing tests.** If it means to, they need updating.",
+        listed if len(broken) <= _MOST_OF_A_KIND else medium.fold(f"Tests ({len(broken)})", listed),
+    )

@@ -1,0 +1,130 @@
+"""The review: findings first, then the tests with their evidence, then detail."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from bot.proposal import OfferedTest, Proposal
+from bot.report.commit import apply_command, render_alone, render_commit
+from bot.report.evidence import render_details, render_footer, render_table, what_they_show
+from bot.report.findings import findings_of, render_findings
+from bot.report.markdown import code, paragraphs, plural
+from bot.report.medium import Medium
+from bot.report.outcomes import explain_outcome, heading, title
+from bot.results import Outcome, RunResult
+
+
+class Delivery(StrEnum):
+    PUSH = "push"
+    PATCH = "patch"  # the bot cannot push to the branch
+    LOCAL = "local"
+
+
+@dataclass(frozen=True)
+class Review:
+    body: str
+    shown: tuple[int, ...]  # the numbers of the tests that it shows: no other may be approved
+
+
+def worth_posting(result: RunResult) -> bool:
+    """Without being asked."""
+    return result.outcome in (Outcome.PROPOSED, Outcome.FAILED) or bool(findings_of(result))
+
+
+def render_review(
+    result: RunResult, *, max_bytes: int = 60_000, delivery: Delivery = Delivery.PUSH
+) -> Review:
+    for review in _ever_shorter(Draft(result, delivery), max_bytes):
+        if len(review.body.encode()) <= max_bytes:
+            return review
+    least = f"The review of run {result.run_id} is too long to post. `testwright explain` shows it."
+    return Review(least.encode()[:max_bytes].decode(errors="ignore"), ())
+
+
+@dataclass(frozen=True)
+class Draft:
+    result: RunResult
+    delivery: Delivery
+    medium: Medium = field(default_factory=Medium)
+    applied: bool = False
+    has_details: bool = True
+    has_command: bool = True
+    only: tuple[OfferedTest, ...] | None = None  # when the whole commit does not fit
+
+    def render(self) -> Review:
+        result, medium = self.result, self.medium
+        proposal = result.proposal if result.outcome is Outcome.PROPOSED else None
+        tests = self.only if self.only is not None else proposal.tests if proposal else ()
+        if proposal:
+            opening = self._offer(proposal, tests)
+        else:
+            opening = explain_outcome(result, medium, is_local=self.delivery is Delivery.LOCAL)
+        body = paragraphs(
+            heading(title(result), result),
+            opening,
+            render_findings(result, medium),
+            render_table(tests, medium),
+            self._commit(proposal) if proposal else "",
+            render_details(result, medium) if self.has_details else self._left_out(),
+            render_footer(result, medium),
+        )
+        return Review(f"{body}\n", tuple(test.number for test in tests))
+
+    def _offer(self, proposal: Proposal, tests: Sequence[OfferedTest]) -> str:
+        if not tests:
+            return (
+                "The tests are too long to show here, so none is offered. "
+                "`testwright run` in a checkout writes them to a patch."
+            )
+        if self.only is not None:
+            numbers = " ".join(str(test.number) for test in tests)
+            effect = "commit" if self.delivery is Delivery.PUSH else "get a patch with"
+            return (
+                f"There is room to show {plural(len(tests), 'test')}, and no other is offered. "
+                f"Comment `/approve-tests {numbers}` to {effect} what is shown."
+            )
+        return f"{what_they_show(self.result, tests)} {self._next_step(proposal)}".strip()
+
+    def _next_step(self, proposal: Proposal) -> str:
+        them = "it" if len(proposal.tests) == 1 else "them"
+        if self.delivery is Delivery.LOCAL:
+            paths = ", ".join(code(file.path) for file in proposal.files)
+            return (
+                f"Added to {paths}." if self.applied else f"Run again with `--apply` to add {them}."
+            )
+        if self.delivery is Delivery.PATCH:
+            how = "Run the command below" if self.has_command else "Comment `/approve-tests`"
+            effect = f"to add {them}" if self.has_command else "to get a patch"
+            return f"The bot cannot push to this branch. {how} {effect}."
+        some = ", or `/approve-tests 1` for some" if len(proposal.tests) > 2 else ""
+        return f"Comment `/approve-tests` to commit {them}{some}."
+
+    def _commit(self, proposal: Proposal) -> str:
+        if self.only is not None:
+            return paragraphs(*map(render_alone, self.only))
+        commit = render_commit(proposal, self.medium)
+        if self.delivery is not Delivery.PATCH or not self.has_command:
+            return commit
+        where = f"In a checkout of {code(proposal.head[:7])}, from its top folder:"
+        command = paragraphs(where, apply_command(proposal))
+        return paragraphs(commit, self.medium.fold("The command that applies it", command))
+
+    def _left_out(self) -> str:
+        explain = code(f"testwright explain {self.result.run_id}")
+        return f"Detail was left out for lack of room. {explain} has all of it."
+
+
+def _ever_shorter(draft: Draft, max_bytes: int) -> Iterator[Review]:
+    yield draft.render()
+    draft = replace(draft, medium=Medium(items=10, characters=1000))
+    yield draft.render()
+    draft = replace(draft, has_details=False)
+    yield draft.render()
+    draft = replace(draft, has_command=False, medium=Medium(items=3, characters=300))
+    yield draft.render()
+    fitting: tuple[OfferedTest, ...] = ()
+    for test in draft.result.proposal.tests if draft.result.proposal else ():
+        if len(replace(draft, only=(*fitting, test)).render().body.encode()) <= max_bytes:
+            fitting = (*fitting, test)
+    yield replace(draft, only=fitting).render()
+    yield replace(draft, only=(), medium=Medium(items=1, characters=80)).render()
