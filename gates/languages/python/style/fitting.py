@@ -1,0 +1,161 @@
+"""Formatting and linting a test file without touching, or being blamed for, what it held."""
+
+import ast
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import zip_longest
+
+from gates.languages.protocols import LintProblem
+from gates.languages.python.environment import Environment
+from gates.languages.python.style.checks import Check, checks_for
+from gates.languages.python.style.config_files import ConfigFiles
+from gates.languages.python.style.running import FIXERS, FORMATTING, LINTERS, ToolRunner
+from gates.languages.python.style.source import Definition, Source
+from gates.languages.python.style.splice import keep_existing
+from gates.languages.python.style.whitespace import default_formatter, newline_for
+from gates.verdicts import TestFile
+
+_FORMATTERS = ("black", "ruff format")
+
+
+class Style:
+    def __init__(self, environment: Environment) -> None:
+        self._workspace = environment.project.workspace
+        self._files = ConfigFiles(self._workspace)
+        self._runner = ToolRunner(environment)
+        self._checks: dict[str, list[Check]] = {}
+
+    @property
+    def notices(self) -> Sequence[str]:
+        """The tools that could not run. It grows as files are checked."""
+        return self._runner.notices
+
+    def format(self, files: Sequence[TestFile]) -> list[TestFile]:
+        formatted = self._fix(files, self._fixers)
+        return [self._with_lines(file, formatted.get(file.path)) for file in files]
+
+    def lint(self, files: Sequence[TestFile]) -> list[LintProblem]:
+        problems = self._unformatted(files)
+        by_check: defaultdict[Check, list[TestFile]] = defaultdict(list)
+        for file in files:
+            for check in self._configured(file, LINTERS):
+                by_check[check].append(file)
+        for check, batch in by_check.items():
+            problems += self._new_problems(check, batch)
+        return list(dict.fromkeys(problems))
+
+    def _configured(self, file: TestFile, tools: Iterable[str]) -> list[Check]:
+        if file.path not in self._checks:
+            self._checks[file.path] = checks_for(self._files, file.path)
+        return [check for check in self._checks[file.path] if check.tool in tools]
+
+    def _fixers(self, file: TestFile) -> list[Check]:
+        fixers = self._configured(file, FIXERS)
+        if self._configured(file, _FORMATTERS):
+            return fixers
+        linters = self._configured(file, LINTERS)
+        return [*fixers, default_formatter(self._files, file.path, linters, self._original(file))]
+
+    def _before(self, file: TestFile) -> bytes | None:
+        """What the file held. One that is itself part of the change is set against the base."""
+        on_head = self._workspace.read(file.path)
+        return self._workspace.read_trusted(file.path) if on_head == file.content else on_head
+
+    def _original(self, file: TestFile) -> Source | None:
+        before = self._before(file)
+        return Source.read(before) if before else None
+
+    def _fix(
+        self, files: Sequence[TestFile], checks_of: Callable[[TestFile], Sequence[Check]]
+    ) -> dict[str, list[str]]:
+        """By path, the lines of each file that the tools left in one piece."""
+        batches: defaultdict[tuple[Check, ...], list[TestFile]] = defaultdict(list)
+        for file in files:
+            batches[tuple(checks_of(file))].append(file)
+        fixed = {}
+        for checks, batch in batches.items():
+            outputs = self._runner.fix(checks, _contents(batch))
+            for file in batch:
+                draft, output = Source.read(file.content), Source.read(outputs.get(file.path, b"?"))
+                if draft and output and _outline(draft) == _outline(output):
+                    fixed[file.path] = keep_existing(self._original(file), draft, output)
+        return fixed
+
+    def _with_lines(self, file: TestFile, lines: list[str] | None) -> TestFile:
+        draft = Source.read(file.content)
+        if draft is None:
+            return file
+        if lines is None:
+            lines = [line.rstrip("\r\n") for line in draft.lines]
+        is_new = file.path not in self._workspace.tracked
+        newline = newline_for(self._files, file.path) if is_new else draft.newline
+        # An existing line keeps its own ending, even where the file mixes them or has none.
+        original = Source.read(self._workspace.read(file.path) or b"")
+        waiting = list(reversed(original.lines)) if original else []
+        text = ""
+        for line in lines:
+            is_old = waiting and waiting[-1].rstrip("\r\n") == line
+            text += waiting.pop() if is_old else line + newline
+        if waiting or Source.of(text) is None:
+            return file
+        try:
+            return TestFile(path=file.path, content=text.encode(draft.encoding))
+        except UnicodeError:
+            return file
+
+    def _unformatted(self, files: Sequence[TestFile]) -> list[LintProblem]:
+        tools = ("isort", *_FORMATTERS)
+        formatted = self._fix(files, lambda file: self._configured(file, tools))
+        problems = []
+        for file in files:
+            draft = Source.read(file.content)
+            if draft is None or file.path not in formatted:
+                continue
+            pairs = enumerate(zip_longest(draft.lines, formatted[file.path]), start=1)
+            line = next((n for n, (old, new) in pairs if old is None or draft.line(n) != new), None)
+            if line:
+                names = " and ".join(check.tool for check in self._configured(file, tools))
+                message = f"{names} would change this file; run it before you commit"
+                problems.append(
+                    LintProblem(tool=FORMATTING, path=file.path, line=line, message=message)
+                )
+        return problems
+
+    def _new_problems(self, check: Check, files: Sequence[TestFile]) -> list[LintProblem]:
+        problems = self._runner.report(check, _contents(files))
+        faulted = {problem.path for problem in problems}
+        originals = {
+            file.path: before
+            for file in files
+            if file.path in faulted and (before := self._before(file))
+        }
+        if not originals:
+            return problems
+        known = Counter(map(_kind, self._runner.report(check, originals)))
+        drafts = {path: content.splitlines() for path, content in _contents(files).items()}
+
+        def is_on_new_line(problem: LintProblem) -> bool:
+            line = drafts[problem.path][(problem.line or 1) - 1 :][:1]
+            return not set(line) <= set(originals.get(problem.path, b"").splitlines())
+
+        new = []
+        for problem in sorted(problems, key=is_on_new_line):
+            known[_kind(problem)] -= 1
+            if known[_kind(problem)] < 0:
+                new.append(problem)
+        return new
+
+
+def _contents(files: Sequence[TestFile]) -> Mapping[str, bytes]:
+    return {file.path: file.content for file in files}
+
+
+def _kind(problem: LintProblem) -> tuple[str, str]:
+    """Its message without line numbers and counts, which move when lines are added."""
+    return problem.path, re.sub(r"\b\d+\b", "", problem.message)
+
+
+def _outline(source: Source) -> list[str]:
+    """A formatter adds, drops and renames no function."""
+    return sorted(node.name for node in ast.walk(source.tree) if isinstance(node, Definition))

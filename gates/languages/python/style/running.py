@@ -1,0 +1,142 @@
+"""Running the project's tools in the sandbox, and reading what they say."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from gates.errors import SetupError
+from gates.languages.protocols import LintProblem
+from gates.languages.python.environment import Environment
+from gates.languages.python.install import Tool, install_tool
+from gates.languages.python.style.checks import Check
+from gates.sandbox.command import TREE, Completed
+from gates.sandbox.output import read_regular, temporary_folder
+
+FORMATTING = "format"
+
+_RUFF = ("--no-cache", "--force-exclude")
+# Ruff calls these fixes unsafe for what they might do to comments. The final proof follows them.
+_RESPELLINGS = "PT006,PT007,ANN201,C4,RUF005"
+_FIXES = {
+    "ruff check": (
+        ("check", *_RUFF, "--fix-only", "--unsafe-fixes", f"--fixable={_RESPELLINGS}"),
+        ("check", *_RUFF, "--fix-only"),
+    ),
+    "isort": (("--quiet", "--filter-files"),),
+    "black": (("--quiet",),),
+    "ruff format": (("format", *_RUFF),),
+}
+_REPORTS = {
+    "ruff check": ("check", *_RUFF, "--no-fix", "--output-format=concise"),
+    "flake8": ("--format=default", "--jobs=1"),
+    "pycodestyle": ("--format=default",),
+    "mypy": ("--no-pretty", "--no-color-output", "--follow-imports=silent", "--show-error-codes"),
+    "pyright": (),
+}
+FIXERS, LINTERS = frozenset(_FIXES), frozenset(_REPORTS)
+
+_PROBLEM = re.compile(r"\s*(?P<path>.+?\.py):(?P<line>\d{1,7})(?::\d+)*(?::| -) (?P<message>.+)")
+_LAYOUT_RULE = re.compile(r"(E[123]\d\d|E501|W[1235]\d\d|I001|I[12]0\d|BLK100|Q00\d|COM812)\b")
+# The project's own CI installs stubs that a test environment lacks.
+_NOT_THE_TESTS_FAULT = re.compile(r"^(note|warning|information):|\[import(-untyped|-not-found)?\]$")
+_MAX_FILE_BYTES = 2_000_000
+
+
+class ToolRunner:
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self._tools: dict[tuple[str, tuple[str, ...]], Tool | None] = {}
+        self.notices: list[str] = []
+
+    def fix(self, checks: Sequence[Check], files: Mapping[str, bytes]) -> dict[str, bytes]:
+        """What the tools leave in each file. The caller must not trust it."""
+        tools = {check: tool for check in checks if (tool := self._install(check))}
+        if not tools:
+            return {}
+        with temporary_folder() as out:
+            steps = [
+                _in_folder(check, [*tool.argv, *arguments], files)
+                for check, tool in tools.items()
+                for arguments in _FIXES[check.tool]
+            ]
+            copies = [
+                shlex.join(["cp", f"{TREE}/{path}", str(out / str(index))])
+                for index, path in enumerate(files)
+            ]
+            self._run("\n".join(steps + copies), list(tools.values()), files, out)
+            return {
+                path: content
+                for index, path in enumerate(files)
+                if (content := read_regular(out, str(index), _MAX_FILE_BYTES))
+            }
+
+    def report(self, check: Check, files: Mapping[str, bytes]) -> list[LintProblem]:
+        tool = self._install(check)
+        if tool is None:
+            return []
+        cache = self._environment.project.workspace.scratch / f"{check.program}-cache"
+        cache.mkdir(exist_ok=True)
+        where = {
+            "mypy": [f"--cache-dir={cache}"],
+            "pyright": ["--pythonpath", str(self._environment.python)],
+        }
+        argv = [*tool.argv, *_REPORTS[check.tool], *where.get(check.tool, ())]
+        done = self._run(_in_folder(check, argv, files), [tool], files, cache)
+        lines = done.stdout.decode(errors="replace").splitlines()
+        found = [match for line in lines if (match := _PROBLEM.fullmatch(line[:1000]))]
+        problems = [problem for match in found if (problem := _problem(check, match, files))]
+        if not done.ok and not problems and (done.status != 1 or not found):
+            cause = "it timed out" if done.timed_out else " ".join(done.tail(200).split())
+            self._give_notice(check, cause)
+        return problems
+
+    def _install(self, check: Check) -> Tool | None:
+        key = (check.program, check.plugins)
+        if key not in self._tools:
+            try:
+                self._tools[key] = install_tool(self._environment, key[0], extra=list(key[1]))
+            except SetupError as error:
+                self._tools[key] = None
+                self._give_notice(check, error.cause)
+        return self._tools[key]
+
+    def _give_notice(self, check: Check, cause: str) -> None:
+        notice = f"`{check.program}` could not run, so the tests were not checked with it: {cause}"
+        if notice not in self.notices:
+            self.notices.append(notice)
+
+    def _run(
+        self, script: str, tools: Sequence[Tool], files: Mapping[str, bytes], writable: Path
+    ) -> Completed:
+        return self._environment.run(
+            ["sh", "-c", script],
+            overlay=files,
+            read_only=list(dict.fromkeys(path for tool in tools for path in tool.read_only)),
+            writable=[writable],
+            env={"NO_COLOR": "1", "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"},
+            timeout=300,
+            services=False,
+        )
+
+
+def _in_folder(check: Check, argv: Sequence[str], files: Mapping[str, bytes]) -> str:
+    paths = [f"./{posixpath.relpath(path, check.folder)}" for path in files]
+    command = shlex.join([*argv, *check.options, *paths])
+    return f"cd {shlex.quote(f'{TREE}/{check.folder}')} && {command}"
+
+
+def _problem(check: Check, match: re.Match[str], files: Mapping[str, bytes]) -> LintProblem | None:
+    named = posixpath.normpath(posixpath.join(check.folder, match["path"]))
+    paths = [path for path in files if f"/{named}".endswith(f"/{path}")]
+    if not paths or _NOT_THE_TESTS_FAULT.search(match["message"]):
+        return None
+    message = match["message"].removeprefix("error: ").replace(" [*]", "")[:300]
+    is_layout = _LAYOUT_RULE.match(message)
+    return LintProblem(
+        tool=FORMATTING if is_layout else check.program,
+        path=max(paths, key=len),
+        line=int(match["line"]),
+        message=f"{message} ({check.program})" if is_layout else message,
+    )
