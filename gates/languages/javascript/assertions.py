@@ -58,7 +58,9 @@ class Assertion:
             # Two calls that are spelled alike may still differ, as when a cache is under test.
             by_identity = self.names[-1] in ("toBe", "strictEqual") and _calls(actual)
             differs = any(name.startswith("not") for name in self.names)
-            return both_fixed or (actual.spelling == other.spelling and not (by_identity or differs))
+            return both_fixed or (
+                actual.spelling == other.spelling and not (by_identity or differs)
+            )
         return _is_fixed(actual) or (self.names[-1] in _TRUTH and _is_always_true(actual))
 
     @property
@@ -80,7 +82,9 @@ class Assertion:
 @lru_cache(maxsize=32)
 def assertions(source: Source) -> list[Assertion]:
     imported = bindings(source)
-    asserting = {b.local for b in imported if _LIBRARIES.fullmatch(b.module) or b.imported in _WORDS}
+    asserting = {
+        b.local for b in imported if _LIBRARIES.fullmatch(b.module) or b.imported in _WORDS
+    }
     helpers = {b.local for b in imported if _is_test_support(b.module, source.path)}
     local = local_functions(source)
     found = []
@@ -160,4 +164,6 @@ def _is_always_true(node: Node) -> bool:
         return False
     if sign == "||":
         return _is_always_true(left) or _is_always_true(right)
-    return sign in ("==", "===", ">=", "<=") and left.spelling == right.spelling and not _calls(left)
+    return (
+        sign in ("==", "===", ">=", "<=") and left.spelling == right.spelling and not _calls(left)
+    )

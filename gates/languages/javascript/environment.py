@@ -34,7 +34,9 @@ class Environment:
             real = (tree / place).resolve()
             if any(real.is_relative_to(own.resolve()) for own in (tree, *self.installed.folders)):
                 try:
-                    return Manifest(place, dict(json.loads(read_regular(real, "package.json", 10**6) or b"")))
+                    return Manifest(
+                        place, dict(json.loads(read_regular(real, "package.json", 10**6) or b""))
+                    )
                 except (ValueError, TypeError):
                     continue
         return None
@@ -45,7 +47,9 @@ class Environment:
         if not module:
             return None
         scripts = module.table("bin")
-        script = scripts.get(name or package.rpartition("/")[2]) if scripts else module.data.get("bin")
+        script = (
+            scripts.get(name or package.rpartition("/")[2]) if scripts else module.data.get("bin")
+        )
         return f"{TREE}/{inside(module.folder, str(script))}" if script else None
 
     def declares(self, name: str) -> bool:

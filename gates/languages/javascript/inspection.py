@@ -64,7 +64,10 @@ def _shape(source: Source, name: str, same: list[Block]) -> TestShape:
 def _table(test: Block) -> list[Node]:
     callee = test.call.field("function")
     rows = callee.field("arguments") if callee else None
-    return [rows] if rows else []
+    loop = test.call.enclosing({"for_in_statement"})
+    table = rows.parts[0] if rows and rows.kind == "arguments" and rows.parts else rows
+    table = table or (loop.field("right") if loop else None)
+    return [] if not table else table.bare.parts if table.bare.kind == "array" else [table]
 
 
 def _expectation(assertion: Assertion) -> str:
@@ -111,7 +114,9 @@ def _is_swallowed(assertion: Assertion, others: list[Assertion]) -> bool:
     for outer in assertion.node.ancestors():
         body, handler = outer.field("body"), outer.field("handler")
         if outer.kind == "try_statement" and body and handler and body.holds(assertion.node):
-            passed_on = handler.find("throw_statement", "call_expression", matching=r"^(throw|done)")
+            passed_on = handler.find(
+                "throw_statement", "call_expression", matching=r"^(throw|done)"
+            )
             return not passed_on and not any(handler.holds(other.node) for other in others)
     return False
 

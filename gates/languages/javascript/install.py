@@ -35,6 +35,7 @@ class Installed:
     folders: tuple[Path, ...]  # to be shown read-only
     programs: tuple[Path, ...]  # to be put on the PATH
     manager: Manager
+    node: str  # its version
     notices: tuple[str, ...]
 
 
@@ -42,17 +43,17 @@ def install(project: Project, root: str) -> Installed:
     workspace = project.workspace
     manifests = members(workspace, root)
     manager = find_manager(workspace, manifests[0])
+    node = _node_version(project)
     if own := _developers_own(project, root):
         _link_all(own, workspace.tree, manifests, copy=False)
         folders = [own / inside(m.folder, "node_modules") for m in manifests]
-        return Installed(tuple(path for path in folders if path.is_dir()), (), manager, ())
+        return Installed(tuple(path for path in folders if path.is_dir()), (), manager, node, ())
 
     cache = Cache(project.cache, workspace)
     tools = (_fetch_manager(project, cache, manager),) if manager.version else ()
     files = _declaring_files(project, manifests)
     reach = cache.reach_of(files)
     extra = project.options.dependencies
-    node = _node_version(project)
 
     def build(folder: Path) -> None:
         with cache.downloads("npm", reach) as downloads:
@@ -65,7 +66,7 @@ def install(project: Project, root: str) -> Installed:
     notices = json.loads(read_regular(entry, _NOTES, 10_000) or b"[]")
     programs = (entry / "extra", *tools) if extra else tools
     bins = tuple(folder / "node_modules/.bin" for folder in programs)
-    return Installed((entry, *tools), bins, manager, tuple(notices))
+    return Installed((entry, *tools), bins, manager, node, tuple(notices))
 
 
 def _developers_own(project: Project, root: str) -> Path | None:
@@ -78,13 +79,15 @@ def _node_version(project: Project) -> str:
     if not done.ok:
         cause = "`node` is not among the system's programs. Install Node.js 18 or later, with npm"
         raise SetupError("Starting Node.js", cause, output=done.tail())
-    return done.tail()
+    return done.tail().removeprefix("v")
 
 
 def _fetch_manager(project: Project, cache: Cache, manager: Manager) -> Path:
     def build(folder: Path) -> None:
         argv = ["npm", "install", "--prefix", ".", "--ignore-scripts", "--no-audit"]
-        command = Command([*argv, manager.package], folder, keep_writes=True, network=True, timeout=600)
+        command = Command(
+            [*argv, manager.package], folder, keep_writes=True, network=True, timeout=600
+        )
         done = project.sandbox.run(command)
         if not done.ok:
             cause = "the registry did not supply it. Check `packageManager` in package.json"
@@ -145,7 +148,9 @@ class _Build:
                 raise _install_error(argv, done)
         (self.folder / _NOTES).write_text(json.dumps(notices))
 
-    def _attempt(self, files: Mapping[str, bytes | None], argv: list[str], *, scripts: bool) -> Completed:
+    def _attempt(
+        self, files: Mapping[str, bytes | None], argv: list[str], *, scripts: bool
+    ) -> Completed:
         tree = self.folder / "repo"
         remove_folder(tree)
         tree.mkdir()
@@ -179,7 +184,9 @@ def _without_scripts(name: str, content: bytes | None) -> bytes | None:
         patches = "patch-package" in str(data.pop("scripts", ""))
     except (ValueError, TypeError, AttributeError):
         return content
-    return json.dumps(data | ({"scripts": {"postinstall": "patch-package"}} if patches else {})).encode()
+    return json.dumps(
+        data | ({"scripts": {"postinstall": "patch-package"}} if patches else {})
+    ).encode()
 
 
 def _install_error(argv: list[str], done: Completed) -> SetupError:
@@ -193,8 +200,13 @@ def _install_error(argv: list[str], done: Completed) -> SetupError:
         cause = f"it took more than {_INSTALL_SECONDS // 60} minutes"
     elif missing:
         name = next(group for group in missing.groups() if group)
-        cause = f"the registry does not have {name}. Correct the name, or add its registry to .npmrc"
-    elif re.search(r"in sync|OUTDATED_LOCKFILE|lockfile needs to be updated|YN0028", output + done.stderr.decode(errors="replace")):
+        cause = (
+            f"the registry does not have {name}. Correct the name, or add its registry to .npmrc"
+        )
+    elif re.search(
+        r"in sync|OUTDATED_LOCKFILE|lockfile needs to be updated|YN0028",
+        output + done.stderr.decode(errors="replace"),
+    ):
         cause = f"the lock file does not match package.json. Run `{argv[0]} install` and commit it"
     else:
         cause = "its output says why. Make it work in a fresh clone"

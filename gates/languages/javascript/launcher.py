@@ -25,7 +25,9 @@ _PROBE = Path(__file__).with_name("probe")
 _VITEST_FILES = ("vitest-main.mjs", "vitest-setup.mjs")
 _MAX_EVENTS = 64 * 2**20
 _BUILD_FIRST = 'sh -ec "$0" >&2 && exec "$@"'
-_JEST_VALUE_FLAGS = re.compile(r"-c|--(config|env|rootDir|roots|preset|\w*[pP]rojects|test[A-Z]\w+|setup\w+)")
+_JEST_VALUE_FLAGS = re.compile(
+    r"-c|--(config|env|rootDir|roots|preset|\w*[pP]rojects|test[A-Z]\w+|setup\w+)"
+)
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,17 @@ class Launcher:
     def files_share_a_process(self) -> bool:
         return self.script.runner != NODE_TEST
 
+    @property
+    def transpiles_typescript(self) -> bool:
+        """With a compiler that, left to itself, would read the whole program first."""
+        return self.transpile_only and any(map(self.environment.declares, ("ts-jest", "ts-node")))
+
     def launch(self, launch: Launch) -> Events:
         with temporary_folder() as folder:
             plan = {
-                **{"files": launch.files, "sites": {}, "support": [], "sources": []},
-                **{"events": str(folder / "events"), "startSeconds": self.start_seconds},
-                **{"asConfigured": launch.as_configured, **launch.plan},
+                "files": launch.files, "sites": {}, "support": [], "sources": [],
+                "events": str(folder / "events"), "startSeconds": self.start_seconds,
+                "asConfigured": launch.as_configured, **launch.plan,
             }
             if self.script.runner == "jest":
                 plan["jestRunner"] = self._jest_settings[0].get("testRunner")
@@ -129,7 +136,11 @@ class Launcher:
             own = ["--runInBand", "--ci", "--forceExit", "--coverage=false", "--watchman=false"]
             own += ["--bail=0", "--silent", f"--cacheDirectory={self._cache / 'jest'}"]
             own += [f"--testRunner={self._probe / 'jest.cjs'}"]
-            own += self._without_type_checks if self.transpile_only and not launch.as_configured else []
+            own += (
+                self._without_type_checks
+                if self.transpile_only and not launch.as_configured
+                else []
+            )
             return [*self._jest(_flags_only(script.arguments)), *own, "--runTestsByPath", *files]
         own = ["--require", str(self._probe / "mocha.cjs"), "--no-parallel"]
         # As configured, only the project's own patterns may find the files.
@@ -151,7 +162,13 @@ class Launcher:
     def _ask_jest(self, *question: str) -> Any:
         """With each path made relative to the repository."""
         argv = [*self._jest(self.script.arguments), "--watchman=false", *question]
-        done = self._run(["/bin/sh", "-c", 'cd "$0" && pwd -P && cd "$OLDPWD" && exec "$@"', TREE, *argv], {}, {}, [], 300)
+        done = self._run(
+            ["/bin/sh", "-c", 'cd "$0" && pwd -P && cd "$OLDPWD" && exec "$@"', TREE, *argv],
+            {},
+            {},
+            [],
+            300,
+        )
         tree, _, answer = done.stdout.decode(errors="replace").partition("\n")
         start = re.search(r"^[\[{]", answer, re.M)
         try:
@@ -199,7 +216,9 @@ def _rooted(path: str) -> str:
 def _flags_only(arguments: Sequence[str]) -> list[str]:
     """Jest would take the script's patterns for further files to run."""
     pairs = zip(["", *arguments], arguments, strict=False)
-    return [word for before, word in pairs if word[:1] == "-" or _JEST_VALUE_FLAGS.fullmatch(before)]
+    return [
+        word for before, word in pairs if word[:1] == "-" or _JEST_VALUE_FLAGS.fullmatch(before)
+    ]
 
 
 def _gist(done: Completed) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from gates.errors import SetupError
 from gates.languages.javascript.roles import LOCK_FILES
+from gates.patterns import glob_matches
 from gates.workspace import Workspace
 
 _DEPENDENCY_KINDS = ("peerDependencies", "optionalDependencies", "dependencies", "devDependencies")
@@ -136,10 +137,7 @@ def read_yaml(text: bytes) -> dict[str, Any]:
 
 
 def matches_glob(pattern: str, path: str) -> bool:
-    meanings = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(", "}": ")"}
-    meanings |= {",": "|"} if "{" in pattern else {}
-    pieces = re.findall(r"\*\*/|\*\*|.", posixpath.normpath(pattern))
-    try:
-        return bool(re.fullmatch("".join(meanings.get(p) or re.escape(p) for p in pieces), path))
-    except re.error:
-        return False
+    """The whole path, where .gitignore's rules would also take a name at any depth or a folder."""
+    pattern = posixpath.normpath(pattern)
+    same_depth = "**" in pattern or pattern.count("/") == path.count("/")
+    return same_depth and glob_matches(f"/{pattern}", path)

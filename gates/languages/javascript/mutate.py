@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from gates.change import ChangedFile, Hunk
 from gates.languages.javascript.modules import declared_by, pattern_names, uses
 from gates.languages.javascript.statements import changed_steps, dotted_name, is_statement, step_of
-from gates.languages.javascript.tree import DECLARATIONS, FUNCTIONS, Edit, Node, Source, chain, parse
+from gates.languages.javascript.tree import (
+    DECLARATIONS,
+    FUNCTIONS,
+    Edit,
+    Node,
+    Source,
+    chain,
+    parse,
+)
 from gates.mutants import Mutant, MutantKind
 
 _BOUNDARIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
@@ -118,7 +126,11 @@ def _is_incidental(node: Node) -> bool:
             break
         if outer.kind == "call_expression":
             names = chain(outer)
-            if _is_logging(names) or outer.field_text("function") in ("require", "import", "Symbol"):
+            if _is_logging(names) or outer.field_text("function") in (
+                "require",
+                "import",
+                "Symbol",
+            ):
                 return True
         is_text = node.kind in ("string", "template_string")
         if is_text and outer.field_text("constructor").endswith("Error"):

@@ -59,7 +59,9 @@ def find_script(environment: Environment) -> TestScript:
                 return script
         _refuse_other_runner(manifest)
     for runner in ("vitest", "jest", "mocha"):
-        asked = any(spec.partition("@")[0] == runner for spec in environment.project.options.dependencies)
+        asked = any(
+            spec.partition("@")[0] == runner for spec in environment.project.options.dependencies
+        )
         if asked or environment.declares(runner):
             return TestScript(runner, environment.package)
     if not any(is_typescript(file.path) for file in environment.project.sources):
@@ -75,14 +77,21 @@ def find_script(environment: Environment) -> TestScript:
 
 def _test_commands(manifest: Manifest) -> Iterator[list[str]]:
     others = sorted(name for name in manifest.table("scripts") if re.search("test|unit|spec", name))
-    for name in ("test", "test:unit", "unit", *(n for n in others if not re.search("e2e|watch", n))):
+    for name in (
+        "test",
+        "test:unit",
+        "unit",
+        *(n for n in others if not re.search("e2e|watch", n)),
+    ):
         yield from manifest.commands(name)
 
 
 def _refuse_other_runner(manifest: Manifest) -> None:
     words = {word for command in manifest.commands("test") for word in command}
     if other := next((name for name in _OTHER_RUNNERS if name in words), None):
-        cause = f"the tests run with {other}, and only mocha, jest, vitest and node:test are supported"
+        cause = (
+            f"the tests run with {other}, and only mocha, jest, vitest and node:test are supported"
+        )
         raise SetupError("Finding the test runner", cause)
 
 
@@ -102,7 +111,11 @@ def _read(words: list[str], folder: str) -> TestScript | None:
         return TestScript(runner, folder, variables=variables)
     arguments = [word for word in _kept(words[start + 1 :]) if word not in ("run", "watch", "--")]
     if names[start] == "ts-mocha":
-        arguments = ["--require", "ts-node/register", *(a for a in arguments if "tsconfig" not in a)]
+        arguments = [
+            "--require",
+            "ts-node/register",
+            *(a for a in arguments if "tsconfig" not in a),
+        ]
     flags = tuple(words[node + 1 : start]) if node is not None and node < start else ()
     return TestScript(runner, folder, tuple(arguments), flags, variables)
 
@@ -119,6 +132,9 @@ def _kept(words: list[str]) -> list[str]:
 
 
 def _split_node_arguments(words: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    is_flag = [w.startswith("-") or before in _NODE_VALUE_FLAGS for before, w in zip(["", *words], words, strict=False)]
+    is_flag = [
+        w.startswith("-") or before in _NODE_VALUE_FLAGS
+        for before, w in zip(["", *words], words, strict=False)
+    ]
     marked = list(zip(words, is_flag, strict=True))
     return tuple(w for w, flag in marked if flag), tuple(w for w, flag in marked if not flag)

@@ -27,7 +27,9 @@ TYPES = frozenset(
     }
 )
 CASTS = frozenset({"as_expression", "satisfies_expression", "non_null_expression"})
-_ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]+)\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(\r\n|.))", re.S)
+_ESCAPE = re.compile(
+    r"\\(?:u\{([0-9a-fA-F]+)\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(\r\n|.))", re.S
+)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0"}
 # Valid TypeScript that the grammar does not know, and a known spelling of the same length.
 _UNKNOWN_TO_GRAMMAR = re.compile(

@@ -1,6 +1,7 @@
 """One trial, as however many processes it takes."""
 
 import re
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -16,7 +17,7 @@ from gates.trials import CaseResult, Session, Status, Trial, TrialReport, file_o
 
 Part = Callable[[], "Iterable[Part]"]  # runs a process, and says what must be run next
 _NOT_FOUND = "The project's test settings do not find this file. Name and place it like the others."
-_MAX_SECONDS = 1800
+_MAX_SECONDS = 3600
 
 
 @lru_cache(maxsize=512)
@@ -41,7 +42,6 @@ class TrialRun:
     cases: dict[str, CaseResult] = field(default_factory=dict)
     load_errors: dict[str, str] = field(default_factory=dict)
     import_lines: Lines = field(default_factory=dict)
-    started: bool = False  # the runner got as far as a test file
     seconds: float = 0
     _found: dict[str, None] = field(default_factory=dict)
 
@@ -53,8 +53,6 @@ class TrialRun:
         files, tests = list(self.session.test_files), self.trial.tests
         if tests is not None:
             files = [f for f in dict.fromkeys(map(file_of, tests)) if f in self.session.test_files]
-        # Made now, since the parts run in other threads.
-        _ = self._overlay
         if self.apart and tests is not None:
             return self._each(tests)
         if self.apart or not self.launcher.files_share_a_process:
@@ -79,7 +77,17 @@ class TrialRun:
 
     @property
     def _has_failure(self) -> bool:
-        return any(c.status not in (Status.PASSED, Status.SKIPPED) for c in list(self.cases.values()))
+        return any(
+            c.status not in (Status.PASSED, Status.SKIPPED) for c in list(self.cases.values())
+        )
+
+    @cached_property
+    def _deadline(self) -> float:
+        return time.monotonic() + (self.trial.budget_seconds or _MAX_SECONDS)
+
+    @property
+    def _seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
 
     def _in_turn(self, parts: list[Part]) -> list[Part]:
         while parts and not self._has_failure:
@@ -97,18 +105,22 @@ class TrialRun:
         return lambda: self._run(files, only)
 
     def _run(self, files: Sequence[str], only: Sequence[str] | None) -> list[Part]:
+        if self._seconds_left <= 0:
+            return []
         events = self.launcher.launch(self._launch(files, only))
+        is_over_budget = self._seconds_left <= 0
+        if is_over_budget and events.timed_out:
+            events.running = ""
         found = [case for case in events.found if file_of(case) in files]
         results = {case.id: case for case in self._results(events) if case.id in set(found)}
         self._found |= dict.fromkeys(found)
         self.cases |= results
         self.seconds += events.seconds
-        self.started |= bool(found or events.load_errors or not events.failure)
         self.import_lines = joined(self.import_lines, events.import_lines)
         for file in files:
             if file in events.load_errors:
                 self._cannot_load(file, events.load_errors[file], missing=file in events.missing)
-        if self.trial.stop_at_failure and self._has_failure:
+        if is_over_budget or (self.trial.stop_at_failure and self._has_failure):
             return []
         left = [case for case in found if case not in self.cases]
         if left and not results:
@@ -126,14 +138,21 @@ class TrialRun:
         """Files that reported nothing: empty, not found, or behind one that ended the process."""
         asked = unseen if only is None else [f for f in unseen if f in set(map(file_of, only))]
         died = events.timed_out or bool(events.failure)
-        if len(files) > 1 and asked and (died or not events.import_lines and not events.found):
+        if len(files) > 1 and asked and (died or (not events.import_lines and not events.found)):
             halves = [asked] if len(asked) < len(files) else [asked[::2], asked[1::2]]
             return [self._part(half, only) for half in halves]
         for file in asked:
             if events.timed_out:
                 self._cannot_load(file, "It was still loading when its time ran out.")
-            elif "No tests found" in events.failure or (not died and self._declares_tests(file, only)):
-                self._cannot_load(file, _NOT_FOUND if self._may_be_unlisted else "It ended, or declared no test, as it loaded.")
+            elif "No tests found" in events.failure or (
+                not died and self._declares_tests(file, only)
+            ):
+                self._cannot_load(
+                    file,
+                    _NOT_FOUND
+                    if self._may_be_unlisted
+                    else "It ended, or declared no test, as it loaded.",
+                )
             elif died:
                 self._cannot_load(file, events.failure)
         return []
@@ -199,7 +218,14 @@ class TrialRun:
             "onBase": session.on_base,
         }
         zone = session.conditions.timezone
-        return Launch(files, self._overlay, plan, zone, session.as_configured, _MAX_SECONDS)
+        return Launch(
+            files,
+            self._overlay(files),
+            plan,
+            zone,
+            session.as_configured,
+            max(self._seconds_left, 1),
+        )
 
     @cached_property
     def _sources(self) -> list[str]:
@@ -207,8 +233,7 @@ class TrialRun:
         watched = [path for path in self.session.watch if role(path) is Role.SOURCE]
         return [path for path in dict.fromkeys([*changed, *watched]) if self._read(path)]
 
-    @cached_property
-    def _overlay(self) -> dict[str, bytes | None]:
+    def _overlay(self, test_files: Sequence[str]) -> dict[str, bytes | None]:
         session, trial = self.session, self.trial
         files = dict(session.overlay)
         if session.as_configured:
@@ -227,8 +252,10 @@ class TrialRun:
                 files[path] = instrument.distorted_source(content, path)
             elif (trial.cover or trial.observe) and not (session.on_base or mutant):
                 files[path] = instrument.covered_source(content, path)
-        for path in session.test_files:
+        for path in test_files:
             covered = trial.cover and path in session.watch
-            if (covered or path in session.overlay or session.on_base) and (text := self._read(path)):
+            if (covered or path in session.overlay or session.on_base) and (
+                text := self._read(path)
+            ):
                 files[path] = instrument.prepared_test(text, path, cover=covered)
         return files

@@ -1,0 +1,171 @@
+"""Setting a package up, and proving that its tests load the copy under test."""
+
+import posixpath
+import re
+import shlex
+
+from gates.errors import SetupError
+from gates.languages.javascript.environment import Environment
+from gates.languages.javascript.install import install
+from gates.languages.javascript.launcher import Launcher
+from gates.languages.javascript.manifest import Manifest, inside, install_root, members, package_of
+from gates.languages.javascript.script import find_script
+from gates.languages.javascript.toolchain import JavaScriptToolchain
+from gates.languages.javascript.trial import TrialRun
+from gates.languages.javascript.writing.writer import JavaScriptWriter
+from gates.languages.protocols import Project, Tools
+from gates.trials import Session, Trial
+
+_SAMPLES = 2
+_BUILD_SCRIPTS = ("pretest", "build", "compile", "prepare")
+_SERVICES = {"5432": "PostgreSQL", "6379": "Redis", "3306": "MySQL", "27017": "MongoDB"}
+
+
+def set_up(project: Project) -> Tools:
+    package = package_of(project.workspace, project.sources[0].path)
+    root = install_root(project.workspace, package)
+    environment = Environment(project, package, root, install(project, root))
+    if project.options.setup:
+        _run_step(environment, project.options.setup, ".", "The `setup` command")
+    launcher = Launcher(environment, find_script(environment))
+    toolchain = JavaScriptToolchain(launcher)
+    toolchain.notices += _runtime_notices(environment)
+    writer = JavaScriptWriter(environment, launcher.script, toolchain.test_files())
+    _Rehearsal(launcher, toolchain, writer).hold()
+    return Tools(toolchain, writer)
+
+
+def _run_step(environment: Environment, command: str, folder: str, step: str) -> None:
+    done = environment.run(["/bin/sh", "-ec", command], cwd=folder, installing=True, timeout=1200)
+    if not done.ok:
+        cause = "it ran out of time" if done.timed_out else f"it ended with status {done.status}"
+        raise SetupError(step, f"{cause}. Make it work in a fresh clone", output=done.tail())
+
+
+def _runtime_notices(environment: Environment) -> list[str]:
+    workspace, node = environment.project.workspace, environment.installed.node
+    for manifest in environment.manifests:
+        pins = [
+            workspace.read(inside(manifest.folder, name)) for name in (".nvmrc", ".node-version")
+        ]
+        for pin in (
+            *(text.decode(errors="replace") for text in pins if text),
+            manifest.table("volta").get("node", ""),
+        ):
+            major = re.match(r"\s*v?(\d+)", pin)
+            if major and major[1] != node.partition(".")[0]:
+                return [f"The project pins Node.js {major[1]}, and its tests ran on {node}."]
+    return []
+
+
+class _Rehearsal:
+    """Runs the tests nearest to the change, and builds what they turn out to need."""
+
+    def __init__(
+        self, launcher: Launcher, toolchain: JavaScriptToolchain, writer: JavaScriptWriter
+    ) -> None:
+        self._launcher, self._toolchain = launcher, toolchain
+        self._environment = launcher.environment
+        sources = self._environment.project.sources
+        self._watch = {file.path: file.lines for file in sources}
+        tests = toolchain.test_files()
+        near = [
+            path for file in sources for path in writer.nearest_tests(file.path) if path in tests
+        ]
+        self._files = tuple(dict.fromkeys([*near, *tests]))[:_SAMPLES]
+        self._loads_build = any(writer.layout.imports_build(path) for path in self._files)
+
+    def hold(self) -> None:
+        if not self._files or self._works(run := self._run()):
+            return
+        if self._launcher.transpiles_typescript:
+            self._launcher.transpile_only = False
+            if self._works(run := self._run()):
+                return
+        if self._build_siblings() and self._works(run := self._run()):
+            return
+        own = self._environment.manifests[0]
+        if build := self._build_command(own):
+            folder = posixpath.relpath(own.folder, self._launcher.script.folder)
+            # A compiler that objects to a planted bug's types has still written its output.
+            self._launcher.build = f"cd {shlex.quote(folder)}; {build} || true"
+            if self._works(self._run()):
+                self._toolchain.notices.append(
+                    f"The tests load built code, so `{build}` ran before each run."
+                )
+                return
+            self._launcher.build = ""
+        raise self._explain(run)
+
+    def _run(self) -> TrialRun:
+        trial = Trial(cover=True, budget_seconds=self._launcher.start_seconds)
+        session = Session(self._files, (trial,), watch=self._watch)
+        ((run,),) = self._toolchain.complete([self._toolchain.trials(session)])
+        return run
+
+    def _works(self, run: TrialRun) -> bool:
+        if len(run.load_errors) == len(self._files) or _absent_service(run):
+            return False
+        loaded = {*run.import_lines, *(path for case in run.cases.values() for path in case.lines)}
+        return not self._loads_build or not loaded.isdisjoint(self._watch)
+
+    def _build_command(self, manifest: Manifest) -> str:
+        scripts = manifest.table("scripts")
+        builds = [
+            n
+            for n in _BUILD_SCRIPTS
+            if re.search("build|tsc|babel|rollup|tsup|compile", f"{n} {scripts.get(n)}")
+            and n in scripts
+        ]
+        return f"{self._environment.installed.manager.name} run {builds[0]}" if builds else ""
+
+    def _build_siblings(self) -> bool:
+        environment = self._environment
+        named = {m.name: m for m in members(environment.project.workspace, environment.root)}
+        seen, order = {environment.package}, []
+
+        def visit(manifest: Manifest) -> None:
+            for needed in (named[name] for name in manifest.dependencies if name in named):
+                if needed.folder not in seen:
+                    seen.add(needed.folder)
+                    visit(needed)
+                    order.append(needed)
+
+        visit(environment.manifests[0])
+        builds = [(command, m.folder) for m in order if (command := self._build_command(m))]
+        for command, folder in builds:
+            _run_step(environment, command, folder, f"`{command}` in {folder}")
+        return bool(builds)
+
+    def _explain(self, run: TrialRun) -> SetupError:
+        if service := _absent_service(run):
+            cause = f"they need {service}, and nothing starts it in the sandbox"
+            return SetupError(
+                "Running the tests",
+                cause,
+                config_line=f'services = "<command that starts {service}>"',
+            )
+        build = f'setup = "{self._environment.installed.manager.name} run build"'
+        if not run.load_errors:
+            cause = "the tests load a built or installed copy of the code, and no `build` script makes it from the changed files. Import the source in the tests, or add that script"
+            return SetupError("Loading the code under test", cause)
+        file, output = next(iter(run.load_errors.items()))
+        absent = self._environment.project.workspace.absent
+        if unfetched := next((path for path in absent if posixpath.basename(path) in output), None):
+            cause = f"it needs {unfetched}, a submodule or LFS file that is not fetched"
+            return SetupError(f"Loading {file}", cause, output=output)
+        wanted = re.search(r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)", output)
+        line = f'dependencies = ["{wanted[1]}"]' if wanted else build
+        return SetupError(
+            f"Loading {file}",
+            output.splitlines()[0] if output else "no output",
+            output=output,
+            config_line=line,
+        )
+
+
+def _absent_service(run: TrialRun) -> str:
+    """Named only when no test gets by without it."""
+    messages = [*run.load_errors.values(), *(case.message for case in run.cases.values())]
+    ports = [re.search(rf"ECONNREFUSED \S*:({'|'.join(_SERVICES)})\b", text) for text in messages]
+    return _SERVICES[ports[0][1]] if ports and all(ports) and ports[0] else ""

@@ -1,0 +1,108 @@
+"""Running a JavaScript package's tests: every trial gets fresh processes of its own runner."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from functools import cached_property, reduce
+
+from gates.languages.javascript.events import Lines, joined
+from gates.languages.javascript.instrument import LOADED
+from gates.languages.javascript.launcher import Launcher
+from gates.languages.javascript.script import NODE_TEST
+from gates.languages.javascript.style import Style
+from gates.languages.javascript.trial import Part, TrialRun
+from gates.languages.protocols import LintProblem
+from gates.trials import Session, SessionReport
+from gates.verdicts import TestFile
+
+_DECLARES_TESTS = re.compile(
+    rb"(?m)(^|[^\w.])(it|test|describe|suite|specify|context)(\.\w+)*\s*[(`]"
+)
+_QUICK_BUDGET, _SLOW_BUDGET, _BUILT_BUDGET = 40, 20, 8
+_MAX_PROCESSES = 8
+
+
+class JavaScriptToolchain:
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._environment = launcher.environment
+        self.notices = [*launcher.environment.installed.notices]
+
+    @property
+    def versions(self) -> Mapping[str, str]:
+        node, runner = self._environment.installed.node, self._launcher.script.runner
+        module = self._environment.module(runner)
+        return {"node": node, runner: str(module.data.get("version")) if module else node}
+
+    @property
+    def mutant_budget(self) -> int:
+        """By kind of runner, never by the clock, so that each run plants the same bugs."""
+        script = self._launcher.script
+        if self._launcher.build:
+            return _BUILT_BUDGET
+        compiles = any(file.path.endswith("ts") for file in self._environment.project.sources)
+        return (
+            _QUICK_BUDGET
+            if script.runner in (NODE_TEST, "mocha") and not compiles
+            else _SLOW_BUDGET
+        )
+
+    def test_files(self) -> list[str]:
+        read = self._environment.project.workspace.read
+        return [
+            path
+            for path in self._listed
+            if _DECLARES_TESTS.search(read(path) or b"") or re.search(r"\.(test|spec)\.", path)
+        ]
+
+    def run(self, sessions: Sequence[Session]) -> list[SessionReport]:
+        runs = [self.trials(session) for session in sessions]
+        return [_report(own) for own in self.complete(runs)]
+
+    def trials(self, session: Session) -> list[TrialRun]:
+        return [TrialRun(self._launcher, session, trial, self._support) for trial in session.trials]
+
+    def complete(self, runs: list[list[TrialRun]]) -> list[list[TrialRun]]:
+        parts: list[Part] = [part for own in runs for run in own for part in run.start()]
+        # Without isolation, tests that listen on a port would meet each other.
+        isolates = self._environment.project.sandbox.isolates
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_PROCESSES) if isolates else 1)
+        try:
+            pending = {pool.submit(part) for part in parts}
+            while pending:
+                done, pending = wait(pending, return_when=FIRST_COMPLETED)
+                pending |= {pool.submit(part) for future in done for part in future.result()}
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return runs
+
+    def format(self, files: Sequence[TestFile]) -> list[TestFile]:
+        return self._style.format(files)
+
+    def lint(self, files: Sequence[TestFile]) -> list[LintProblem]:
+        return self._style.lint(files)
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        return self._launcher.list_files()
+
+    @cached_property
+    def _support(self) -> list[str]:
+        tests = set(self.test_files())
+        return [path for path in self._listed if path not in tests]
+
+    @cached_property
+    def _style(self) -> Style:
+        return Style(self._environment, self.test_files())
+
+
+def _report(runs: list[TrialRun]) -> SessionReport:
+    plain = [run for run in runs if not run.trial.mutant and not run.trial.distortion]
+    nothing: Lines = {}
+    loading = reduce(joined, (run.import_lines for run in plain), nothing)
+    return SessionReport(
+        trials=tuple(run.report() for run in runs),
+        load_errors={file: error for run in plain for file, error in run.load_errors.items()},
+        import_lines={path: lines - {LOADED} for path, lines in loading.items()},
+    )
