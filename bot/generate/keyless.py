@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from bot.generate.contract import Assignment, Generation
 from bot.proposal import Candidate
@@ -32,11 +31,12 @@ def explore(assignment: Assignment, unguarded: Sequence[Mutant] = ()) -> Explora
     )
 
 
-@dataclass(frozen=True)
 class KeylessGenerator:
-    resources: Resources
-    name: str = "keyless"
-    cost: Cost = Cost()
+    name = "keyless"
+
+    def __init__(self, resources: Resources) -> None:
+        self.resources = resources
+        self.cost = Cost()
 
     def generate(self, assignment: Assignment) -> Generation:
         if assignment.subject.tools.explorer is None:

@@ -6,9 +6,10 @@ from collections.abc import Hashable, Sequence
 
 from gates.languages.python.explore.contrasts import Finding, Kind
 from gates.languages.python.explore.focus import Focus, Place
+from gates.languages.python.explore.naming import name_for
 from gates.languages.python.explore.search import in_turns
 
-# Further than this from anything that a person wrote, an input is rarely one that a user would give.
+# Further than this from what a person wrote, an input is rarely one that a user would give.
 _ODDEST = 6
 _ODDER = 2
 _LARGEST = 900
@@ -37,7 +38,8 @@ def distinct(
     said: set[Hashable] = set()
     kept: dict[Hashable, list[Finding]] = {}
     for found in sorted(filter(_is_sensible, findings), key=lambda found: found.cost):
-        says = {found.contrast, (found.contrast.kind, place_of(found, focus, commonness))}
+        place = place_of(found, focus, commonness)
+        says = {found.contrast, (found.contrast.kind, place), name_for(found)}
         others = kept.setdefault(function(found), [])
         # The gates keep the shortest of two tests with the same evidence, so offer no worse one.
         is_far_odder = bool(others) and found.oddness > others[0].oddness + _ODDER

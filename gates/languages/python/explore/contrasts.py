@@ -8,10 +8,9 @@ from gates.languages.python.explore.focus import Focus, Place
 from gates.languages.python.explore.probes import Probe
 from gates.languages.python.explore.runs import Outcome, Raised, Version
 
-_ABSENT_NAME = re.compile(
-    r"is not defined|has no attribute|cannot import name|No module named"
-    r"|unexpected keyword|positional arguments? but"
-)
+_ABSENT_NAME = re.compile(r"is not defined|has no attribute|cannot import name|No module named")
+_ABSENT_PARAMETER = re.compile(r"unexpected keyword|positional arguments? but")
+_EMPTY_INPUT = re.compile(r"(?<![\w)\]'])(\(\)|\[\]|''|\{\})(?=[,) ]|$)")
 
 
 class Kind(IntEnum):
@@ -45,8 +44,11 @@ class Finding:
         contrast = self.contrast
         says_little = contrast.after in ("None", "''", "[]", "{}", "()")
         by_accident = self.against != "base" and contrast.kind is Kind.WORKS
-        awkward = 3 * says_little + 2 * by_accident + 4 * self.head.noisy + (contrast.view != "@")
-        return self.probe.oddness + awkward
+        is_warning = contrast.kind is Kind.WARNS
+        warns_besides = self.head.noisy or (bool(self.head.warnings) and not is_warning)
+        has_empty_input = bool(_EMPTY_INPUT.search(self.probe.observed)) and not self.probe.note
+        awkward = 3 * says_little + 3 * warns_besides + 2 * by_accident + 2 * has_empty_input
+        return self.probe.oddness + awkward + (contrast.view != "@")
 
     @property
     def cost(self) -> tuple[int, str]:
@@ -80,7 +82,8 @@ def changed_lines(outcome: Outcome, focus: Focus) -> frozenset[Place]:
 
 def _is_absence(error: Raised) -> bool:
     """The probe uses a name that the change adds, which shows no change in behaviour."""
-    return bool(_ABSENT_NAME.search(error.message)) and error.at is None
+    in_probe = error.at is None and _ABSENT_NAME.search(error.message)
+    return bool(in_probe or _ABSENT_PARAMETER.search(error.message))
 
 
 def _raised(head: Outcome, other: Outcome, focus: Focus) -> Contrast | None:

@@ -45,7 +45,7 @@ class PythonExplorer:
         nearest = [path for file in sources for path in self._nearest(file.path)]
         probes = from_tests(self.environment, seeds, nearest)
         search.add([*probes, *from_examples(self.environment, sources)])
-        search.add(made_up(self.environment, search.unreached()))
+        search.add(made_up(self.environment, focus, search.unreached()))
         found = search.differences()
         commonness = search.commonness()
         changes = shrink(distinct(found, focus, commonness, _DIFFERENCES), runs)

@@ -106,9 +106,10 @@ def constants_used(function: Function, module: ast.Module) -> list[object]:
 
 def _targets(file: ChangedFile, head: ast.Module, base: ast.Module) -> Iterator[Target]:
     old = dict(functions(base))
+    owners = [node for node in ast.walk(head) if isinstance(node, ast.Module | ast.ClassDef)]
     constants = {
         name
-        for owner in (head, *(node for node in ast.walk(head) if isinstance(node, ast.ClassDef)))
+        for owner in owners
         for node in owner.body
         if isinstance(node, ast.Assign | ast.AnnAssign) and file.lines.intersection(_lines(node))
         for name in writes(node)

@@ -24,9 +24,14 @@ def public_imports(workspace: Workspace, path: str, roots: Sequence[str]) -> lis
     for depth in range(len(parts) - 1, 0, -1):
         folder = posixpath.dirname(folder)
         package = workspace.read(f"{folder}/__init__.py")
-        defined_there = {getattr(node, "name", "") for node in parse(package).body}
-        for name in _public_names(package):
-            if name not in homes or name not in defined_there:
+        passed_on = {
+            alias.name
+            for node in parse(package).body
+            if isinstance(node, ast.ImportFrom) and parts[depth] in (node.module or "").split(".")
+            for alias in node.names
+        }
+        for name in (*_public_names(package), *(homes if "*" in passed_on else ())):
+            if name not in homes or passed_on & {name, "*"}:
                 homes[name] = ".".join(parts[:depth])
     imports: list[ast.stmt] = [ast.Import([ast.alias(parts[0])])]
     return imports + [ast.ImportFrom(home, [ast.alias(name)], 0) for name, home in homes.items()]

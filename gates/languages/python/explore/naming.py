@@ -37,7 +37,9 @@ def name_for(found: Finding) -> str:
     note = found.probe.note or (f"of {given}" if given else "")
     kind, after = found.contrast.kind, found.contrast.after
     if kind is Kind.REJECTS:
-        words = f"{subject} rejects {re.sub('^(with|at|of) ', '', note) or 'invalid input'}"
+        what = re.sub("^(with|at|of) ", "", note)
+        is_plain = what and not note.startswith("without")
+        words = f"{subject} rejects {what}" if is_plain else f"{subject} {after.partition(':')[0]}"
     elif kind is Kind.WARNS:
         words = f"{subject} {'is deprecated' if 'Deprecat' in after else 'warns'}"
     elif kind is Kind.WORKS and found.against == "base" and note.startswith("with "):
@@ -62,12 +64,15 @@ def _subject(found: Finding) -> tuple[str, str]:
     }
     node: ast.AST = ast.parse(found.probe.observed, mode="eval").body
     parts: list[str] = []
-    given = ""
+    modes: list[str] = []
+    given, is_direct = "", True
     while True:
         if isinstance(node, ast.Call) and last_name(node) in _TRANSPARENT and node.args:
             node = node.args[0]
         elif isinstance(node, ast.Call):
-            given = given or _arguments(node)
+            if is_direct:
+                given = given or _arguments(node)
+                modes += [k.arg or "" for k in node.keywords if ast.unparse(k.value) == "True"]
             node = node.func
             if isinstance(node, ast.Name):
                 parts.append(last_name(made_by.get(node.id, node)))
@@ -76,14 +81,17 @@ def _subject(found: Finding) -> tuple[str, str]:
             parts.append(_OPERATORS.get(type(node.ops[0]), "comparison"))
             node = node.left
         elif isinstance(node, ast.Attribute | ast.Subscript):
-            parts.append(getattr(node, "attr", ""))
+            by_value = isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Constant)
+            parts.append("indexing" if by_value else getattr(node, "attr", ""))
             node = node.value
         elif isinstance(node, ast.Name) and node.id in made_by:
-            node = made_by.pop(node.id)
+            node, is_direct = made_by.pop(node.id), False
         else:
             break
     named = list(dict.fromkeys(filter(None, reversed(parts))))
-    return " ".join(named if len(named) < 3 else [named[0], named[-1]]) or "result", given
+    named = named if len(named) < 3 else [named[0], named[-1]]
+    modes = [mode for mode in modes if mode not in found.probe.note]
+    return " ".join([*named, *modes[:1]]) or "result", given
 
 
 def _arguments(call: ast.Call) -> str:

@@ -121,15 +121,10 @@ class Probe:
         return len(self.body) + 20 * self.body.count("\n") + helpers // 3
 
     @property
-    def is_presentable(self) -> bool:
-        """It keeps to the public interface, and is no snapshot of a `repr`."""
-        for node in ast.walk(parse(self.body)):
-            if isinstance(node, ast.Attribute) and is_private(node.attr):
-                return False
-            if isinstance(node, ast.Name) and node.id == "repr" and "repr(" in self.observed:
-                return False
-        imported = (part.names for part in self.preamble if part.is_import)
-        return not any(is_private(name) for names in imported for name in names)
+    def is_public(self) -> bool:
+        used = [node.attr for node in ast.walk(parse(self.body)) if isinstance(node, ast.Attribute)]
+        imported = [name for part in self.preamble if part.is_import for name in part.names]
+        return not any(map(is_private, [*used, *imported]))
 
 
 def _free_names(source: str) -> set[str]:

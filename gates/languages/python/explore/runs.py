@@ -89,7 +89,7 @@ class Runs:
     def _run(
         self, jobs: Sequence[tuple[Version, Probe]], setting: Setting, apart: bool
     ) -> dict[tuple[Version, Probe], Outcome]:
-        results = {}
+        results: dict[tuple[Version, Probe], Outcome] = {}
         for on_base in (False, True):
             versions: dict[Version, list[Probe]] = {}
             for version, probe in dict.fromkeys(jobs):

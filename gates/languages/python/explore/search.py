@@ -5,6 +5,7 @@ Every bound is a count, so that the result is the same on any machine under any 
 
 import ast
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
@@ -18,7 +19,7 @@ from gates.languages.python.explore.variants import variants
 from gates.mutants import Mutant
 
 # For each round: how many probes are varied, and how many variants they share.
-_ROUNDS = ((40, 3600), (20, 1600), (10, 600))
+_ROUNDS = ((40, 3200), (40, 2000), (20, 800))
 _MOST_VARIANTS = 400
 # A variant that does more work than this counts as several.
 _ORDINARY_EVENTS = 1200
@@ -43,7 +44,13 @@ class Search:
         self._pool: list[Probe] = []  # all that ran on the head and may have met the change
 
     def add(self, seeds: Sequence[Probe]) -> None:
-        presentable = [probe for probe in dict.fromkeys(seeds) if probe.is_presentable]
+        # A `repr` is a snapshot of internals, unless it is the very thing that changed.
+        repr_changed = any(target.called_as == "__repr__" for target in self._focus.targets)
+        presentable = [
+            probe
+            for probe in dict.fromkeys(seeds)
+            if probe.is_public and (repr_changed or "repr(" not in probe.observed)
+        ]
         operands = {probe: _operands(probe) for probe in presentable}
         self._runs.on("head", [*presentable, *itertools.chain(*operands.values())])
         self._pool += self._meeting_change(
@@ -57,19 +64,19 @@ class Search:
         return [target for n, target in enumerate(self._focus.targets) if n not in reached]
 
     def differences(self) -> list[Finding]:
-        fresh = self._pool
-        seen: set[Hashable] = set()
-        varied: set[Probe] = set()
+        seeds = self._parents(self._pool)
+        novel: list[Probe] = []
         for parent_count, variant_count in _ROUNDS:
-            novel = [p for p in fresh if not seen.issuperset(self._head_arcs(p))]
-            seen.update(*map(self._head_arcs, fresh))
-            # With nothing new to follow up, a boundary may need a second argument changed.
-            parents = self._parents([p for p in novel or fresh if p not in varied], parent_count)
-            varied.update(parents)
+            seen = {arc for probe in self._pool for arc in self._head_arcs(probe)}
+            parents = [*novel[: parent_count // 2], *seeds][:parent_count]
+            seeds = [seed for seed in seeds if seed not in parents]
             known = set(self._pool)
-            made = self._variants(parents, variant_count if novel or not seen else 300)
-            fresh = self._meeting_change([p for p in dict.fromkeys(made) if p not in known])
-            self._pool = [*self._pool, *fresh]
+            made = dict.fromkeys(self._variants(parents, variant_count))
+            fresh = self._meeting_change([probe for probe in made if probe not in known])
+            self._pool += fresh
+            novel = self._parents([p for p in fresh if not seen.issuperset(self._head_arcs(p))])
+            # With no new path to follow up, a boundary may need a second argument changed.
+            novel += [] if seeds else self._parents([p for p in fresh if p not in novel])
         self._runs.on("base", self._pool)
         return [found for probe in self._pool if (found := self.compare(probe, "base"))]
 
@@ -137,7 +144,7 @@ class Search:
         # A changed table or pattern may be used from anywhere.
         return [p for p in finished if outcomes[p].arcs or not self._focus.targets]
 
-    def _parents(self, probes: Sequence[Probe], count: int) -> list[Probe]:
+    def _parents(self, probes: Sequence[Probe]) -> list[Probe]:
         """Plain probes that between them take many paths, through every changed function."""
         working = [probe for probe in probes if not self._runs.outcome("head", probe).early]
         lines = {p: changed_lines(self._runs.outcome("head", p), self._focus) for p in working}
@@ -151,9 +158,10 @@ class Search:
             outcome = self._runs.outcome("head", probe)
             return not outcome.direct, outcome.error is not None, _plainness(probe)
 
-        ranked = in_turns(sorted(working, key=promise), self._head_arcs)
+        ranked = in_turns(sorted(working, key=promise), _shape)
+        ranked = in_turns(ranked, self._head_arcs)
         ranked = in_turns(ranked, lambda probe: (lines[probe], _callee(probe)))
-        return in_turns(ranked, rarest_function)[:count]
+        return in_turns(ranked, rarest_function)
 
     def _weight(self, probe: Probe) -> int:
         return 1 + self._runs.outcome("head", probe).events // _ORDINARY_EVENTS
@@ -171,6 +179,11 @@ class Search:
 
 def _plainness(probe: Probe) -> tuple[int, str]:
     return 40 * probe.oddness + probe.size, probe.body
+
+
+def _shape(probe: Probe) -> str:
+    """The same for probes that differ only in the values of their literals."""
+    return re.sub(r"[\d.]+", "0", re.sub(r"'[^']*'", "''", probe.body))
 
 
 def _callee(probe: Probe) -> str:

@@ -6,11 +6,11 @@ from gates.change import ChangedFile
 from gates.languages.python.environment import Environment
 from gates.languages.python.explore.examples import from_docstrings, from_pages
 from gates.languages.python.explore.existing import TestModule
-from gates.languages.python.explore.focus import Target
+from gates.languages.python.explore.focus import Focus, Target
 from gates.languages.python.explore.modules import public_imports
 from gates.languages.python.explore.probes import Probe
 from gates.languages.python.explore.search import in_turns
-from gates.languages.python.explore.signatures import from_signatures
+from gates.languages.python.explore.signatures import from_signatures, is_evident
 from gates.languages.python.explore.stripping import spread
 from gates.languages.python.explore.trees import parse
 from gates.trials import file_of, id_of_test, name_of
@@ -45,7 +45,9 @@ def from_examples(environment: Environment, sources: Sequence[ChangedFile]) -> l
     return spread(probes, _FROM_SOURCE)
 
 
-def made_up(environment: Environment, targets: Sequence[Target]) -> list[Probe]:
+def made_up(environment: Environment, focus: Focus, unreached: Sequence[Target]) -> list[Probe]:
+    """Arguments are guessed only for a function that nothing else calls."""
+    targets = [target for target in focus.targets if target in unreached or is_evident(target)]
     workspace = environment.project.workspace
     probes: list[Probe] = []
     for path in dict.fromkeys(target.path for target in targets):

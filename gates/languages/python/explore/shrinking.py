@@ -107,7 +107,10 @@ def _cuts(text: Text) -> Iterator[Edit]:
         if isinstance(node, ast.stmt):
             yield from _statement_cuts(text, node, last_line)
         elif isinstance(node, ast.Call):
-            optional = [*node.args[1:][-1:], *node.keywords[not node.args :]]
+            optional: list[ast.expr | ast.keyword] = [
+                *node.args[3:][-1:],
+                *node.keywords[not node.args :],
+            ]
             yield from (_without(text, part) for part in optional)
         elif isinstance(node, ast.List | ast.Set) and len(node.elts) > 2:
             yield from (_without(text, part) for part in node.elts)

@@ -48,6 +48,12 @@ def from_signatures(
     return probes
 
 
+def is_evident(target: Target) -> bool:
+    """A plain function that can be called without guessing at any argument."""
+    required = [arg for arg, default in parameters(target.node) if default is None]
+    return "." not in target.name and all(a.annotation and _of_type(a.annotation) for a in required)
+
+
 def evident_values(arg: ast.arg, default: ast.expr | None, function: Function) -> list[str]:
     """Source for values that the function plainly accepts there. Empty if nothing says."""
     compared = _compared_with(arg.arg, function)

@@ -99,6 +99,9 @@ class _Inliner(ast.NodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return node if has_call(self.value) else self._replaced(node)
 
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        return node
+
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
         node.value = self._replaced(node.value, always=True)
         return self.generic_visit(node)

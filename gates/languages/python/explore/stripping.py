@@ -3,6 +3,7 @@
 import ast
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -79,7 +80,9 @@ class Stripper:
     _values: dict[str, ast.expr] = field(default_factory=dict)
 
     def strip(self, statements: Sequence[ast.stmt]) -> list[Probe]:
-        self._walk(statements, [], (), 0)
+        # Some trees that parse are too deep to walk, or can't be written back as source.
+        with suppress(RecursionError, ValueError):
+            self._walk(statements, [], (), 0)
         return self.probes
 
     def _walk(

@@ -19,6 +19,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
@@ -27,6 +28,8 @@ CPU_SECONDS = 3
 WALL_SECONDS = 30
 MOST_EVENTS = 200_000
 MOST_LOST = 5
+FORK_EVENTS = 2000
+RESTED = b" "  # follows the last result of a worker that stopped of its own accord
 FORBIDDEN = ("subprocess.", "os.system", "os.exec", "os.fork", "os.posix_spawn", "os.kill")
 NETWORK = ("socket.connect", "socket.bind", "socket.sendto", "socket.getaddrinfo")
 WRITING = ("os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.chmod", "os.chown", "os.truncate")
@@ -110,7 +113,8 @@ class Runner:
 
     def load(self, number: int) -> None:
         path, statements = self.preambles[number]
-        folder, package = Path(self.root, path).parent, []
+        folder = Path(self.root, path).parent
+        package: list[str] = []
         while path and (folder / "__init__.py").exists():
             package.insert(0, folder.name)
             folder = folder.parent
@@ -210,17 +214,14 @@ def refuse_to_sleep(seconds: float) -> None:
         raise Unsuitable
 
 
-def in_child(work: Callable[[], None]) -> int:
-    """Returns the child's wait status."""
+def in_child(work: Callable[[], None]) -> None:
     child = os.fork()
     if child == 0:
-        status = 1
         try:
             work()
-            status = 0
         finally:
-            os._exit(status)
-    return os.waitpid(child, 0)[1]
+            os._exit(0)
+    os.waitpid(child, 0)
 
 
 def limit_time(factor: int = 1) -> None:
@@ -251,21 +252,33 @@ def run_version(runner: Runner, version: dict[str, Any], apart: bool, results: P
     limit_time(0)
 
     def work(first: int) -> None:
-        with results.open("a", buffering=1) as out:
-            for probe in probes[first : first + 1 if apart else None]:
-                limit_time()
-                out.write(json.dumps(runner.run(*probe)) + "\n")
+        met: set[int] = set()
+        for probe in probes[first:]:
+            limit_time()
+            result = runner.run(*probe)
+            # A function that a second run doesn't enter is cached, and would hide from later probes.
+            entered = functions_in(result)
+            is_spoiled = apart or (entered - met and entered - functions_in(runner.run(*probe)))
+            if result and is_spoiled:
+                result["events"] += FORK_EVENTS
+            out.write(json.dumps(result).encode() + b"\n")
+            if is_spoiled:
+                break
+            met |= entered
+        out.write(RESTED)
 
-    results.touch()
     done = lost = 0
-    while done < len(probes) and lost < MOST_LOST:
-        in_child(lambda: work(done))  # noqa: B023
-        finished = results.read_bytes().count(b"\n")
-        if finished == done or (finished < len(probes) and not apart):
-            with results.open("a") as out:
-                out.write("{}\n")
-            finished, lost = finished + 1, lost + 1
-        done = finished
+    with results.open("ab", buffering=0) as out, results.open("rb") as written:
+        while done < len(probes) and lost < MOST_LOST:
+            in_child(partial(work, done))
+            if not (lines := written.read()).endswith(RESTED):
+                out.write(b"{}\n")
+                lines, lost = lines + written.read(), lost + 1
+            done += lines.count(b"\n")
+
+
+def functions_in(result: dict[str, Any]) -> set[int]:
+    return {arc[0] for arc in result.get("arcs", ())}
 
 
 def main() -> None:
@@ -287,7 +300,7 @@ def main() -> None:
         os.dup2(silence, stream)
     for number, version in enumerate(request["versions"]):
         file = results / f"{number}.jsonl"
-        in_child(lambda: run_version(runner, version, request["apart"], file))  # noqa: B023
+        in_child(partial(run_version, runner, version, request["apart"], file))
 
 
 if __name__ == "__main__":

@@ -9,17 +9,26 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from gates.languages.python.explore.focus import Focus
+from gates.languages.python.explore.focus import Focus, Target
 from gates.languages.python.explore.naming import spoken
 from gates.languages.python.explore.probes import Probe
 from gates.languages.python.explore.signatures import evident_values
-from gates.languages.python.explore.trees import Edit, Text, is_docstring, last_name
+from gates.languages.python.explore.trees import (
+    Edit,
+    Text,
+    has_call,
+    is_docstring,
+    last_name,
+    parameters,
+    reads,
+)
 
 _COMMON_CHARACTERS = " -+_.,/#*'\"\n;:é"
 _TOKEN = re.compile(r"[^\W\d_]+|\d+|\s+|.", re.DOTALL)
 _LONGEST_TEXT = 400
 _LITERALS = 12
 _PLACES = 24
+_FAVOURED = ("diff character", "number")
 # Literals given to these name code or set the scene, and are no input.
 _NOT_INPUT = ("patch", "object", "getattr", "setattr", "hasattr", "import_module", "range", "open")
 
@@ -33,7 +42,11 @@ class _Change(NamedTuple):
 def variants(probe: Probe, focus: Focus, count: int) -> list[Probe]:
     """Takes from each kind of edit in turn, so that no kind crowds another out."""
     text = Text(probe.body)
-    kinds: dict[str, list[tuple[Edit, _Change]]] = {"parameter": list(_new_arguments(text, focus))}
+    kinds: dict[str, list[tuple[Edit, _Change]]] = {
+        "parameter": list(_new_arguments(text, focus)),
+        "type": list(_other_declared_types(text, focus)),
+        "chain": list(_shorter_chains(text)),
+    }
     for node, label, value in list(_literals(text.tree))[-_LITERALS:]:
         start, end = text.span(node)
         for kind, change in _changes(value, label, focus):
@@ -45,7 +58,9 @@ def variants(probe: Probe, focus: Focus, count: int) -> list[Probe]:
         shuffler.shuffle(edits)
         edits.sort(key=lambda pair: pair[1].oddness)
     chosen: dict[Edit, _Change] = {}
-    for pair in itertools.chain(*itertools.zip_longest(*kinds.values())):
+    turns = [iter(edits) for edits in kinds.values()]
+    turns += 2 * [turn for kind, turn in zip(kinds, turns, strict=True) if kind in _FAVOURED]
+    for pair in itertools.chain(*itertools.zip_longest(*turns)):
         if pair and len(chosen) < count:
             chosen.setdefault(*pair)
     return [
@@ -73,11 +88,35 @@ def _literals(node: ast.AST, label: str = "") -> Iterator[tuple[ast.expr, str, o
                 yield from _literals(child)
 
 
+def _changed_calls(text: Text, focus: Focus) -> Iterator[tuple[ast.Call, Target]]:
+    for node in ast.walk(text.tree):
+        if isinstance(node, ast.Call):
+            yield from ((node, t) for t in focus.targets if t.called_as == last_name(node))
+
+
+def _other_declared_types(text: Text, focus: Focus) -> Iterator[tuple[Edit, _Change]]:
+    """A whole number as a float or as text, where the parameter's annotation allows it."""
+    for call, target in _changed_calls(text, focus):
+        for given, (arg, _) in zip(call.args, parameters(target.node), strict=False):
+            number = given.value if isinstance(given, ast.Constant) else None
+            if type(number) is int and abs(number) < 1e9 and arg.annotation:
+                others = {"float": (number + 0.5, "a fraction"), "str": (str(number), "text")}
+                for name in sorted(reads(arg.annotation).intersection(others)):
+                    value, words = others[name]
+                    yield Edit(*text.span(given), repr(value)), _Change(value, 1, f"with {words}")
+
+
+def _shorter_chains(text: Text) -> Iterator[tuple[Edit, _Change]]:
+    """`a().b().c()` without one of its calls."""
+    for node in ast.walk(text.tree):
+        match node:
+            case ast.Call(func=ast.Attribute(value=owner, attr=name)) if has_call(owner):
+                edit = Edit(*text.span(node), ast.unparse(owner))
+                yield edit, _Change("", 4, f"without {name}")
+
+
 def _new_arguments(text: Text, focus: Focus) -> Iterator[tuple[Edit, _Change]]:
-    calls = (node for node in ast.walk(text.tree) if isinstance(node, ast.Call))
-    for call, target in itertools.product(calls, focus.targets):
-        if last_name(call) != target.called_as:
-            continue
+    for call, target in _changed_calls(text, focus):
         end = text.span(call)[1] - 1
         comma = ", " if call.args or call.keywords else ""
         for arg, default in target.new_parameters:
