@@ -59,11 +59,13 @@ def replacements(before: bytes, after: bytes) -> list[Replacement]:
     # A suggestion must replace something, so a pure insertion takes in a neighbouring line.
     is_insertion = top + bottom == len(old)
     kept = [(top - 1, bottom), (top, bottom - 1)] if is_insertion else [(top, bottom)]
-    return [
+    found = [
         Replacement(above + 1, len(old) - below, "\n".join(new[above : len(new) - below]))
         for above, below in kept
         if min(above, below) >= 0 and len(old) - above - below <= _MOST_LINES_REPLACED
     ]
+    # An empty suggestion could mean one blank line, or none.
+    return [change for change in found if change.text.strip()]
 
 
 def with_suggestion(body: str, text: str, options: str = "") -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from bot.forges.github.host import GitHubHost
-from bot.forges.gitlab.host import GitLabHost
 from bot.forges.github.scratch import GitHubScratch
+from bot.forges.gitlab.host import GitLabHost
 from bot.forges.gitlab.scratch import GitLabScratch
 from bot.forges.protocol import Host
 from bot.forges.scratch import Scratch

@@ -138,7 +138,7 @@ class Spec:
         return [f"{call.verb} {call.path}: {problem}" for problem in found]
 
     def invented_fields(self, call):
-        """What the stand-in answers, and so what we can read, that the real forge has no name for."""
+        """Fields in the stand-in's answer, and so open to our code, that the real one lacks."""
         response = self.resolve(self.operation(call)[0]["responses"][str(call.status)])
         schema = response.get("content", {}).get("application/json", {}).get("schema", {})
         return self.unknown_fields(schema, call.answer)

@@ -258,7 +258,7 @@ class FakeGitHub(FakeGitHubApp):
     @route("GET", REPO + "/commits/{head}/check-runs")
     def _checks(self, request, path, head):
         repo, _ = self._open(request, path, "checks")
-        runs = [vars(check) for check in repo.checks if check.head == head]
+        runs = [_check_json(check) for check in repo.checks if check.head == head]
         return self.page(request, runs[::-1], "check_runs")
 
     @route("POST", REPO + "/check-runs", "status")
@@ -275,7 +275,7 @@ class FakeGitHub(FakeGitHubApp):
         check.title, check.summary = output["title"], output["summary"]
         if is_complete or check.status != "completed":
             check.status, check.conclusion = asked["status"], asked.get("conclusion")
-        return vars(check)
+        return _check_json(check)
 
     @route("POST", "/api/graphql", "push")
     def _create_commit(self, request):
@@ -308,6 +308,10 @@ class FakeGitHub(FakeGitHubApp):
             )
         repo.note_pushes(tips, login)
         return answer({"data": {"createCommitOnBranch": {"commit": {"oid": made}}}})
+
+
+def _check_json(check):
+    return {"id": check.id, "status": check.status, "conclusion": check.conclusion}
 
 
 def _failure(kind, message):

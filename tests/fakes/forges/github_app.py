@@ -114,8 +114,10 @@ class FakeGitHubApp(FakeForge):
         return {"id": APP_ID, "slug": "testwright", "html_url": page, **granted}
 
     def _installation_json(self):
-        return self._app_json() | {
+        return {
             "id": INSTALLATION_ID,
+            "permissions": self.permissions,
+            "events": self.events,
             "account": {"login": "acme"},
             "html_url": f"{self.url}/settings/installations/{INSTALLATION_ID}",
             "suspended_at": "2026-01-01T00:00:00Z" if self.suspended else None,
