@@ -147,7 +147,10 @@ class _Rehearsal:
             )
         build = f'setup = "{self._environment.installed.manager.name} run build"'
         if not run.load_errors:
-            cause = "the tests load a built or installed copy of the code, and no `build` script makes it from the changed files. Import the source in the tests, or add that script"
+            cause = (
+                "the tests load a built or installed copy of the code, and no `build` script makes "
+                "it from the changed files. Import the source in the tests, or add that script"
+            )
             return SetupError("Loading the code under test", cause)
         file, output = next(iter(run.load_errors.items()))
         absent = self._environment.project.workspace.absent

@@ -18,6 +18,12 @@ from gates.sandbox.output import read_regular, temporary_folder
 from gates.verdicts import TestFile
 
 _MAX_BYTES = 2 * 2**20
+_FORMATTING_RULES = frozenset(
+    {
+        *("format", "prettier/prettier", "semi", "quotes", "indent", "comma-dangle", "eol-last"),
+        *("space-before-function-paren", "object-curly-spacing", "linebreak-style"),
+    }
+)
 _DECLARES_GLOBALS = re.compile(rb"(?m)^/\*\s*(eslint-env|globals?)\s.*\*/")
 
 
@@ -43,7 +49,7 @@ class Style:
     def lint(self, files: Sequence[TestFile]) -> list[LintProblem]:
         contents = {file.path: file.content for file in files}
         return [
-            LintProblem(tool=check.tool, path=path, line=found.line, message=found.message)
+            _problem(check, path, found)
             for check, paths in self._checks(contents)
             for path, found in self._findings(check, paths, contents)
             if found.rule not in self._broken_already(check, path)
@@ -136,6 +142,13 @@ class Style:
         if (key := (check.tool, neighbour)) not in self._tolerated:
             self._tolerated[key] = {f.rule for _, f in self._findings(check, [neighbour], {})}
         return self._tolerated[key]
+
+
+def _problem(check: Check, path: str, found: Finding) -> LintProblem:
+    if check.only_formats or found.rule in _FORMATTING_RULES or "stylistic/" in found.rule:
+        message = f"{check.tool}: {found.message}"
+        return LintProblem(tool="format", path=path, line=found.line, message=message)
+    return LintProblem(tool=check.tool, path=path, line=found.line, message=found.message)
 
 
 def _keep_existing(original: bytes, draft: bytes, formatted: bytes) -> bytes:

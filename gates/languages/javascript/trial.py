@@ -1,7 +1,6 @@
 """One trial, as however many processes it takes."""
 
 import re
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -43,6 +42,7 @@ class TrialRun:
     load_errors: dict[str, str] = field(default_factory=dict)
     import_lines: Lines = field(default_factory=dict)
     seconds: float = 0
+    _cut_short: bool = False
     _found: dict[str, None] = field(default_factory=dict)
 
     @property
@@ -73,7 +73,7 @@ class TrialRun:
         )
         if self.trial.mutant and self.load_errors and not self._has_failure:
             return TrialReport(problem=next(iter(self.load_errors.values())))
-        return TrialReport(cases=tuple(cases))
+        return TrialReport(cases=tuple(cases), cut_short=self._cut_short)
 
     @property
     def _has_failure(self) -> bool:
@@ -81,13 +81,10 @@ class TrialRun:
             c.status not in (Status.PASSED, Status.SKIPPED) for c in list(self.cases.values())
         )
 
-    @cached_property
-    def _deadline(self) -> float:
-        return time.monotonic() + (self.trial.budget_seconds or _MAX_SECONDS)
-
     @property
     def _seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+        """Time spent waiting for a core is not counted."""
+        return (self.trial.budget_seconds or _MAX_SECONDS) - self.seconds
 
     def _in_turn(self, parts: list[Part]) -> list[Part]:
         while parts and not self._has_failure:
@@ -106,16 +103,18 @@ class TrialRun:
 
     def _run(self, files: Sequence[str], only: Sequence[str] | None) -> list[Part]:
         if self._seconds_left <= 0:
+            self._cut_short = True
             return []
         events = self.launcher.launch(self._launch(files, only))
+        self.seconds += events.seconds
         is_over_budget = self._seconds_left <= 0
+        self._cut_short |= is_over_budget and events.timed_out
         if is_over_budget and events.timed_out:
             events.running = ""
         found = [case for case in events.found if file_of(case) in files]
         results = {case.id: case for case in self._results(events) if case.id in set(found)}
         self._found |= dict.fromkeys(found)
         self.cases |= results
-        self.seconds += events.seconds
         self.import_lines = joined(self.import_lines, events.import_lines)
         for file in files:
             if file in events.load_errors:
@@ -124,7 +123,7 @@ class TrialRun:
             return []
         left = [case for case in found if case not in self.cases]
         if left and not results:
-            self.cases[left[0]] = self._cut_short(left.pop(0), events)
+            self.cases[left[0]] = self._unfinished(left.pop(0), events)
         unseen = [f for f in files if f not in {*map(file_of, found), *self.load_errors}]
         again = self._each(left) if self.apart else self._together(left)
         return [*again, *self._unseen(unseen, files, only, events)]
@@ -177,7 +176,7 @@ class TrialRun:
     def _results(self, events: Events) -> list[CaseResult]:
         cases = list(events.cases.values())
         if events.running:
-            return [*cases, self._cut_short(events.running, events)]
+            return [*cases, self._unfinished(events.running, events)]
         if not self.apart:
             return cases
         leaks = events.leaks
@@ -189,7 +188,7 @@ class TrialRun:
             cases = [replace(case, status=Status.CRASHED, message=message) for case in cases]
         return [replace(case, leaks=leaks, litter=events.litter) for case in cases]
 
-    def _cut_short(self, case: str, events: Events) -> CaseResult:
+    def _unfinished(self, case: str, events: Events) -> CaseResult:
         if events.timed_out:
             message = f"It did not end within {self.trial.seconds_per_test:g} seconds."
             return CaseResult(case, Status.TIMED_OUT, message)

@@ -238,7 +238,7 @@ class _Merger:
         return self._insert(inner[-1], [self._text(statement, margin) for statement in statements])
 
     def _text(self, node: Node, margin: str) -> str:
-        """With the comments above it, indented as its new file is, but for the insides of templates."""
+        """With the comments above it, indented as its new file is, except inside templates."""
         source, first = self._addition, node
         siblings = node.parent.children if node.parent else [node]
         for earlier in reversed(siblings[: siblings.index(node)]):

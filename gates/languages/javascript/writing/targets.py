@@ -37,9 +37,8 @@ def find_target(source: Source, case: Case) -> Target:
     function = default if is_default else functions.get(case.target)
     if function is None or not IDENTIFIER.fullmatch(case.target):
         names = sorted({default_name if name == "default" else name for name in functions})
-        raise ValueError(
-            f"{case.path} exports no function {case.target!r}. It exports: {', '.join(names) or 'none'}."
-        )
+        listed = ", ".join(names) or "none"
+        raise ValueError(f"{case.path} exports no function {case.target!r}. It exports: {listed}.")
     parameters = _parameters(function)
     if case.kwargs:
         raise ValueError("JavaScript has no keyword arguments. Give every argument in `args`.")
