@@ -1,0 +1,144 @@
+"""Runs test cases, one after another, in the process that a trial was given."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import sys
+from collections.abc import Generator
+from types import FunctionType
+from typing import Any
+
+import pytest
+from testwright_distort import Distorter
+from testwright_observe import Auditor, Dice, LineCounter
+from testwright_outcome import classify
+from testwright_places import Places
+from testwright_processes import Json, Send, adopt_orphans, now
+from testwright_state import Snapshot
+
+MOST_OUTPUT = 1_000_000
+# Session fixtures, such as a database, are set up anew in each fork.
+SET_UP_SECONDS = 10
+
+
+class Loaded:
+    """What loading the test files gave."""
+
+    def __init__(self, places: Places) -> None:
+        self.places = places
+        self.items: dict[str, pytest.Item] = {}
+        self.import_lines: dict[str, list[int]] = {}
+        self.texts: dict[str, str] = {}
+        self.leaks: dict[str, list[str]] = {}
+        self.functions: dict[str, list[FunctionType]] = {}
+        self.counter: LineCounter | None = None
+        self.auditor: Auditor | None = None
+
+
+class CaseRunner:
+    def __init__(self, loaded: Loaded) -> None:
+        self.loaded = loaded
+        self.trial: Json = {}
+        self.result: Json = {}
+
+    def run(self, trial: Json, cases: list[str], deadline: float, send: Send) -> None:
+        self.trial, loaded = trial, self.loaded
+        dice = Dice(trial["random_seed"])
+        distorter = self._distorter()
+        if trial["observe"]:
+            adopt_orphans()
+        items = [loaded.items[case] for case in cases]
+        allowed = trial["seconds_per_test"]
+        if trial["mutant"]:
+            allowed = allowed * 3 + SET_UP_SECONDS  # processor time is the tighter limit
+        for case, item, following in zip(cases, items, [*items[1:], None]):
+            send({"patience": min(allowed, deadline - now())})
+            self.result = {"id": case, "status": "passed"}
+            dice.reset()
+            if distorter:
+                distorter.reset()
+            self._run_one(item, following)
+            if trial["observe"]:
+                self.result["random"] = dice.used
+            if distorter:
+                sys.setprofile(None)
+                self.result["distorted"] = distorter.distorted
+            send(self.result)
+            failed = self.result["status"] not in ("passed", "skipped")
+            if (failed and trial["stop_at_failure"]) or now() > deadline:
+                with contextlib.suppress(Exception):
+                    item.session._setupstate.teardown_exact(None)
+                return
+
+    def _distorter(self) -> Distorter | None:
+        if not self.trial["distortion"]:
+            return None
+        distorter = Distorter(self.loaded.places, self.trial["distortion"])
+        distorter.install(self.loaded.functions)
+        return distorter
+
+    def _run_one(self, item: pytest.Item, following: pytest.Item | None) -> None:
+        loaded, result = self.loaded, self.result
+        # pytest's own account of a failure reads and parses the source, which takes too long.
+        item.repr_failure = item._repr_failure_py = lambda *_, **__: "failed"  # type: ignore[method-assign]
+        before = Snapshot(loaded.places) if self.trial["observe"] else None
+        counter = loaded.counter if self.trial["cover"] else None
+        if loaded.auditor:
+            loaded.auditor.spawns = False
+        if counter:
+            counter.start()
+        started = now()
+        try:
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        except BaseException as error:  # pytest.exit, KeyboardInterrupt, or a full disk
+            self._fail("aborted", classify(error, loaded.places)[1])
+        result["seconds"] = now() - started
+        if counter:
+            result["lines"] = counter.take()
+        if loaded.auditor:
+            result["spawns"] = loaded.auditor.spawns
+            result["reads_source"] = loaded.auditor.reads_source
+        if before:
+            if counter:
+                counter.stop()
+            path = result["id"].partition("::")[0]
+            leaks = [*loaded.leaks.get(path, ()), *before.leaks(loaded.texts.get(path, ""))]
+            result["leaks"] = leaks[:5]
+
+    def _fail(self, status: str, message: str) -> None:
+        if self.result["status"] in ("passed", "skipped"):
+            self.result.update(status=status, message=message)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self) -> Generator[None]:
+        if self.trial["mutant"]:
+            signal.setitimer(signal.ITIMER_PROF, self.trial["seconds_per_test"])
+        yield
+        if self.trial["mutant"]:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if report.skipped or hasattr(report, "wasxfail"):
+            why = "is marked as expected to fail" if hasattr(report, "wasxfail") else "is skipped"
+            if self.result["status"] == "passed":
+                self.result.update(status="skipped", message=f"it {why}")
+        elif report.failed and call.excinfo:
+            error = call.excinfo.value
+            if type(error).__name__ == "FixtureLookupError":
+                self._fail("crashed", f"there is no fixture named {error.argname!r}")
+            status, message = classify(error, self.loaded.places)
+            self._fail(
+                "crashed" if status == "failed" and call.when == "setup" else status, message
+            )
+        elif report.failed:
+            self._fail("crashed", self.loaded.places.scrub(str(report.longrepr))[:500])
+        if self.trial["observe"] and sum(len(text) for _, text in report.sections) > MOST_OUTPUT:
+            self._fail("aborted", "it went past the limit on output (1 MB)")
+
+    def pytest_warning_recorded(self, warning_message: Any) -> None:
+        text = str(warning_message.message)
+        if self.trial.get("observe") and "was never awaited" in text:
+            self._fail("crashed", f"RuntimeWarning: {text}")

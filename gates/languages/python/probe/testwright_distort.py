@@ -1,0 +1,157 @@
+"""Hands a test wrong results of the right type, to see whether it notices.
+
+The test file's expressions are wrapped. A value is spoiled where it crosses from the repository's
+code into the test: if changed code made it, or if it is read off one of the repository's objects
+after changed code has run. Equal values are spoiled alike, so comparing a result with itself
+notices nothing.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import datetime
+import dis
+import enum
+import functools
+import numbers
+import sys
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+from testwright_places import Places
+from testwright_swap import Swaps, pair_up
+
+HOOK = "__testwright__"
+
+
+class UnrelatedError(Exception):
+    pass
+
+
+def spoil(value: Any, more: bool, depth: int = 0) -> Any:
+    """A different value of the same type, or the very same object if there is none to offer."""
+    kind = type(value)
+    if kind is bool:
+        return not value
+    if isinstance(value, enum.Enum):
+        return next((member for member in kind if member is not value), value)
+    if isinstance(value, numbers.Number) and kind.__module__ in (
+        "builtins",
+        "decimal",
+        "fractions",
+    ):
+        return spoil_number(value, more)
+    if kind in (str, bytes):
+        mark = "~" if kind is str else b"~"
+        return mark + value[::-1] + mark if more or not value else kind()
+    if kind in (datetime.datetime, datetime.date, datetime.timedelta):
+        return value + datetime.timedelta(days=400 if more else -400, seconds=3661)
+    if kind not in (list, tuple, set, frozenset, dict) or depth > 5:
+        return value
+    if not value:
+        return {"~": 1} if kind is dict else kind(["~"])
+    if not more:
+        return kind()
+    if kind is dict:
+        return {key: spoil(item, more, depth + 1) for key, item in value.items()}
+    return kind(spoil(item, more, depth + 1) for item in value)
+
+
+def spoil_number(value: Any, more: bool) -> Any:
+    if more:
+        return abs(value) * 2 + 1000
+    return type(value)(0 if value else -1)
+
+
+class Distorter:
+    def __init__(self, places: Places, kind: str) -> None:
+        self.places, self.kind = places, kind
+        self.distorted = self.has_run = False
+        self.crossings = self.spent = 0
+
+    def reset(self) -> None:
+        self.distorted, self.has_run = False, False
+        sys.setprofile(self._profile)
+
+    def _profile(self, frame: FrameType, event: str, _: object) -> None:
+        code = frame.f_code
+        if event not in ("call", "return") or not self.places.is_source(code.co_filename):
+            return
+        lines = self.places.changed.get(self.places.relative(code.co_filename) or "", ())
+        if event == "return":
+            if code.co_name != "<module>" and any(line in _span(code) for line in lines):
+                self.has_run = True
+                self.crossings += 1
+        elif self.has_run and code.co_varnames[:1] == ("self",):
+            self.crossings += 1
+
+    def mark(self) -> int:
+        return self.crossings
+
+    def owner(self, thing: Any) -> Any:
+        module = sys.modules.get(type(thing).__module__)
+        if self.has_run and self.places.is_source(getattr(module, "__file__", None) or ""):
+            self.crossings += 1
+        return thing
+
+    def value(self, mark: int, value: Any) -> Any:
+        crossed = self.crossings > max(mark, self.spent)
+        if not crossed or self.kind == "errors":
+            return value
+        self.spent = self.crossings  # the expressions around this one are the test's own work
+        wrong = spoil(value, self.kind == "more")
+        self.distorted |= wrong is not value
+        return wrong
+
+    def error(self) -> None:
+        error, trace = sys.exc_info()[1:]
+        while trace and self.kind == "errors" and type(error) not in (Exception, UnrelatedError):
+            if self.places.is_source(trace.tb_frame.f_code.co_filename):
+                self.distorted = True
+                raise UnrelatedError from None
+            trace = trace.tb_next
+
+    def install(self, functions: dict[str, list[FunctionType]]) -> None:
+        setattr(builtins, HOOK, self)
+        for path in self.places.test_files & set(functions):
+            name = str(self.places.root / path)
+            source = (self.places.root / path).read_bytes()
+            old = compile(source, name, "exec", 0, True)
+            wrapped = ast.fix_missing_locations(_Wrap().visit(ast.parse(source)))
+            new = compile(wrapped, name, "exec", 0, True)
+            swaps: Swaps = []
+            for function in functions[path]:
+                if function.__code__.co_name != "<lambda>":
+                    swaps += pair_up([function], old, new) or []
+            for function, code in swaps:
+                function.__code__ = code
+
+
+@functools.cache
+def _span(code: CodeType) -> range:
+    last = max(line or 0 for _, line in dis.findlinestarts(code))
+    return range(code.co_firstlineno, last + 1)
+
+
+def _hook(method: str, *args: ast.expr) -> ast.Call:
+    return ast.Call(ast.Attribute(ast.Name(HOOK, ast.Load()), method, ast.Load()), list(args), [])
+
+
+class _Wrap(ast.NodeTransformer):
+    def visit(self, node: Any) -> Any:
+        if type(node).__name__ in ("arg", "MatchValue", "MatchClass", "MatchMapping"):
+            return node
+        self.generic_visit(node)
+        if isinstance(node, (ast.With, ast.AsyncWith, ast.Try)):
+            handler = ast.ExceptHandler(
+                ast.Name("Exception", ast.Load()), None, [ast.Expr(_hook("error")), ast.Raise()]
+            )
+            node.body = [ast.Try(node.body, [handler], [], [])]
+        if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
+            return node
+        if isinstance(node, ast.Attribute) and not node.attr.startswith("__"):
+            node.value = _hook("owner", node.value)
+        if isinstance(node, (ast.Call, ast.Attribute, ast.Subscript, ast.Await, ast.Compare)):
+            return ast.copy_location(_hook("value", _hook("mark"), node), node)
+        return node

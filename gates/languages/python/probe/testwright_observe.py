@@ -1,0 +1,133 @@
+"""Watches a test for the lines it runs, the processes it starts, randomness and source reading."""
+
+from __future__ import annotations
+
+import os
+import random
+import sys
+from types import FrameType
+from typing import Any
+
+from testwright_places import Places
+
+SPAWNING = frozenset(["subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.exec"])
+# These read source to show it or to load it, not to assert on it.
+INNOCENT_READERS = (
+    *("importlib._", "runpy", "shutil", "doctest", "warnings", "_py_warnings", "traceback"),
+    *("logging", "_pytest.", "hypothesis", "coverage", "testwright_"),
+)
+
+
+class LineCounter:
+    """coverage.py's tracer, read directly: saving to its database after each test is too slow."""
+
+    def __init__(self, places: Places, paths: list[str]) -> None:
+        import coverage
+
+        self.places = places
+        patterns = ["".join("?" if c in "[]*" else c for c in str(places.root / p)) for p in paths]
+        self.coverage: Any = coverage.Coverage(data_file=None, config_file=False, include=patterns)
+        self.coverage.set_option("run:disable_warnings", ["trace-changed", "already-imported"])
+        # The sys.monitoring core reports a line once per process, and we ask once per test.
+        self.coverage.set_option("run:core", "ctrace")
+        self.running = False
+
+    def start(self) -> None:
+        if self.running and sys.gettrace() is None:
+            self.stop()  # a test switched tracing off
+        if not self.running:
+            self.coverage.start()
+            self.running = True
+
+    def stop(self) -> None:
+        self.coverage.stop()
+        self.running = False
+
+    def take(self) -> dict[str, list[int]]:
+        taken = {}
+        for name, lines in list(self.coverage._collector.data.items()):
+            if lines and (path := self.places.relative(name)):
+                taken[path] = sorted(lines)
+                lines.clear()
+        return taken
+
+
+class Auditor:
+    def __init__(self, places: Places) -> None:
+        self.places = places
+        self.spawns = self.reads_source = False
+        sys.addaudithook(self._heard)
+
+    def _heard(self, event: str, args: tuple[Any, ...]) -> None:
+        if event in SPAWNING:
+            self.spawns = True
+        elif event == "open" and isinstance(args[0], (str, os.PathLike)):
+            name = os.fspath(args[0])
+            if isinstance(name, str) and name.endswith(".py"):
+                self._read(os.path.realpath(name), sys._getframe(1), through=None)
+        elif event == "object.__getattr__" and args[1] == "__code__":
+            self._read_code(args[0], sys._getframe(1))
+
+    def _read_code(self, function: Any, frame: FrameType) -> None:
+        name = getattr(function, "__globals__", {}).get("__file__")
+        if name:
+            self._read(name, frame, through="dis")
+
+    def _read(self, name: str, frame: FrameType | None, through: str | None) -> None:
+        if self.places.relative(name) not in self.places.changed:
+            return
+        while frame and not self.places.is_source(frame.f_code.co_filename):
+            if self.places.is_test(frame.f_code.co_filename):
+                self.reads_source = True
+                return
+            module = str(frame.f_globals.get("__name__"))
+            stacks = module == "inspect" and frame.f_code.co_name == "getframeinfo"
+            if stacks or module.startswith(INNOCENT_READERS) or through not in (None, module):
+                return
+            frame = frame.f_back
+
+
+class Dice:
+    """Makes unseeded randomness depend on the trial's seed alone, and notices when it is used."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.entropy = random.Random(seed)
+        self.drawn = False
+        real_seed, real_urandom = random.Random.seed, os.urandom
+
+        def seeded(generator: random.Random, a: Any = None, *args: Any, **kwargs: Any) -> None:
+            if a is None and self._matters():
+                a = self.entropy.getrandbits(64)
+            real_seed(generator, a, *args, **kwargs)
+
+        def urandom(size: int) -> bytes:
+            # Real bytes, since repeated ids could collide in a database that outlives the trial.
+            self._matters()
+            return real_urandom(size)
+
+        random.Random.seed = seeded  # type: ignore[method-assign,assignment]
+        os.urandom = random._urandom = urandom  # type: ignore[attr-defined]
+
+    def _matters(self) -> bool:
+        caller = sys._getframe(2)
+        callers = {frame.f_globals.get("__name__") for frame in (caller, caller.f_back or caller)}
+        matters = "tempfile" not in callers
+        self.drawn |= matters
+        return matters
+
+    def reset(self) -> None:
+        random.seed(self.seed)
+        self.entropy.seed(self.seed)
+        if numpy_random := sys.modules.get("numpy.random"):
+            numpy_random.seed(self.seed)
+        self.drawn, self.state = False, self._state()
+
+    @staticmethod
+    def _state() -> object:
+        numpy_random = sys.modules.get("numpy.random")
+        return random.getstate(), numpy_random and repr(numpy_random.get_state()[2:])
+
+    @property
+    def used(self) -> bool:
+        return self.drawn or self._state() != self.state

@@ -1,0 +1,178 @@
+"""One pytest session: loads the test files once, then hands them to the trials."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import importlib.util
+import os
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+from testwright_cases import Loaded
+from testwright_files import OUR_TEMP
+from testwright_observe import Auditor, LineCounter
+from testwright_outcome import classify, forgiving_imports
+from testwright_places import Places
+from testwright_processes import Json, Send, adopt_orphans
+from testwright_state import Snapshot
+from testwright_trials import Trials
+
+# Options that would spoil a measurement, by the names that their plugins give them.
+NEVER = {"numprocesses": 0, "dist": "no", "tx": [], "looponfail": False, "usepdb": False}
+NEVER |= {"cov_source": [], "maxfail": 0, "lf": False, "stepwise": False, "testmon": False}
+WHILE_MEASURING = {"randomly_reset_seed": False, "randomly_reorganize": False}
+WHILE_MEASURING |= {"random_order_enabled": False}
+
+
+def warm_up(job: Json) -> None:
+    """Import what every session would import, so that the forks share it."""
+    for plugin in importlib.import_module("_pytest.config").default_plugins:
+        with contextlib.suppress(ImportError):
+            importlib.import_module(f"_pytest.{plugin}")
+    for name in ("unittest.mock", "pdb", "ctypes", "faulthandler", "readline"):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
+    sessions = job["sessions"]
+    sys.path.insert(0, job["instruments"])
+    if any(session["count_lines"] for session in sessions):
+        importlib.import_module("coverage")
+    sys.path.remove(job["instruments"])
+    if any(session["days_ahead"] for session in sessions):
+        sys.path.append(job["instruments"])  # last, so that the project's own copy wins
+        importlib.import_module("time_machine")
+        sys.path.remove(job["instruments"])
+    gc.freeze()
+
+
+def run_pytest(
+    job: Json, session: Json, claim: Callable[[int], bool], output: int, send: Send
+) -> None:
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    adopt_orphans()
+    os.environ["TZ"] = session["timezone"]
+    time.tzset()
+    if session["days_ahead"]:
+        later = time.time() + session["days_ahead"] * 86400
+        sys.modules["time_machine"].travel(later).start()
+    if session.get("planted"):
+        sys.dont_write_bytecode = True
+    plugin = Plugin(job, session, claim, send)
+    temp = Path(tempfile.gettempdir(), OUR_TEMP)
+    temp.mkdir(exist_ok=True)
+    arguments = [*job["arguments"], f"--basetemp={temp / 'base'}", "-o", f"cache_dir={temp}/cache"]
+    arguments += ["--continue-on-collection-errors", "--color=no", "-qq"]
+    arguments += [str(Path(job["root"], path)) for path in session["test_files"]]
+    sys.argv = ["pytest"]
+    with plugin.imports:
+        pytest.main(arguments, plugins=[plugin])
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+
+class Plugin:
+    def __init__(self, job: Json, session: Json, claim: Callable[[int], bool], send: Send) -> None:
+        self.job, self.session, self.claim, self.send = job, session, claim, send
+        self.places = Places(job, session)
+        self.loaded = Loaded(self.places)
+        self.load_errors: dict[str, str] = {}
+        self.cases: Counter[str] = Counter()
+        self.ids: dict[pytest.Item, str] = {}
+        self.observing = any(trial["observe"] for trial in session["trials"])
+        self.imports = contextlib.ExitStack()
+        if session["on_base"]:
+            self.imports.enter_context(forgiving_imports(self.places))
+        if any(trial["observe"] or trial["cover"] for trial in session["trials"]):
+            self.loaded.auditor = Auditor(self.places)
+        if session["count_lines"] and not session.get("planted"):
+            self.loaded.counter = LineCounter(self.places, list(session["watch"]))
+            self.loaded.counter.start()
+
+    def _calm(self, options: Any) -> None:
+        wanted = NEVER if self.session["as_configured"] else {**NEVER, **WHILE_MEASURING}
+        for name, value in {**wanted, "randomly_seed": 1, "verbose": 0}.items():
+            if hasattr(options, name):
+                setattr(options, name, value)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None]:
+        self._calm(early_config.known_args_namespace)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None]:
+        self._calm(config.option)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None]:
+        path = self._path(collector)
+        if not (self.observing and isinstance(collector, pytest.Module) and path):
+            yield
+            return
+        text = (self.places.root / path).read_text(errors="replace")
+        self._import_changed_modules(text)
+        before = Snapshot(self.places)
+        yield
+        self.loaded.texts[path] = text
+        self.loaded.leaks[path] = before.leaks(text, loading=True)
+
+    def _import_changed_modules(self, text: str) -> None:
+        """So that there is a state from before the test file to compare with."""
+        for name in self.job["modules"].values():
+            if name.rpartition(".")[2] in text and not name.endswith("__main__"):
+                with contextlib.suppress(Exception, SystemExit):
+                    importlib.import_module(name)
+
+    def _path(self, node: Any) -> str | None:
+        return self.places.relative(str(getattr(node, "path", None) or node.fspath))
+
+    def pytest_exception_interact(self, node: Any, call: Any) -> None:
+        if isinstance(node, pytest.Collector):
+            error = call.excinfo.value
+            cause = error.__cause__ if type(error).__name__ == "CollectError" else None
+            path = self._path(node) or "."
+            self.load_errors[path] = classify(cause or error, self.places)[1]
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        # Numbers, not pytest's ids, which may hold the time or an address.
+        name = item.nodeid.partition("::")[2].partition("[")[0] or item.name
+        test = f"{self._path(item)}::{name}"
+        numbered = hasattr(item, "callspec") or self.cases[test]
+        self.ids[item] = f"{test}#{self.cases[test]}" if numbered else test
+        self.cases[test] += 1
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        self.imports.close()
+        loaded = self.loaded
+        loaded.items = {self.ids[item]: item for item in session.items if item in self.ids}
+        if loaded.counter:
+            loaded.import_lines = loaded.counter.take()
+            loaded.counter.stop()
+        found = self._survey() if self.session["survey"] else {}
+        self.send({"load_errors": self.load_errors, "import_lines": loaded.import_lines, **found})
+        trials = Trials(loaded, self.session, self.send)
+        session.config.pluginmanager.register(trials.runner)
+        trials.run(self.claim, self.load_errors)
+        self.send({"finished": True})
+
+    def _survey(self) -> Json:
+        """The test files, and where each changed module is really imported from."""
+        origins = {}
+        for path, name in self.job["modules"].items():
+            with contextlib.suppress(Exception, SystemExit):
+                spec = importlib.util.find_spec(name)
+                if spec and spec.origin:
+                    origin = os.path.realpath(spec.origin)
+                    origins[path] = self.places.relative(origin) or origin
+        files = dict.fromkeys(case.partition("::")[0] for case in self.loaded.items)
+        return {"test_files": list(files), "origins": origins}

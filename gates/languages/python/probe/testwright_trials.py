@@ -1,0 +1,155 @@
+"""Runs each trial of a loaded session in a fork of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+
+from testwright_cases import CaseRunner, Loaded
+from testwright_files import TreeWatcher, laid_over
+from testwright_processes import Json, Send, now, supervise
+from testwright_swap import Planter, Swaps, live_functions
+
+FOREVER = 10**6  # each trial has its own deadline
+
+
+class Trials:
+    def __init__(self, loaded: Loaded, session: Json, send: Send) -> None:
+        self.loaded, self.session, self.send = loaded, session, send
+        self.root = loaded.places.root
+        self.runner = CaseRunner(loaded)
+        self.sound: dict[str, bool] = {}
+        self.cases = defaultdict(list)
+        for case in loaded.items:
+            self.cases[case].append(case)
+            if "#" in case:
+                self.cases[case.rpartition("#")[0]].append(case)
+        trials = [trial for trial in session["trials"] if not trial["fresh"]]
+        paths = {trial["mutant"]["path"] for trial in trials if self._swapped(trial)}
+        if any(trial["distortion"] for trial in trials):
+            paths |= loaded.places.test_files
+        loaded.functions = live_functions(self.root, paths) if paths else {}
+        self.planter = Planter(self.root, loaded.functions)
+        observing = any(trial["observe"] for trial in trials)
+        self.tree = TreeWatcher(self.root, restore=True) if observing else None
+        gc.freeze()  # or each fork's first collection would copy every page
+
+    @staticmethod
+    def _swapped(trial: Json) -> bool:
+        return bool(trial["mutant"]) and not trial.get("planted")
+
+    def _ran_at_import(self, trial: Json) -> bool:
+        if not self._swapped(trial):
+            return False
+        ran = self.loaded.import_lines.get(trial["mutant"]["path"], ())
+        return not set(trial["mutant"]["reached_by"]).isdisjoint(ran)
+
+    def run(self, claim: Callable[[int], bool], load_errors: dict[str, str]) -> None:
+        trials = dict(enumerate(self.session["trials"]))
+        at_import = [index for index, trial in trials.items() if self._ran_at_import(trial)]
+        self.send({"ran_at_import": at_import, "patience": FOREVER})
+        if load_errors and self.session.get("planted"):
+            return
+        for index, trial in trials.items():
+            if trial["fresh"] or index in at_import or not claim(index):
+                continue
+            try:
+                swaps = self.planter.swaps(trial["mutant"]) if self._swapped(trial) else []
+            except SyntaxError:
+                swaps = None
+            if swaps is None:
+                self.send({"cannot_swap": [index]})
+            else:
+                started = now()
+                cases = self._run(trial, swaps)
+                cut_short = now() - started >= (trial["budget_seconds"] or FOREVER)
+                self.send({"trial": index, "cases": cases, "cut_short": cut_short})
+
+    def _run(self, trial: Json, swaps: Swaps) -> list[Json]:
+        if trial["tests"] is None:
+            cases = list(self.loaded.items)
+        else:
+            cases = list(dict.fromkeys(c for test in trial["tests"] for c in self.cases[test]))
+        if not self._swapped(trial):
+            return self._run_all(trial, cases, swaps)
+        while True:
+            with laid_over(self.root, {}, trial["mutant"]):
+                results = self._run_all(trial, cases, swaps)
+            last = results[-1] if results else None
+            if not (last and trial["stop_at_failure"]) or last["status"] in ("passed", "skipped"):
+                return results
+            if self._passes_alone(trial, last["id"]):
+                return results
+            cases.remove(last["id"])
+
+    def _passes_alone(self, trial: Json, case: str) -> bool:
+        """A test that needs others to run first would otherwise seem to catch every bug."""
+        if case not in self.sound:
+            results = self._fork(
+                {**trial, "mutant": None, "seconds_per_test": 60}, [case], [], FOREVER
+            )
+            self.sound[case] = [result["status"] for result in results] == ["passed"]
+        return self.sound[case]
+
+    def _run_all(self, trial: Json, cases: list[str], swaps: Swaps) -> list[Json]:
+        deadline = now() + (trial["budget_seconds"] or FOREVER)
+        results: list[Json] = []
+        while cases and (left := deadline - now()) > 0:
+            test = cases[0].rpartition("#")[0] or cases[0]
+            own = [case for case in cases if case == test or case.startswith(f"{test}#")]
+            done = self._fork(trial, own if trial["apart"] else cases, swaps, left)
+            if self.tree and trial["observe"] and done:
+                done[-1]["litter"] = [self.loaded.places.scrub(p) for p in self.tree.sweep()[:5]]
+            results += done
+            finished = {result["id"] for result in done}
+            cases = [case for case in cases if case not in finished]
+            stuck = done and done[-1]["status"] in ("timed_out", "aborted")
+            if not done or (trial["mutant"] and (stuck or trial["stop_at_failure"])):
+                break
+            if trial["stop_at_failure"] and done[-1]["status"] not in ("passed", "skipped"):
+                break
+            if stuck:  # its other cases would only cost the same again
+                test = done[-1]["id"].rpartition("#")[0]
+                cases = [case for case in cases if not case.startswith(f"{test}#")]
+        return results
+
+    def _fork(self, trial: Json, cases: list[str], swaps: Swaps, seconds: float) -> list[Json]:
+        results: list[Json] = []
+        started = now()
+
+        def heard(message: Json) -> None:
+            if "id" in message:
+                results.append(message)
+
+        work = partial(self._in_fork, trial, cases, swaps, started + seconds)
+        ending = supervise(work, heard, 30)
+        self._empty_capture()
+        out_of_time = ending.timed_out and now() >= started + seconds
+        failed = bool(results) and results[-1]["status"] not in ("passed", "skipped")
+        stopped = trial["stop_at_failure"] and failed
+        if ending.why and len(results) < len(cases) and not out_of_time and not stopped:
+            status = "timed_out" if ending.timed_out else "aborted"
+            results.append({"id": cases[len(results)], "status": status, "message": ending.why})
+        return results
+
+    def _in_fork(
+        self, trial: Json, cases: list[str], swaps: Swaps, deadline: float, send: Send
+    ) -> None:
+        for function, code in swaps:
+            function.__code__ = code
+        sys.dont_write_bytecode |= bool(trial["mutant"])
+        self.runner.run(trial, cases, deadline, send)
+
+    def _empty_capture(self) -> None:
+        """Forks share pytest's capture files, and one that was killed may have filled them."""
+        for item in list(self.loaded.items.values())[:1]:
+            manager = item.config.pluginmanager.getplugin("capturemanager")
+            for stream in ("out", "err"):
+                with contextlib.suppress(AttributeError, OSError):
+                    file = getattr(manager._global_capturing, stream).tmpfile  # type: ignore[union-attr]
+                    file.seek(0)
+                    file.truncate()

@@ -1,0 +1,202 @@
+"""Hands sessions to the probe, in as many sandboxes as there are cores, and reads its reports."""
+
+import base64
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from pydantic import JsonValue, ValidationError
+
+from gates.languages.python.environment import Environment
+from gates.languages.python.syntax import TEST_PATH
+from gates.sandbox.output import read_regular, temporary_folder
+from gates.trials import CaseResult, Session, SessionReport, Trial, TrialReport
+from gates.values import Frozen
+
+PROBE = Path(__file__).with_name("probe")
+MOST_REPORT_BYTES = 64_000_000
+# The probe keeps a deadline for every test and every load. This one is for the probe itself.
+LAST_RESORT_SECONDS = 3600
+
+
+class Message(Frozen):
+    """A line of a probe's report. The code under test could have written it."""
+
+    session: int
+    trial: int | None = None
+    cases: tuple[CaseResult, ...] = ()
+    problem: str = ""
+    cut_short: bool = False
+    load_errors: dict[str, str] | None = None
+    import_lines: dict[str, frozenset[int]] = {}
+    test_files: tuple[str, ...] = ()
+    origins: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Job:
+    """Sessions that can share an interpreter: the hash seed is fixed when it starts."""
+
+    folder: Path
+    hash_seed: int
+    sessions: dict[int, Session]
+    survey: bool
+
+
+class Runner:
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        project = environment.project
+        self.modules = {
+            file.path: name for file in project.sources if (name := self._module_name(file.path))
+        }
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        # Without a sandbox, two runs of a suite would fight over its ports and services.
+        self.cores = min(cores or 1, 8) if project.sandbox.isolates else 1
+
+    def _module_name(self, path: str) -> str | None:
+        module = PurePosixPath(path).with_suffix("")
+        for root in sorted(self.environment.source_roots, key=lambda root: -len(root.strip("."))):
+            if module.is_relative_to(root):
+                parts = [part for part in module.relative_to(root).parts if part != "__init__"]
+                return ".".join(parts) if parts and all(map(str.isidentifier, parts)) else None
+        return None
+
+    def survey(self, paths: Sequence[str] = ()) -> Message:
+        """Load the tests as the project would. The bytecode is kept, to speed every later run."""
+        (messages,) = self._messages([Session(tuple(paths), trials=())], survey=True)
+        told = (found for found in messages if found.load_errors is not None or found.problem)
+        return next(told, Message(session=0, problem="pytest gave no report"))
+
+    def run(self, sessions: Sequence[Session]) -> list[SessionReport]:
+        messages = self._messages(sessions, survey=False)
+        return [_report(*pair) for pair in zip(sessions, messages, strict=True)]
+
+    def _messages(self, sessions: Sequence[Session], *, survey: bool) -> list[list[Message]]:
+        by_seed: dict[int, dict[int, Session]] = defaultdict(dict)
+        for number, session in enumerate(sessions):
+            if session.test_files or survey:
+                by_seed[session.conditions.hash_seed][number] = session
+        messages: list[list[Message]] = [[] for _ in sessions]
+        with temporary_folder(self.environment.project.workspace.scratch) as folder:
+            jobs = [Job(folder / str(seed), seed, group, survey) for seed, group in by_seed.items()]
+            for job in jobs:
+                self._write(job)
+            probes = [(job, copy) for job in jobs for copy in range(self._copies(job))]
+            pool = ThreadPoolExecutor(self.cores)
+            try:
+                for found in pool.map(lambda probe: list(self._probe(*probe)), probes):
+                    for number, message in found:
+                        messages[number].append(message)
+            finally:
+                pool.shutdown(cancel_futures=True)
+        return messages
+
+    def _copies(self, job: Job) -> int:
+        work = sum(1 + len(session.trials) // 5 for session in job.sessions.values())
+        return min(self.cores, work)
+
+    def _write(self, job: Job) -> None:
+        options = self.environment.project.options
+        described = {
+            "to_root": os.path.relpath(".", self.environment.package),
+            "instruments": str(self.environment.instruments),
+            "arguments": [*self.environment.pytest_args, *options.test_args],
+            "modules": self.modules,
+            "test_path": TEST_PATH,
+            "sessions": [_describe(session, job.survey) for session in job.sessions.values()],
+        }
+        job.folder.mkdir()
+        (job.folder / "job.json").write_text(json.dumps(described))
+
+    def _probe(self, job: Job, copy: int) -> Iterator[tuple[int, Message]]:
+        """If a test brings the probe down, the next one goes on with what was not yet claimed."""
+        numbers = list(job.sessions)
+        for attempt in range(len(numbers)):
+            name = f"report-{copy}-{attempt}.jsonl"
+            done = self.environment.run(
+                [
+                    str(self.environment.python),
+                    str(PROBE / "testwright_probe.py"),
+                    str(job.folder),
+                    name,
+                ],
+                read_only=[PROBE],
+                writable=[job.folder],
+                env={"PYTHONHASHSEED": str(job.hash_seed)},
+                timeout=LAST_RESORT_SECONDS,
+                keep_writes=job.survey,
+            )
+            report = read_regular(job.folder, name, MOST_REPORT_BYTES) or b""
+            for line in report.splitlines():
+                try:
+                    message = Message.model_validate_json(line)
+                    yield numbers[message.session], message
+                except (ValidationError, IndexError):
+                    continue
+            if done.ok or done.timed_out:
+                return
+            if not report and done.status == 1:
+                yield from ((number, Message(session=0, problem=done.tail())) for number in numbers)
+                return
+
+
+def _encode(content: bytes | None) -> str | None:
+    return None if content is None else base64.b64encode(content).decode()
+
+
+def _describe(session: Session, survey: bool) -> JsonValue:
+    swapped = [t.mutant.path for t in session.trials if t.mutant and not t.mutant.at_import]
+    watch = {**dict.fromkeys(swapped, frozenset[int]()), **session.watch}
+    return {
+        "survey": survey,
+        "test_files": [*session.test_files],
+        "overlay": {path: _encode(content) for path, content in session.overlay.items()},
+        "watch": {path: [*sorted(lines)] for path, lines in watch.items()},
+        "count_lines": bool(watch and (swapped or any(trial.cover for trial in session.trials))),
+        "timezone": session.conditions.timezone,
+        "days_ahead": session.conditions.days_ahead,
+        "on_base": session.on_base,
+        "as_configured": session.as_configured,
+        "trials": [_describe_trial(trial) for trial in session.trials],
+    }
+
+
+def _describe_trial(trial: Trial) -> JsonValue:
+    mutant = trial.mutant
+    return {
+        **vars(trial),
+        "fresh": bool(mutant and mutant.at_import),
+        "mutant": mutant
+        and {
+            "path": mutant.path,
+            "line": mutant.line,
+            "start": mutant.start,
+            "end": mutant.end,
+            "replacement": _encode(mutant.replacement),
+            "reached_by": [*sorted(mutant.reached_by)],
+        },
+    }
+
+
+def _report(session: Session, messages: Sequence[Message]) -> SessionReport:
+    loaded = next((message for message in messages if message.load_errors is not None), None)
+    trials = {
+        m.trial: TrialReport(m.cases, m.problem, m.cut_short)
+        for m in messages
+        if m.trial is not None
+    }
+    problem = ""
+    if session.test_files and not loaded and not trials:
+        problems = (message.problem for message in messages if message.problem)
+        problem = next(problems, "the test process ended without a report")
+    return SessionReport(
+        trials=tuple(trials.get(number, TrialReport()) for number in range(len(session.trials))),
+        load_errors=(loaded and loaded.load_errors) or {},
+        import_lines=loaded.import_lines if loaded else {},
+        problem=problem,
+    )
