@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from gates.mutants import Fate, Mutant, MutantResult
 from gates.trials import CaseResult
-
-Place = tuple[str, int]
+from gates.values import Place
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,7 @@ class Baseline:
     shown: frozenset[Place]  # changed statements run by a test that fails on the base
     mutants: tuple[MutantResult, ...]
     notices: tuple[str, ...] = ()
+    near_files: tuple[str, ...] = ()  # the test files that bear on the change
 
     @property
     def unguarded(self) -> list[Mutant]:

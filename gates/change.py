@@ -28,6 +28,18 @@ class ChangedFile(Frozen):
         """The lines of the head that were added or rewritten."""
         return frozenset(line for hunk in self.hunks for line in hunk.new_lines)
 
+    @property
+    def edits(self) -> list[tuple[list[bytes], list[bytes]]]:
+        """The lines that each hunk removes and adds, wherever in the file it stands."""
+        old, new = ((content or b"").split(b"\n") for content in (self.before, self.after))
+        return [
+            (
+                old[hunk.old_start - 1 :][: hunk.old_count],
+                new[hunk.new_start - 1 :][: hunk.new_count],
+            )
+            for hunk in self.hunks
+        ]
+
 
 class SkippedFile(Frozen):
     path: str

@@ -1,11 +1,15 @@
 """Planted bugs, and what became of them."""
 
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
+from itertools import islice, zip_longest
 
 from gates.values import Frozen
 
 
 class MutantKind(StrEnum):
+    """In the order in which a tight budget is spent."""
+
     UNDO = "undo"
     BOUNDARY = "boundary"
     CONDITION = "condition"
@@ -53,3 +57,23 @@ class Fate(StrEnum):
 class MutantResult(Frozen):
     mutant: Mutant
     fate: Fate
+
+
+def shorten(code: str, width: int = 60) -> str:
+    line = " ".join(code.split())
+    return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
+def choose(mutants: Iterable[Mutant], budget: int) -> list[Mutant]:
+    """Share the budget: functions take turns, and so do the lines of each, best bugs first."""
+    functions: dict[tuple[str, str], dict[int, list[Mutant]]] = {}
+    kinds = list(MutantKind)
+    for mutant in sorted(mutants, key=lambda m: (kinds.index(m.kind), m.path, m.start, m.id)):
+        lines = functions.setdefault((mutant.path, mutant.function), {})
+        lines.setdefault(mutant.line, []).append(mutant)
+    turns = _take_turns(list(_take_turns(lines.values())) for lines in functions.values())
+    return sorted(islice(turns, budget), key=lambda m: (m.path, m.line, m.start, m.id))
+
+
+def _take_turns(queues: Iterable[list[Mutant]]) -> Iterator[Mutant]:
+    return (mutant for turn in zip_longest(*queues) for mutant in turn if mutant)

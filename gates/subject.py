@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gates.change import ChangedFile
-from gates.languages.protocols import Language, Syntax, TestWriter, Toolchain, Tools
-from gates.values import Overlay
+from gates.languages.protocols import Definition, Language, Syntax, TestWriter, Toolchain, Tools
+from gates.mutants import Mutant
+from gates.values import Overlay, Place
 from gates.workspace import Workspace
 
 
@@ -33,3 +34,24 @@ class Subject:
     @cached_property
     def statements(self) -> Mapping[str, Mapping[int, frozenset[int]]]:
         return {file.path: self.syntax.changed_statements(file) for file in self.sources}
+
+    @cached_property
+    def watch(self) -> Mapping[str, frozenset[int]]:
+        return {path: frozenset().union(*lines.values()) for path, lines in self.statements.items()}
+
+    def reached(self, lines: Mapping[str, frozenset[int]]) -> frozenset[Place]:
+        """The changed statements among some executed lines."""
+        return frozenset(
+            (path, first)
+            for path, executed in lines.items()
+            for first, runs_on in self.statements.get(path, {}).items()
+            if not runs_on.isdisjoint(executed)
+        )
+
+    @cached_property
+    def all_mutants(self) -> list[Mutant]:
+        return [mutant for file in self.sources for mutant in self.syntax.mutants(file)]
+
+    @cached_property
+    def definitions(self) -> Mapping[str, list[Definition]]:
+        return {f.path: self.syntax.definitions(f.after or b"", f.path) for f in self.sources}

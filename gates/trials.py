@@ -100,6 +100,7 @@ class TrialReport:
 
     cases: tuple[CaseResult, ...] = ()
     problem: str = ""  # why the trial could not run, as when the mutant does not load
+    cut_short: bool = False  # by the trial's budget
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 # Files laid over a tree for one run, by repository path. None removes the file.
 Overlay = Mapping[str, bytes | None]
+# A file, and a line in it.
+Place = tuple[str, int]
 
 
 class Frozen(BaseModel):

@@ -1,0 +1,60 @@
+"""Names what a suite lacks, from the errors that it gave."""
+
+import re
+from dataclasses import dataclass
+
+from gates.errors import SetupError
+from gates.workspace import Workspace
+
+_SERVICES = {
+    r"5432|postgres": ("PostgreSQL", "<a command that starts PostgreSQL>"),
+    r"6379|redis": ("Redis", "redis-server --daemonize yes --dir /tmp"),
+    r"3306|mysql": ("MySQL", "<a command that starts MySQL>"),
+    r"27017|mongo": ("MongoDB", "<a command that starts MongoDB>"),
+}
+_REFUSED = (
+    r"(?i)connection refused|ECONNREFUSED|(could not|can't) connect|error \d+ connecting"
+    r"|connection to server"
+)
+_NO_MODULE = (
+    r"No module named ['\"]?([\w-]+)|Cannot find (?:module|package) '([^'./][^']*)'"
+    r"|Error loading (\w+)"
+)
+_PLUGIN_OPTION = r"unrecognized arguments: .*?--(cov|timeout|benchmark|randomly|mypy|html|reruns)"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    cause: str
+    config_line: str = ""
+
+
+def diagnose(errors: str, workspace: Workspace) -> Diagnosis | None:
+    if re.search(_REFUSED, errors):
+        known = (found for pattern, found in _SERVICES.items() if re.search(pattern, errors, re.I))
+        name, command = next(known, ("a server", "<a command that starts it>"))
+        return Diagnosis(f"the tests need {name}, and none is running", f'services = "{command}"')
+    for path in workspace.absent:
+        if path.rpartition("/")[2] in errors or "git-lfs" in errors:
+            return Diagnosis(
+                f"`{path}` is a submodule or a Git LFS file, and those are not fetched"
+            )
+    if missing := re.search(_NO_MODULE, errors):
+        name = next(filter(None, missing.groups()))
+        return Diagnosis(f"the module `{name}` is not installed", f'dependencies = ["{name}"]')
+    if option := re.search(_PLUGIN_OPTION, errors):
+        plugin = f"pytest-{option[1]}".replace("reruns", "rerunfailures")
+        return Diagnosis(f"the plugin `{plugin}` is not installed", f'dependencies = ["{plugin}"]')
+    if variable := re.search(
+        r"KeyError: '([A-Z][A-Z0-9_]{3,})'|variable ([A-Z][A-Z0-9_]{3,})", errors
+    ):
+        name = variable[1] or variable[2]
+        return Diagnosis(f"the variable `{name}` is not set", f'env = {{ {name} = "..." }}')
+    return None
+
+
+def setup_error(step: str, errors: str, workspace: Workspace) -> SetupError:
+    found = diagnose(errors, workspace) or Diagnosis(
+        "no test could run", 'setup = "<the command that prepares the tests>"'
+    )
+    return SetupError(step, found.cause, output=errors[-3000:], config_line=found.config_line)

@@ -1,0 +1,102 @@
+"""Stable: the test passes whatever the hash seed, order, time zone, date and dice."""
+
+import random
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from gates.bench import Bench, Entry, Inquiry, Rejection, by_file, standing, trial_of
+from gates.trials import Conditions, SessionReport, Status
+from gates.verdicts import Gate
+
+# Every other gate runs under hash seed 0, UTC and today's date. The odd fractions of a day move
+# the hour, and the days move the weekday and the month.
+CONDITIONS = (
+    Conditions(1, "Pacific/Kiritimati", 0),
+    Conditions(2, "America/Los_Angeles", 45.3),
+    Conditions(3, "Asia/Kathmandu", 4017.55),
+    Conditions(4, "UTC", 0),
+    Conditions(5, "Pacific/Pago_Pago", 583.8),
+    Conditions(6, "Europe/Berlin", 0),
+    Conditions(7, "Australia/Lord_Howe", 1950.15),
+)
+REPEATS = 64
+
+
+def inquiries(bench: Bench, entries: Sequence[Entry]) -> Iterator[Inquiry]:
+    for conditions in CONDITIONS if entries else ():
+        order = _order(entries, conditions.hash_seed)
+        session = bench.session(order, [trial_of(order)], conditions=conditions)
+        yield Inquiry(session, partial(_read_batch, bench, order, conditions))
+    for group in by_file(entry for entry in entries if any(case.random for case in entry.cases)):
+        trials = [trial_of(group, seed=seed) for seed in range(1, REPEATS + 1)]
+        yield Inquiry(bench.session(group, trials), partial(_read_repeats, group))
+
+
+def _order(entries: Sequence[Entry], seed: int) -> list[Entry]:
+    if seed <= 2:
+        return list(entries if seed == 2 else reversed(entries))
+    return random.Random(seed).sample(entries, len(entries))
+
+
+def fault(entry: Entry, report: SessionReport, trial: int = 0) -> str | None:
+    """Why a test did not pass in one trial."""
+    cases = entry.results(report.trials[trial])
+    bad = (case.message for case in cases if case.status is not Status.PASSED)
+    absent = report.load_errors.get(entry.file.path) or report.problem or "it did not run"
+    return next(bad, None if cases else absent)
+
+
+def _read_batch(
+    bench: Bench, order: Sequence[Entry], conditions: Conditions, report: SessionReport
+) -> list[Inquiry]:
+    """Try each failure again with only its own file, one condition at a time."""
+    alone = {
+        "the time zone ({}). Use aware times, or set the zone in the test": Conditions(
+            timezone=conditions.timezone
+        ),
+        "the date (it fails in the future). Freeze the clock, or pass the time in": Conditions(
+            days_ahead=conditions.days_ahead
+        ),
+        "the hash seed, as the order of a set does. Sort the values, or compare sets": Conditions(
+            conditions.hash_seed
+        ),
+    }
+    further = []
+    for group in by_file(order):
+        failed = [entry for entry in standing(group) if fault(entry, report) is not None]
+        if not failed:
+            continue
+        for cause, single in alone.items():
+            if single != Conditions():
+                session = bench.session(failed, [trial_of([e]) for e in failed], conditions=single)
+                further.append(
+                    Inquiry(session, partial(_blame, failed, cause.format(single.timezone)))
+                )
+        cause = "the order of the tests, or on chance. Give it its own state"
+        session = bench.session(group, [trial_of(group)], conditions=conditions)
+        further.append(Inquiry(session, partial(_blame_together, failed, cause)))
+    return further
+
+
+def _rejection(cause: str, message: str) -> Rejection:
+    return Rejection(Gate.STABLE, f"Its result depends on {cause}. It failed with: {message}")
+
+
+def _blame(entries: Sequence[Entry], cause: str, report: SessionReport) -> None:
+    for trial, entry in enumerate(entries):
+        if (message := fault(entry, report, trial)) is not None:
+            entry.reject(_rejection(cause, message))
+
+
+def _blame_together(entries: Sequence[Entry], cause: str, report: SessionReport) -> None:
+    for entry in entries:
+        if (message := fault(entry, report)) is not None:
+            entry.reject(_rejection(cause, message))
+
+
+def _read_repeats(entries: Sequence[Entry], report: SessionReport) -> None:
+    for entry in entries:
+        messages = [fault(entry, report, trial) for trial in range(len(report.trials))]
+        if failures := [message for message in messages if message is not None]:
+            cause = f"unseeded randomness ({len(failures)} of {REPEATS} runs failed). Seed it"
+            entry.reject(_rejection(cause, failures[0]))
