@@ -7,6 +7,7 @@ from typing import Protocol
 
 from bot.config import RepoConfig
 from bot.proposal import OfferedTest
+from bot.results import RunResult
 from bot.runs.recorder import Recorder
 from bot.settings import Settings
 from gates.sandbox.command import Sandbox
@@ -28,6 +29,7 @@ class Request(Frozen):
     use_environment: Path | None = None
     earlier: tuple[OfferedTest, ...] = ()  # gated again before anything is generated
     earlier_change: str = ""  # the `change_digest` of the run that offered them
+    earlier_result: RunResult | None = None  # its findings stand while the edits are the same
     declined: frozenset[str] = frozenset()  # fingerprints of tests not to offer again
 
 

@@ -1,0 +1,10 @@
+"""The steps from a change to a proposal. The command line and the worker run the same ones.
+
+Each function here returns a result whatever happens: a crash is the outcome `failed`.
+"""
+
+from bot.pipeline.own_tests import gate
+from bot.pipeline.replay import Replay
+from bot.pipeline.reviewing import check_setup, prove_again, review
+
+__all__ = ["Replay", "check_setup", "gate", "prove_again", "review"]

@@ -1,0 +1,97 @@
+"""Puts the chosen tests where they belong, and proves those very bytes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bot.pipeline.additions import UnsafeFileError, as_addition
+from bot.pipeline.pool import Prospect
+from bot.pipeline.run import Run
+from bot.proposal import ProposedFile
+from gates.bench import Bench
+from gates.languages.protocols import Role
+from gates.subject import Subject
+from gates.trials import file_of
+from gates.verdicts import Gate, TestFile, Verdict
+
+
+@dataclass(frozen=True)
+class Proof:
+    files: Sequence[ProposedFile] = ()
+    # By the id that each test was first judged under: the verdict on it as placed.
+    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+
+    @property
+    def rejected(self) -> dict[str, Verdict]:
+        return {test: verdict for test, verdict in self.verdicts.items() if not verdict.accepted}
+
+
+def prove(run: Run, bench: Bench, chosen: Sequence[Prospect]) -> Proof:
+    """Beside the existing tests if that holds, or else in files of their own."""
+    joined = _place(bench.subject, chosen, into_existing=True)
+    proof = _prove(run, bench, chosen, *joined)
+    if proof.rejected and (apart := _place(bench.subject, chosen, into_existing=False)) != joined:
+        reason = next(iter(proof.rejected.values())).reason
+        run.recorder.event("placed_apart", reason=reason)
+        second = _prove(run, bench, chosen, *apart)
+        return second if len(second.rejected) < len(proof.rejected) else proof
+    return proof
+
+
+def _home(subject: Subject, target: str) -> TestFile | None:
+    for path in subject.writer.nearest_tests(target)[:1]:
+        if path in subject.toolchain.test_files() and subject.syntax.role(path) is Role.TEST:
+            return TestFile(path=path, content=subject.workspace.read(path) or b"")
+    return None
+
+
+def _place(
+    subject: Subject, chosen: Sequence[Prospect], *, into_existing: bool
+) -> tuple[list[TestFile], dict[str, str]]:
+    """The files, and each test's id in them."""
+    writer = subject.writer
+    files: dict[str, TestFile] = {}
+    started: dict[str, str] = {}  # by source file, the new test file begun for it
+    ids = {}
+    for path in dict.fromkeys(prospect.verdict.file for prospect in chosen):
+        group = [prospect for prospect in chosen if prospect.verdict.file == path]
+        names = [prospect.verdict.name for prospect in group]
+        target = group[0].judged.candidate.target
+        addition = writer.prune(group[0].judged.file, names)
+        home = _home(subject, target) if into_existing else None
+        homes = [home and files.get(home.path, home), files.get(started.get(target, ""))]
+        placement = next(
+            filter(None, (writer.merge(addition, into) for into in homes if into)), None
+        )
+        if placement:
+            file, renamed = placement.file, placement.names
+        else:
+            started[target] = writer.new_path(target, files)
+            file, renamed = TestFile(path=started[target], content=addition.content), {}
+        files[file.path] = file
+        ids |= {f"{path}::{name}": f"{file.path}::{renamed.get(name, name)}" for name in names}
+    return list(files.values()), ids
+
+
+def _prove(
+    run: Run, bench: Bench, chosen: Sequence[Prospect], files: list[TestFile], ids: dict[str, str]
+) -> Proof:
+    safe, unsafe = [], {}
+    for file in bench.subject.toolchain.format(files):
+        try:
+            safe.append(as_addition(bench.subject, file))
+        except UnsafeFileError as error:
+            unsafe[file.path] = f"It cannot be offered: {error}."
+    found = (
+        {v.id: v for v in run.judge(bench, safe, final=[*ids.values()]).verdicts} if safe else {}
+    )
+    verdicts = {}
+    for prospect in chosen:
+        placed = ids[prospect.verdict.id]
+        reason = unsafe.get(
+            file_of(placed), "It does not run once it is placed among the other tests."
+        )
+        lost = prospect.verdict.model_copy(
+            update={"gate": Gate.FITS, "reason": reason, "catches": ()}
+        )
+        verdicts[prospect.verdict.id] = found.get(placed, lost)
+    return Proof(safe, verdicts)

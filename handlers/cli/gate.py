@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot import pipeline
+from bot.report.summary import render_gate
+from bot.results import Outcome
+from bot.settings import load_settings
+from handlers.cli import local
+from handlers.cli.options import EnvFile, NoSandbox
+
+
+def gate(
+    repo: Annotated[Path, typer.Argument(help="A git checkout.")],
+    files: Annotated[list[Path], typer.Argument(help="Test files, inside it or outside.")],
+    base: local.Base = None,
+    out: local.Out = None,
+    as_json: local.Json = False,
+    use_environment: local.UseEnvironment = None,
+    no_sandbox: NoSandbox = False,
+    keep_state: local.KeepState = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Put tests that anyone wrote through the gates. Exits with 1 if any is rejected."""
+    settings = load_settings(env_file)
+    request = local.local_request(repo, base, use_environment)
+    local.check_out_folder(out)
+    resources = local.local_resources(settings, no_sandbox=no_sandbox, keep_state=keep_state)
+    # A path that is not found from here may be meant from the repository.
+    paths = [
+        repo / path if not path.exists() and (repo / path).exists() else path for path in files
+    ]
+    result = pipeline.gate(request, paths, resources)
+    local.deliver(result, resources, render_gate, out=out, as_json=as_json)
+    if result.outcome is Outcome.FAILED:
+        raise typer.Exit(3)
+    raise typer.Exit(0 if result.tests and all(test.accepted for test in result.tests) else 1)

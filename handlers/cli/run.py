@@ -1,0 +1,80 @@
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.examples import BASE_BRANCH, build_example
+from bot.generate.registry import resolve
+from bot.pipeline import review
+from bot.proposal import Proposal
+from bot.report.summary import render_summary
+from bot.results import Outcome
+from bot.settings import load_settings
+from gates.errors import ExplainedError, UsageError
+from gates.git import GitError, git
+from gates.sandbox.output import temporary_folder
+from handlers.cli import local
+from handlers.cli.options import EnvFile, NoSandbox
+
+
+def run(
+    repo: Annotated[
+        Path | None, typer.Argument(help="A git checkout. By default, this one.")
+    ] = None,
+    base: local.Base = None,
+    generator: Annotated[
+        str | None, typer.Option(help="auto, claude, claude-cli or keyless.")
+    ] = None,
+    guidance: Annotated[str, typer.Option(help="What the tests should concentrate on.")] = "",
+    out: local.Out = None,
+    as_json: local.Json = False,
+    apply: Annotated[bool, typer.Option("--apply", help="Add the tests to the checkout.")] = False,
+    example: Annotated[
+        bool, typer.Option("--example", help="Review a small bundled change.")
+    ] = False,
+    use_environment: local.UseEnvironment = None,
+    no_sandbox: NoSandbox = False,
+    keep_state: local.KeepState = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Review a local change: write tests for it, prove them, and show those that survive."""
+    if example and (repo or base or apply):
+        raise UsageError("--example brings its own repository. Leave out REPO, --base and --apply.")
+    settings = load_settings(env_file)
+    generator = generator or settings.generator
+    resolve(generator, settings)
+    with ExitStack() as stack:
+        facts = {"generator": generator, "guidance": guidance}
+        if example:
+            repo, base = (
+                build_example(stack.enter_context(temporary_folder()) / "example"),
+                BASE_BRANCH,
+            )
+            facts["repository"] = "example"
+        request = local.local_request(repo or Path.cwd(), base, use_environment).model_copy(
+            update=facts
+        )
+        local.check_out_folder(out)
+        resources = local.local_resources(settings, no_sandbox=no_sandbox, keep_state=keep_state)
+        result = review(request, resources)
+    applied = False
+    try:
+        if apply and result.proposal:
+            _apply(request.repo, result.proposal)
+            applied = True
+    finally:
+        render = partial(render_summary, applied=applied)
+        local.deliver(result, resources, render, out=out, as_json=as_json)
+    raise typer.Exit(3 if result.outcome is Outcome.FAILED else 0)
+
+
+def _apply(repo: Path, proposal: Proposal) -> None:
+    try:
+        git(repo, "apply", "--whitespace=nowarn", stdin=proposal.patch)
+    except GitError as error:
+        raise ExplainedError(
+            f"The tests could not be added: {error.output}. The checkout is as it was. "
+            "If a file changed during the run, run again."
+        ) from None
