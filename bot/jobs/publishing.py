@@ -10,19 +10,15 @@ from bot.forges.errors import NotFoundError
 from bot.forges.values import PullRequest, Status
 from bot.jobs.context import MARKER_BYTES, Post, PullJob, marked
 from bot.report import replies
+from bot.report.commit import suggestion_note
 from bot.report.findings import inline_findings
 from bot.report.review import Delivery, Review, render_review, worth_posting
 from bot.report.status import render_check, render_superseded
-from bot.results import Outcome, RunResult, RunWarning, WarningKind
+from bot.results import Outcome, RunResult
 from bot.store.pulls import Ask, LiveReview, Publication, PullState
 
-_FINDINGS = (WarningKind.POSSIBLE_BUG, WarningKind.BEHAVIOR_CHANGE)
 _GREEN = (Outcome.PROPOSED, Outcome.ALREADY_TESTED, Outcome.NOTHING_TO_TEST)
 _LONGEST_REVIEW = 60_000
-
-
-def findings_of(result: RunResult) -> tuple[RunWarning, ...]:
-    return tuple(warning for warning in result.warnings if warning.kind in _FINDINGS)
 
 
 def room(job: PullJob) -> int:
@@ -133,7 +129,7 @@ def _add_remarks(job: PullJob, pull: PullRequest, live: LiveReview, posts: list[
         name = f"{live.series}/{_name(file.path)}"
         if not file.is_new and name not in posted and set(numbers) <= set(live.shown):
             with job.optional("a suggestion"):
-                body = marked(replies.suggestion(numbers), "suggestion", name)
+                body = marked(suggestion_note(numbers), "suggestion", name)
                 job.writer.suggest(pull, file, body)
 
 

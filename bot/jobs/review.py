@@ -12,8 +12,9 @@ from bot.jobs.policy import anyone_may_have_pushed, reason_to_wait, standing
 from bot.jobs.running import cause_of, failed_run, is_unchanged, run
 from bot.jobs.tasks import Review
 from bot.report import replies
+from bot.report.findings import of_kind
 from bot.request import Request, Resources
-from bot.results import Outcome, RunResult
+from bot.results import Outcome, RunResult, WarningKind
 from bot.store.pulls import Ask, Earlier, PullState
 from gates.errors import UsageError
 
@@ -125,7 +126,9 @@ def _conclude(job: PullJob, pull: PullRequest, result: RunResult, asks: list[Ask
             state.earlier = Earlier(
                 change=result.change_digest,
                 tests=tuple(test for test in offered if test.fingerprint not in state.declined),
-                findings=publishing.findings_of(result),
+                findings=tuple(
+                    of_kind(result, WarningKind.POSSIBLE_BUG, WarningKind.BEHAVIOR_CHANGE)
+                ),
             )
             job.save(state)
         # A push, or a rejection, may have come while the run was under way.

@@ -82,8 +82,10 @@ class Supervisor:
         while not self._signals:
             for child in children:
                 child.keep_alive()
+            started = time.process_time()
             tick()
-            time.sleep(_TICK_SECONDS)
+            # A long backlog makes a tick dear, just when the workers need the processor most.
+            time.sleep(max(_TICK_SECONDS, 30 * (time.process_time() - started)))
 
     def stop(self, children: list[Child], seconds: float, *, can_hurry: bool = True) -> None:
         """Gives them `seconds` to finish what they are doing, or until a second signal."""

@@ -145,11 +145,6 @@ def review_is_current(result: RunResult, url: str) -> str:
     return f"Ran again on {_short(result.head)}: {title}. {where} is up to date."
 
 
-def suggestion(numbers: Sequence[int]) -> str:
-    tests = f"{'tests' if len(numbers) > 1 else 'test'} {_listed(numbers)}"
-    return f"One click adds {tests} of the review to this file."
-
-
 def could_not_finish(name: str, cause: str) -> str:
     return (
         f"`/{name}-tests` could not be finished.\n\n{_quoted(cause)}\n\n"
