@@ -81,7 +81,7 @@ class Bubblewrap:
                 stdin=command.stdin,
                 timeout=command.timeout,
                 pass_fds=launch.descriptors,
-                supervisor=Watch(info, command.memory_mb, REPO if layered else None),
+                watch=Watch(info, command.memory_mb, REPO if layered else None),
             )
         if not command.network:
             return done
@@ -136,8 +136,10 @@ class _Launch:
             return
         folder.mkdir()
         write_overlay(command.overlay, folder, modes_from=command.tree)
-        names = b"".join(os.fsencode(f"{REPO}/{name}\0") for name in command.overlay)
-        self.add_file("/sandbox/replaced", names)
+        parents = {parent for name in command.overlay for parent in Path(name).parents[:-1]}
+        links = [parent for parent in parents if (command.tree / parent).is_symlink()]
+        names = [f"{REPO}/{name}\0" for name in (*links, *command.overlay)]
+        self.add_file("/sandbox/replaced", os.fsencode("".join(names)))
         self.options += ["--ro-bind", self._user.owned(folder), "/sandbox/overlay"]
         self.steps += ["xargs -0 rm -rf < /sandbox/replaced", f"cp -Rp /sandbox/overlay/. {REPO}"]
 

@@ -94,7 +94,7 @@ class FirstStage:
             *("--ro-bind", bwrap, "/bwrap", "--dir", "/gathered", *self._binds),
             *("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"),
             *("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"),
-            *("--inh-caps=-all", "--pdeathsig=KILL", "/bwrap"),
+            *("--inh-caps=-all", "/bwrap"),
         ]
 
 

@@ -6,25 +6,15 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
 
 from gates.sandbox.command import Completed
+from gates.sandbox.watch import Watch
 
 OUTPUT_LIMIT = 8_000_000
 _TICK = 0.2
-
-
-class Supervisor(Protocol):
-    def started(self, pid: int) -> None: ...
-
-    def objection(self) -> str:
-        """Why the process must be stopped now; empty while it may go on."""
-
-    def stop(self, process: subprocess.Popen[bytes]) -> None:
-        """End whatever the process started that its process group does not hold."""
 
 
 class _Capture:
@@ -51,9 +41,9 @@ def run_process(
     env: Mapping[str, str],
     stdin: bytes,
     timeout: float,
-    supervisor: Supervisor,
     cwd: Path = Path("/"),
     pass_fds: Sequence[int] = (),
+    watch: Watch | None = None,
 ) -> Completed:
     start = time.monotonic()
     out, err = _Capture(), _Capture()
@@ -71,12 +61,10 @@ def run_process(
             pass_fds=pass_fds,
             start_new_session=True,
         ) as process:
-            try:
-                supervisor.started(process.pid)
-                assert process.stdout
-                assert process.stderr
-                pipes.register(process.stdout, selectors.EVENT_READ, out)
-                pipes.register(process.stderr, selectors.EVENT_READ, err)
+            with _ending(process, watch):
+                for pipe, capture in ((process.stdout, out), (process.stderr, err)):
+                    assert pipe
+                    pipes.register(pipe, selectors.EVENT_READ, capture)
                 next_check = start + _TICK
                 while process.poll() is None and not (timed_out or objection):
                     if pipes.get_map():
@@ -85,12 +73,8 @@ def run_process(
                         with suppress(subprocess.TimeoutExpired):
                             process.wait(_TICK)
                     if (now := time.monotonic()) >= next_check and process.poll() is None:
-                        timed_out, objection = now - start > timeout, supervisor.objection()
-                        next_check = now + _TICK
-            finally:
-                supervisor.stop(process)
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                        timed_out, next_check = now - start > timeout, now + _TICK
+                        objection = watch.objection() if watch else ""
             give_up = time.monotonic() + 1
             while _read(pipes, 0) and time.monotonic() < give_up:
                 pass
@@ -98,6 +82,35 @@ def run_process(
         err.add(f"\ntestwright: stopped, because {objection}\n".encode())
     status = process.returncode if process.returncode >= 0 else 128 - process.returncode
     return Completed(status, out.value(), err.value(), timed_out, time.monotonic() - start)
+
+
+@contextmanager
+def _ending(process: subprocess.Popen[bytes], watch: Watch | None) -> Iterator[None]:
+    """Ends the process's group however we leave, and through a lifeline if we are killed.
+
+    bubblewrap's own --die-with-parent does not cross from root to another user.
+    """
+    lifeline = None
+    try:
+        lifeline = subprocess.Popen(
+            ["/bin/sh", "-c", f"read _; kill -s KILL -- -{process.pid}"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={},
+            start_new_session=True,
+        )
+        yield
+    finally:
+        try:
+            if watch:
+                watch.stop(process)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            if lifeline:
+                lifeline.kill()
+                lifeline.communicate()
 
 
 def _read(pipes: selectors.BaseSelector, wait: float) -> bool:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -48,7 +47,6 @@ class Unconfined:
                 cwd=tree,
                 stdin=command.stdin,
                 timeout=command.timeout,
-                supervisor=_Lifeline(),
             )
         return self._indexes.hide_secrets(done) if command.network else done
 
@@ -56,26 +54,3 @@ class Unconfined:
 def _copy_regular(source: str, target: str) -> None:
     if Path(source).is_file():
         shutil.copy2(source, target)
-
-
-class _Lifeline:
-    """Ends the command's process group when our end of a pipe closes, as it does if we die."""
-
-    _watcher: subprocess.Popen[bytes] | None = None
-
-    def started(self, pid: int) -> None:
-        self._watcher = subprocess.Popen(
-            ["/bin/sh", "-c", f"read _; kill -s KILL -- -{pid}"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={},
-            start_new_session=True,
-        )
-
-    def objection(self) -> str:
-        return ""
-
-    def stop(self, process: subprocess.Popen[bytes]) -> None:
-        if self._watcher:
-            self._watcher.communicate()

@@ -17,8 +17,6 @@ class Watch:
     def __init__(self, info: int, memory_mb: int, layer: str | None) -> None:
         """`info` is the file that bubblewrap describes itself in; `layer`, an unsized RAM disk."""
         self._info, self._memory_mb, self._layer = info, memory_mb, layer
-
-    def started(self, pid: int) -> None:
         self._own_root = Path("/").stat().st_dev
 
     def _first_process(self) -> int | None:
@@ -27,6 +25,7 @@ class Watch:
         return None
 
     def objection(self) -> str:
+        """Why the sandbox must be stopped now; empty while it may go on."""
         root = Path(f"/proc/{self._first_process()}/root")
         with suppress(OSError):
             # Until the sandbox is built, this still leads to the machine's own files.
