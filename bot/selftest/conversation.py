@@ -47,9 +47,8 @@ class Conversation:
 
     def hold(self) -> str:
         """What happened, if all went well. Raises ExplainedError if not."""
-        bot = self._open_as_bot()
+        bot, sandbox = self._open_as_bot(), open_sandbox(self._settings)
         with tempfile.TemporaryDirectory(prefix=f"{self._prefix}-") as name:
-            referee = Referee(open_sandbox(self._settings), Path(name, "referee"))
             repo = build_example(Path(name, "change"))
             number, head = self._open_change(repo)
             review, to_review = self._wait("review", lambda: self._review(bot, number))
@@ -60,7 +59,7 @@ class Conversation:
                 raise ConversationError(f"One command got {len(replies)} replies.")
             patch = self._outcome(repo, head, replies[0])
             _require_shown(patch, review)
-            self._require_sensitive(referee, patch)
+            self._require_sensitive(Referee(sandbox, Path(name, "referee")), patch)
         result = "a patch for the fork" if self._fork else "one commit"
         return (
             f"a review after {to_review:.0f} s, and {result} {to_reply:.0f} s after approval; "

@@ -13,7 +13,7 @@ from dotenv import dotenv_values
 from pydantic import SecretStr
 
 from bot.forges.values import AccessCheck
-from bot.settings import Settings, load_settings
+from bot.settings import Settings, default_env_file, load_settings
 from bot.settings.forges import plain_address
 from gates.errors import UsageError
 from handlers.cli.options import EnvFile
@@ -90,7 +90,7 @@ def gitlab(
 
 
 def _open_settings(env_file: Path | None) -> tuple[Path, Settings]:
-    path = (env_file or Path.home() / ".config/testwright/.env").absolute()
+    path = (env_file or default_env_file()).expanduser().absolute()
     envfile.save(path, {})
     return path, load_settings(path)
 

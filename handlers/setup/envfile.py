@@ -34,6 +34,8 @@ def back_up(path: Path) -> Path:
 def _replacing(path: Path) -> Iterator[Path]:
     try:
         target = path.resolve()
+        if target.exists() and not target.is_file():
+            raise UsageError(f"{path} is not a regular file. Name one with --env-file.")
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             draft = Path(folder, "draft")

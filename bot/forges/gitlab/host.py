@@ -151,7 +151,7 @@ def _is_ours(hook: Any) -> bool:
 
 def _is_working(hook: Any) -> bool:
     enabled = hook.get("alert_status", "executable") == "executable"
-    return bool(enabled and hook["merge_requests_events"] and hook["note_events"])
+    return bool(enabled and hook.get("merge_requests_events") and hook.get("note_events"))
 
 
 def _failed(name: str, error: ForgeError) -> AccessCheck:

@@ -83,7 +83,6 @@ class FakeGitHub(FakeGitHubApp):
             "labels": [{"name": name} for name in pull.labels],
             "head": {"sha": pull.head, "ref": pull.branch, "repo": self.repo_json(pull.source)},
             "base": {"ref": pull.base, "repo": self.repo_json(pull.repo)},
-            "maintainer_can_modify": True,
             "author_association": "CONTRIBUTOR",
             "html_url": self._page(pull),
             "updated_at": _time(pull.updated_at),
@@ -191,7 +190,7 @@ class FakeGitHub(FakeGitHubApp):
         pull, login = self._open_pull(request, path, number)
         if request.method == "PATCH" and request.json["state"] == "closed":
             pull.close(login)
-        return self._pull_json(pull)
+        return self._pull_json(pull) | {"maintainer_can_modify": True}
 
     @route("GET", REPO + "/pulls/{number}/files")
     def _files(self, request, path, number):

@@ -1,4 +1,5 @@
 import html
+import os
 import re
 import socket
 import stat
@@ -10,6 +11,7 @@ import requests
 from bot.forges.github.host import NEEDED_EVENTS, NEEDED_PERMISSIONS
 from bot.forges.registry import check_forges
 from bot.settings import load_settings
+from gates.errors import UsageError
 from handlers.setup import envfile
 from handlers.setup.manifest import load_manifest
 from handlers.webhooks.github import HANDLED_EVENTS
@@ -110,13 +112,21 @@ def test_the_page_refuses_a_wrong_state_and_survives_a_failed_exchange(setup, fo
         (("--url", "http://localhost:8000"), "tunnel"),
         (("--url", URL, "--org", "a/b"), "--org"),
         (("--url", URL, "--api-url", "git.test"), "--api-url must"),
-        (("--url", URL, "--env-file", "/dev/null/.env"), "cannot be written"),
     ],
 )
 def test_a_mistake_stops_it_before_anything_is_registered(setup, arguments, named):
     status, said = setup.run("github", "--no-browser", *arguments)
 
     assert status == 2 and named in said, said
+
+
+def test_settings_go_only_into_a_regular_file_that_can_be_written(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+
+    for name in ("pipe", "pipe/.env", "."):
+        with pytest.raises(UsageError, match="--env-file"):
+            envfile.save(tmp_path / name, {})
+    assert (tmp_path / "pipe").is_fifo()
 
 
 def test_a_port_in_use_is_named(setup):
