@@ -54,6 +54,7 @@ class Focus:
     characters: list[str] = field(default_factory=list)
     numbers: list[float] = field(default_factory=list)
     mentions_bytes: bool = False
+    names: set[str] = field(default_factory=set)  # those that the changed functions test
 
     def target_at(self, place: Place) -> Target | None:
         path, line = place
@@ -79,7 +80,8 @@ def focus_on(sources: Sequence[ChangedFile]) -> Focus:
         fresh += _new_parts(added, removed)
         edited += [*added, *removed]
         for target in targets:
-            near += constants_used(target.node, head)
+            near += _constants_used(target.node, head)
+            focus.names |= _deciding_names(target)
         focus.mentions_bytes |= any(
             isinstance(node, ast.Call) and node.lineno in file.lines and _asks_for_bytes(node)
             for node in ast.walk(head)
@@ -94,7 +96,7 @@ def focus_on(sources: Sequence[ChangedFile]) -> Focus:
     return focus
 
 
-def constants_used(function: Function, module: ast.Module) -> list[object]:
+def _constants_used(function: Function, module: ast.Module) -> list[object]:
     """Its literals, and those of the module's constants that it names."""
     found = _constants(function)
     named = reads(function)
@@ -125,6 +127,16 @@ def _targets(file: ChangedFile, head: ast.Module, base: ast.Module) -> Iterator[
             lines |= (file.lines | beside_deletions).intersection(_lines(node)) or {node.lineno}
         if lines:
             yield Target(file.path, name, node, old.get(name), frozenset(lines))
+
+
+def _deciding_names(target: Target) -> set[str]:
+    """The names in the conditions that changed, or that lead to a changed line."""
+    return {
+        last_name(part)
+        for node in ast.walk(target.node)
+        if isinstance(node, ast.If) and target.lines.intersection(_lines(node))
+        for part in ast.walk(node.test)
+    }
 
 
 def _lines(node: ast.stmt) -> range:

@@ -15,7 +15,7 @@ from gates.languages.python.explore.focus import Place, Target
 from gates.languages.python.explore.probes import Probe
 from gates.languages.python.explore.runs import Runs, Version
 from gates.languages.python.explore.trees import parse
-from gates.languages.python.explore.variants import variants
+from gates.languages.python.explore.variants import Options, options_in, variants
 from gates.mutants import Mutant
 
 # For each round: how many probes are varied, and how many variants they share.
@@ -65,13 +65,14 @@ class Search:
 
     def differences(self) -> list[Finding]:
         seeds = self._parents(self._pool)
+        options = options_in(seeds, self._focus)
         novel: list[Probe] = []
         for parent_count, variant_count in _ROUNDS:
             seen = {arc for probe in self._pool for arc in self._head_arcs(probe)}
             parents = [*novel[: parent_count // 2], *seeds][:parent_count]
             seeds = [seed for seed in seeds if seed not in parents]
             known = set(self._pool)
-            made = dict.fromkeys(self._variants(parents, variant_count))
+            made = dict.fromkeys(self._variants(parents, options, variant_count))
             fresh = self._meeting_change([probe for probe in made if probe not in known])
             self._pool += fresh
             novel = self._parents([p for p in fresh if not seen.issuperset(self._head_arcs(p))])
@@ -166,12 +167,12 @@ class Search:
     def _weight(self, probe: Probe) -> int:
         return 1 + self._runs.outcome("head", probe).events // _ORDINARY_EVENTS
 
-    def _variants(self, parents: Sequence[Probe], count: int) -> list[Probe]:
+    def _variants(self, parents: Sequence[Probe], options: Options, count: int) -> list[Probe]:
         """What one parent can't use of its share goes to those after it."""
         made: list[Probe] = []
         for place, parent in enumerate(reversed(parents)):
             share = min(count // (len(parents) - place), _MOST_VARIANTS)
-            children = variants(parent, self._focus, share // self._weight(parent))
+            children = variants(parent, self._focus, options, share // self._weight(parent))
             count -= len(children) * self._weight(parent)
             made += children
         return sorted(made, key=lambda probe: probe.oddness)

@@ -77,7 +77,7 @@ def tidy(body: str, cleanup: Sequence[str]) -> str:
                 case ast.Assign(targets=[ast.Name(id=name)], value=value) if name in once:
                     later = block[block.index(statement) + 1 :]
                     inliner = _Inliner(name, value)
-                    for user in later[:1] if has_call(value) else later:
+                    for user in later[:1] if _acts(value) else later:
                         inliner.visit(user)
                     if inliner.done:
                         block.remove(statement)
@@ -85,9 +85,14 @@ def tidy(body: str, cleanup: Sequence[str]) -> str:
     return ast.unparse(tree)
 
 
+def _acts(value: ast.expr) -> bool:
+    return has_call(value) and not isinstance(value, ast.Lambda)
+
+
 class _Inliner(ast.NodeTransformer):
-    def __init__(self, name: str, value: ast.expr) -> None:
-        self.name, self.value, self.done = name, value, False
+    def __init__(self, name: str, value: ast.expr, *, anywhere: bool = False) -> None:
+        self.name, self.value, self.anywhere = name, value, anywhere
+        self.done = False
 
     def _replaced(self, node: ast.expr, *, always: bool = False) -> ast.expr:
         is_use = isinstance(node, ast.Name) and node.id == self.name
@@ -97,7 +102,8 @@ class _Inliner(ast.NodeTransformer):
         return node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        return node if has_call(self.value) else self._replaced(node)
+        is_movable = self.anywhere or not (has_call(self.value) or type(self.value) is ast.Lambda)
+        return self._replaced(node, always=self.anywhere) if is_movable else node
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
         return node
@@ -107,6 +113,13 @@ class _Inliner(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node, self.value:
+            case ast.Call(func=ast.Name(id=self.name), args=[given], keywords=[]), ast.Lambda(
+                args=ast.arguments(args=[parameter]), body=body
+            ):
+                applied, self.done = ast.Expr(body), True
+                _Inliner(parameter.arg, given, anywhere=True).visit(applied)
+                return applied.value
         args: list[ast.expr] = []
         for arg in node.args:
             if isinstance(arg, ast.Starred):

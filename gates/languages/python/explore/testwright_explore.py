@@ -256,7 +256,7 @@ def run_version(runner: Runner, version: dict[str, Any], apart: bool, results: P
         for probe in probes[first:]:
             limit_time()
             result = runner.run(*probe)
-            # A function that a second run doesn't enter is cached, and would hide from later probes.
+            # A function that a second run skips is cached, and would hide from later probes.
             entered = functions_in(result)
             is_spoiled = apart or (entered - met and entered - functions_in(runner.run(*probe)))
             if result and is_spoiled:

@@ -11,7 +11,7 @@ from typing import Any
 
 LONGEST = 240
 MOST_ITEMS = 20
-ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}|<[\w.]+ .*>")
+INTERNALS = re.compile(r" at 0x[0-9a-fA-F]+|<class '|<function |<\w*Mock |__main__")
 SELF_DESCRIBING = {
     "datetime": ("date", "time", "datetime", "timedelta"),
     "decimal": ("Decimal",),
@@ -86,7 +86,7 @@ def readable(value: object) -> str | None:
         text = literal(value)
     except ValueError:
         return None
-    return text if len(text) <= LONGEST and not ADDRESS.search(text) else None
+    return text if len(text) <= LONGEST and not INTERNALS.search(text) else None
 
 
 def views(value: Any) -> dict[str, str]:

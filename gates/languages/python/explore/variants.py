@@ -5,7 +5,7 @@ import itertools
 import math
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from gates.languages.python.explore.trees import (
     is_docstring,
     last_name,
     parameters,
+    parse,
     reads,
 )
 
@@ -32,6 +33,8 @@ _FAVOURED = ("diff character", "number")
 # Literals given to these name code or set the scene, and are no input.
 _NOT_INPUT = ("patch", "object", "getattr", "setattr", "hasattr", "import_module", "range", "open")
 
+Options = Mapping[str, Mapping[str, Sequence[str]]]  # by what is called, then by keyword
+
 
 class _Change(NamedTuple):
     value: object
@@ -39,12 +42,25 @@ class _Change(NamedTuple):
     note: str
 
 
-def variants(probe: Probe, focus: Focus, count: int) -> list[Probe]:
+def options_in(seeds: Iterable[Probe], focus: Focus) -> Options:
+    """The keyword arguments that people gave, where the changed code decides by their name."""
+    options: dict[str, dict[str, list[str]]] = {}
+    for node in (node for seed in seeds for node in ast.walk(parse(seed.body))):
+        for keyword in node.keywords if isinstance(node, ast.Call) else ():
+            if keyword.arg in focus.names and isinstance(keyword.value, ast.Constant):
+                values = options.setdefault(last_name(node), {}).setdefault(keyword.arg, [])
+                if (value := ast.unparse(keyword.value)) not in values:
+                    values.append(value)
+    return options
+
+
+def variants(probe: Probe, focus: Focus, options: Options, count: int) -> list[Probe]:
     """Takes from each kind of edit in turn, so that no kind crowds another out."""
     text = Text(probe.body)
     kinds: dict[str, list[tuple[Edit, _Change]]] = {
         "parameter": list(_new_arguments(text, focus)),
         "type": list(_other_declared_types(text, focus)),
+        "option": list(_borrowed_options(text, options)),
         "chain": list(_shorter_chains(text)),
     }
     for node, label, value in list(_literals(text.tree))[-_LITERALS:]:
@@ -106,6 +122,21 @@ def _other_declared_types(text: Text, focus: Focus) -> Iterator[tuple[Edit, _Cha
                     yield Edit(*text.span(given), repr(value)), _Change(value, 1, f"with {words}")
 
 
+def _borrowed_options(text: Text, options: Options) -> Iterator[tuple[Edit, _Change]]:
+    for call in (node for node in ast.walk(text.tree) if isinstance(node, ast.Call)):
+        for name, values in options.get(last_name(call), {}).items():
+            for value in values[:3]:
+                yield from _with_keyword(text, call, name, _Change(value, 2, f"with {name}"))
+
+
+def _with_keyword(
+    text: Text, call: ast.Call, name: str, change: _Change
+) -> Iterator[tuple[Edit, _Change]]:
+    if all(keyword.arg != name for keyword in call.keywords):
+        end, comma = text.span(call)[1] - 1, ", " if call.args or call.keywords else ""
+        yield Edit(end, end, f"{comma}{name}={change.value}"), change
+
+
 def _shorter_chains(text: Text) -> Iterator[tuple[Edit, _Change]]:
     """`a().b().c()` without one of its calls."""
     for node in ast.walk(text.tree):
@@ -117,14 +148,11 @@ def _shorter_chains(text: Text) -> Iterator[tuple[Edit, _Change]]:
 
 def _new_arguments(text: Text, focus: Focus) -> Iterator[tuple[Edit, _Change]]:
     for call, target in _changed_calls(text, focus):
-        end = text.span(call)[1] - 1
-        comma = ", " if call.args or call.keywords else ""
         for arg, default in target.new_parameters:
-            if all(keyword.arg != arg.arg for keyword in call.keywords):
-                for value in evident_values(arg, default, target.node):
-                    oddness = 4 if value.startswith("'") and value[1:-1] not in focus.words else 1
-                    change = _Change(value, oddness, f"with {arg.arg}")
-                    yield Edit(end, end, f"{comma}{arg.arg}={value}"), change
+            for value in evident_values(arg, default, target.node):
+                is_guess = value.startswith("'") and value[1:-1] not in focus.words
+                change = _Change(value, 4 if is_guess else 1, f"with {arg.arg}")
+                yield from _with_keyword(text, call, arg.arg, change)
 
 
 def _changes(value: object, label: str, focus: Focus) -> Iterator[tuple[str, _Change]]:
