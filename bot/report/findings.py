@@ -64,8 +64,7 @@ def _located(sentence: str, place: str) -> str:
 
 def _question(warning: RunWarning, medium: Medium, place: str) -> str:
     said = [f"⚠️ **{_QUESTIONS[warning.kind]}** {_located(medium.prose(warning.text), place)}"]
-    # The text usually tells both results, in its own words.
-    if warning.after and "`" not in warning.text:
+    if warning.after and not _quotes(warning.text, warning.after):
         if warning.before:
             said.append(f"Before: {medium.code(warning.before)}.")
         said.append(f"Now: {medium.code(warning.after)}.")
@@ -76,6 +75,11 @@ def _question(warning: RunWarning, medium: Medium, place: str) -> str:
         return " ".join(said)
     steps = medium.block(reproduction, warning.path)
     return paragraphs(" ".join(said), medium.fold("Reproduction", steps))
+
+
+def _quotes(sentence: str, value: str) -> bool:
+    """Whether the value stands in it as code, perhaps clipped."""
+    return f"`{' '.join(value.split())}`"[:40] in sentence
 
 
 def _broken(result: RunResult, medium: Medium) -> str:

@@ -68,7 +68,8 @@ def _command_lines(script: str, text: str) -> Iterator[str]:
             continue
         if script.endswith(".ini") and line[:1].strip():
             in_dependencies = not line.startswith("commands")
-        if not in_dependencies:
+        is_list_of_names = re.fullmatch(r"\s*- \w+\s*", line)
+        if not (in_dependencies or is_list_of_names):
             yield line
 
 

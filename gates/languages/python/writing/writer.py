@@ -41,14 +41,14 @@ class PythonWriter:
         module, path = self._layout.module_of(source_path), self.new_path(source_path)
         lines = [
             f"Python {self._environment.versions.get('python', '3')}.",
-            *self._habits_for(source_path).describe(),
+            *self.habits_for(source_path).describe(),
             f"Your file stands alone at {path}; {source_path} is the module `{module}`.",
         ]
         if imports := self._own_imports(source_path):
             lines.append(f"The existing tests import the project like this: {'; '.join(imports)}")
-        if self._tests_for(source_path):
+        if self.tests_for(source_path):
             lines.append(
-                f"Accepted tests are moved into {self._tests_for(source_path)[0]}. To use a helper "
+                f"Accepted tests are moved into {self.tests_for(source_path)[0]}. To use a helper "
                 "or a test class of that file, repeat it unchanged under the same name; avoid "
                 "autouse fixtures and module-level side effects."
             )
@@ -56,7 +56,7 @@ class PythonWriter:
         return "\n".join(lines)
 
     def nearest_tests(self, source_path: str) -> list[str]:
-        tests = self._tests_for(source_path)[:_NEAREST]
+        tests = self.tests_for(source_path)[:_NEAREST]
         fixtures = [
             path
             for test in tests or [self.new_path(source_path)]
@@ -65,12 +65,12 @@ class PythonWriter:
         return list(dict.fromkeys([*tests, *fixtures]))
 
     def new_path(self, source_path: str, taken: Collection[str] = ()) -> str:
-        beside = next(iter(self._tests_for(source_path)), None)
+        beside = next(iter(self.tests_for(source_path)), None)
         return self._layout.new_path(source_path, beside, taken)
 
     def check_case(self, case: Case) -> str:
         try:
-            self._targets.check(case, not self._habits_for(case.path).test_cases)
+            self._targets.check(case, not self.habits_for(case.path).test_cases)
         except ValueError as error:
             return str(error)
         return ""
@@ -79,7 +79,7 @@ class PythonWriter:
         for case in cases:
             if problem := self.check_case(case):
                 raise ValueError(problem)
-        habits = self._habits_for(cases[0].path) if cases else Habits()
+        habits = self.habits_for(cases[0].path) if cases else Habits()
         return render(cases, self._targets, habits, self._own_packages)
 
     def prune(self, file: TestFile, keep: Collection[str]) -> TestFile:
@@ -104,7 +104,7 @@ class PythonWriter:
             return None
         return Placement(file=TestFile(path=into.path, content=content), names=names)
 
-    def _tests_for(self, source_path: str) -> list[str]:
+    def tests_for(self, source_path: str) -> list[str]:
         if source_path not in self._covering:
             sources = self._environment.project.sources
             lines = next((file.lines for file in sources if file.path == source_path), frozenset())
@@ -112,13 +112,13 @@ class PythonWriter:
         return self._covering[source_path]
 
     def _samples(self, source_path: str) -> list[Source]:
-        paths = self._tests_for(source_path)[:1] or self._layout.tests[:_NEAREST]
+        paths = self.tests_for(source_path)[:1] or self._layout.tests[:_NEAREST]
         return [source for path in paths if (source := self._read(path))]
 
     def _read(self, path: str) -> Source | None:
         return Source.read(self._workspace.read(path) or b"")
 
-    def _habits_for(self, source_path: str) -> Habits:
+    def habits_for(self, source_path: str) -> Habits:
         if source_path not in self._habits:
             samples = self._samples(source_path)
             self._habits[source_path] = Habits.of(samples, self._layout.naming, self._has_pytest)

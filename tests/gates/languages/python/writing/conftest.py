@@ -7,8 +7,7 @@ from gates.languages.protocols import Project
 from gates.languages.python.environment import Environment
 from gates.languages.python.writing import PythonWriter
 from gates.options import ProjectOptions
-from gates.workspace import Workspace
-from tests.repos import write
+from tests.workspaces import workspace_of
 
 
 @pytest.fixture
@@ -16,10 +15,7 @@ def writer_for(tmp_path):
     """A writer for these files. It only reads them, so nothing is installed."""
 
     def build(files, changed=None, package="."):
-        write(tmp_path / "pristine", files)
-        workspace = Workspace(
-            tmp_path / "tree", tmp_path, frozenset(files), (), tmp_path, "main", "shop", "local"
-        )
+        workspace = workspace_of(tmp_path, files)
         sources = [
             ChangedFile(
                 path=path,
@@ -32,7 +28,18 @@ def writer_for(tmp_path):
         ]
         project = Project(workspace, sources, ProjectOptions(), None, tmp_path)
         roots = (f"{package}/src", package)
-        environment = Environment(project, Path(), Path(), package, roots, (), {}, {})
+        environment = Environment(
+            project=project,
+            python=Path(),
+            interpreter=None,
+            installed={},
+            instruments=Path(),
+            package=package,
+            source_roots=roots,
+            read_only=(),
+            env={},
+            versions={},
+        )
         tests = [
             path
             for path in files
