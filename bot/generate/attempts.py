@@ -10,6 +10,7 @@ from bot.generate.contract import Assignment, Judged
 from bot.generate.reply import Answer
 from bot.proposal import Candidate
 from gates.cases import Case
+from gates.trials import Session, Status, Trial, name_of
 from gates.verdicts import Failure, Gate, Verdict
 
 # The share of a failed test's words that another must repeat to count as the same test.
@@ -61,8 +62,8 @@ class Attempts:
         sent_back = [each for each in self.all if each.label]
         cases = [case for answer in answers for case in answer.cases if self._is_usable(case)]
         written = [_Submission(each) for answer in answers for each in answer.candidates]
-        attempts, good_rows = self._run([*written, *self._rendered(cases)])
-        attempts += self._run(self._rendered(good_rows))[0]
+        attempts, again = self._run([*written, *self._rendered(cases)])
+        attempts += self._run(again)[0]
         for attempt in attempts:
             _hold_to_expectations(attempt, sent_back)
         self.all += attempts
@@ -88,23 +89,36 @@ class Attempts:
             submissions.append(_Submission(Candidate(target=path, source=rendered.source), rows))
         return submissions
 
-    def _run(self, submissions: Sequence[_Submission]) -> tuple[list[Attempt], list[Case]]:
-        """Also returns the rows that passed in tests which other rows made fail."""
+    def _run(self, submissions: Sequence[_Submission]) -> tuple[list[Attempt], list[_Submission]]:
+        """Also returns what to judge again, so that a failing row costs only itself."""
         new = {s.candidate: s for s in submissions if s.candidate not in self._submitted}
         self._submitted.update(new)
-        attempts, good_rows = [], []
+        attempts, good_rows, alone = [], list[Case](), []
         results = self._assignment.judge(list(new)) if new else []
         for submission, judged in zip(new.values(), results, strict=True):
             for attempt in self._attempts_in(judged):
                 rows = submission.rows.get(attempt.verdict.name, [])
                 attempt.behaviours = frozenset(case.behaviour for case in rows)
-                failed = _failed_rows(attempt, len(rows))
-                if failed:
+                if failed := _failed_rows(attempt, len(rows)):
                     attempts += [self._row(attempt, rows[n], failed[n]) for n in sorted(failed)]
                     good_rows += [case for n, case in enumerate(rows) if n not in failed]
+                elif rows and attempt.failures and (passing := self._passing(rows)):
+                    good_rows += passing
+                    alone += [s for c in rows if c not in passing for s in self._rendered([c])]
                 else:
                     attempts.append(attempt)
-        return attempts, good_rows
+        return attempts, [*self._rendered(good_rows), *alone]
+
+    def _passing(self, rows: Sequence[Case]) -> list[Case]:
+        """For a style of test whose rows share one body, and so one result."""
+        apart = [row.model_copy(update={"behaviour": f"row {n}"}) for n, row in enumerate(rows)]
+        rendered, path = self._writer.render(apart), self._writer.new_path(rows[0].path)
+        session = Session((path,), (Trial(apart=True),), {path: rendered.source.encode()})
+        (report,) = self._assignment.subject.toolchain.run([session])
+        results = (case for trial in report.trials for case in trial.cases)
+        passed = {name_of(case.test) for case in results if case.status is Status.PASSED}
+        numbers = {n for name in passed for n in rendered.rows.get(name, ())}
+        return [rows[n] for n in sorted(numbers)] if len(numbers) < len(rows) else []
 
     def _attempts_in(self, judged: Judged) -> Iterator[Attempt]:
         inspection = self._assignment.subject.syntax.inspect(judged.file)
