@@ -4,7 +4,7 @@ from typing import Any
 from github import Auth
 
 from bot.forges.api import segment
-from bot.forges.errors import ForgeError, NotFoundError
+from bot.forges.errors import ForgeError, NotFoundError, RefusedError
 from bot.forges.github.api import GitHubApi, web_url
 from bot.forges.github.auth import RepositoryToken, app_auth
 from bot.forges.github.forge import GitHubForge
@@ -63,10 +63,10 @@ class GitHubHost:
         route = f"/app/installations/{installation['id']}/access_tokens"
         try:
             token = self._app.send("POST", route, permissions={"metadata": "read"})["token"]
-        except NotFoundError:  # uninstalled a moment ago
-            return []
-        api = GitHubApi(self._url, Auth.Token(token))
-        listed = api.pages("/installation/repositories", "repositories")
+            api = GitHubApi(self._url, Auth.Token(token))
+            listed = api.pages("/installation/repositories", "repositories")
+        except (NotFoundError, RefusedError):
+            return []  # one owner's uninstalling or IP allow list must not hide the others
         return [to_repository(one, installation["id"]) for one in listed if not one["archived"]]
 
     def _checks(self) -> Iterator[AccessCheck]:

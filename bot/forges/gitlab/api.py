@@ -1,5 +1,6 @@
 """python-gitlab, with a timeout, and without its sleeping through rate limits."""
 
+import re
 import threading
 from typing import Any
 
@@ -17,6 +18,7 @@ from bot.forges.api import (
     wrong_address,
 )
 from bot.forges.errors import TransientError
+from gates.errors import UsageError
 
 _SETTING = "TESTWRIGHT_GITLAB_URL"
 _TOKEN_FIX = "The token is wrong, expired or revoked: put a new one in {}."
@@ -24,6 +26,10 @@ _TOKEN_FIX = "The token is wrong, expired or revoked: put a new one in {}."
 
 class GitLabApi(Api):
     def __init__(self, url: str, token: str, setting: str = "TESTWRIGHT_GITLAB_TOKEN") -> None:
+        if not re.fullmatch(r"[!-~]+", token):
+            raise UsageError(
+                f"{setting} holds a space or a character that no token has. Copy it again."
+            )
         self._url, self._credential_fix = url, _TOKEN_FIX.format(setting)
         self._lock = threading.Lock()
         self._headers: Headers = {}

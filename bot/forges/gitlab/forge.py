@@ -9,7 +9,7 @@ from bot.forges.anchors import FileDiff, Replacement, parse_diff, with_suggestio
 from bot.forges.api import segment
 from bot.forges.base import BaseForge, in_order
 from bot.forges.commits import Author, build_commit
-from bot.forges.errors import HeadMovedError, NotFoundError, RefusedError
+from bot.forges.errors import HeadMovedError, NotFoundError, RefusedError, TransientError
 from bot.forges.gitlab.api import GitLabApi
 from bot.forges.gitlab.shapes import to_comment, to_pull
 from bot.forges.remote import Remote, clean_repository
@@ -45,11 +45,15 @@ class GitLabForge(BaseForge):
         return User(id=self._account()["id"], login=self._account()["username"], is_bot=True)
 
     def pull(self, number: int) -> PullRequest:
-        return to_pull(self._api.get(self._request(number)))
+        pull = to_pull(self._api.get(self._request(number)))
+        if pull.is_open and not pull.head:
+            raise TransientError("GitLab is still preparing the merge request.", retry_after=5)
+        return pull
 
     def open_pulls(self) -> list[PullRequest]:
         listed = self._api.pages(f"{self._route}/merge_requests", state="opened", sort="asc")
-        return sorted(map(to_pull, listed), key=lambda pull: pull.updated_at, reverse=True)
+        prepared = (to_pull(one) for one in listed if one["sha"])
+        return sorted(prepared, key=lambda pull: pull.updated_at, reverse=True)
 
     def can_write(self, user: User) -> bool:
         try:

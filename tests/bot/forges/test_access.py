@@ -80,6 +80,13 @@ def test_the_key_may_be_in_a_file_or_on_one_line(forge, ready, tmp_path):
     assert "TESTWRIGHT_GITHUB_APP_ID" in problems(forge, github_app_id=None)
 
 
+@only_on("gitlab")
+@pytest.mark.parametrize("token", ["glpat-a b", "glpat-a\nb", "glpat-…"])
+def test_a_garbled_token_is_named_and_not_sent(forge, token):
+    assert "Copy it again" in problems(forge, gitlab_token=token)
+    assert forge.calls == []
+
+
 @pytest.mark.parametrize("url", ["gitlab.test", "https://me:pw@gitlab.test", "https://a.test:x"])
 def test_an_address_is_a_plain_one(url):
     with pytest.raises(ValidationError, match="gitlab_url"):

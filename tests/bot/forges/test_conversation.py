@@ -134,6 +134,23 @@ def test_no_remark_is_made_before_gitlab_has_the_diff(forge, client, pull):
     assert client.post_inline(pull, "shop.py", 10, "Intended?") is None
 
 
+@only_on("gitlab")
+def test_a_merge_request_that_has_no_head_yet_is_asked_for_again(client, pr):
+    pr.head = None
+    pr.forge.diff_is_ready = False
+
+    assert client.open_pulls() == []
+    with pytest.raises(TransientError, match="preparing"):
+        client.pull(pr.number)
+
+
+@only_on("github")
+def test_an_installation_that_refuses_us_does_not_end_the_sweep(forge, host, repo):
+    forge.fail("token", 403)
+
+    assert [host.repositories(), host.repositories()] == [[], [repo.reference]]
+
+
 ADDITIONS = {
     "after an added line": {b"added = 0\n": b"added = 0\n\n\ndef test():\n    '```'\n"},
     "in two places": {b"line_8 =": b"import a\nline_8 =", b"line_12 =": b"b = 1\nline_12 ="},
