@@ -201,5 +201,5 @@ def _subjects(node: ast.expr) -> Iterator[ast.expr]:
                 yield node
         case ast.Call(args=[first, *_]) if last_name(node) in _WRAPPERS:
             yield from _subjects(first)
-        case _ if reads(node):
+        case _ if reads(node) and not isinstance(node, ast.Lambda):
             yield node
