@@ -6,7 +6,7 @@ FROM debian:trixie-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         bubblewrap ca-certificates g++ git make nodejs npm \
-        python3 python3-dev python3-venv redis-server tini \
+        python3 python3-dev python3-venv redis-server tini tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 10001 testwright \
     && install -d -o testwright -g testwright -m 700 /data

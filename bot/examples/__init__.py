@@ -11,6 +11,7 @@ from gates.values import Frozen
 BASE_BRANCH = "main"
 HEAD_BRANCH = "change"
 FIRST_REVIEW = "sizes"
+REPOSITORY_NAME = "example"
 
 # Fixed, so that an example has the same commits on every machine, whatever git's settings there.
 _COMMITTER = {

@@ -11,6 +11,7 @@ from typing import Literal
 
 from pydantic import JsonValue, ValidationError
 
+from bot.request import Request
 from bot.results import RunResult
 from bot.runs.recorder import Event, Recorder
 from bot.runs.redact import Redactor
@@ -20,7 +21,7 @@ from gates.values import Frozen
 
 VERSION = 1
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
-REPLAY_INPUTS = ("request.json", "candidates.json")
+_REPLAY_INPUTS = ("request", "candidates", "baseline", "reply")
 
 
 class RunRecord(Frozen):
@@ -34,6 +35,19 @@ class RunRecord(Frozen):
     def run_id(self) -> str:
         return self.result.run_id
 
+    @property
+    def request(self) -> Request | None:
+        """None if the run ended before the pipeline was asked anything."""
+        try:
+            return Request.model_validate_json(self.artifacts["request.json"])
+        except (KeyError, ValidationError):
+            return None
+
+    def table(self, name: str) -> dict[str, JsonValue]:
+        """One of the tables in `meta`, such as `commits`."""
+        found = self.meta.get(name)
+        return found if isinstance(found, dict) else {}
+
 
 def make_record(result: RunResult, recorder: Recorder, settings: Settings) -> RunRecord:
     """Show and post `record.result`, never the result that was passed in."""
@@ -42,7 +56,7 @@ def make_record(result: RunResult, recorder: Recorder, settings: Settings) -> Ru
     artifacts = {_plain_name(name): content for name, content in recorder.artifacts.items()}
     return RunRecord(
         result=result,
-        meta=redactor.value(_meta(result, recorder)),
+        meta=redactor.value(_meta(result, recorder, settings)),
         events=redactor.value(tuple(recorder.events)),
         artifacts=redactor.value(artifacts),
     )
@@ -52,7 +66,8 @@ def dump_record(record: RunRecord, max_artifact_bytes: int = 2_000_000) -> bytes
     """For the store. Past the limit the largest artifacts go, and a replay's inputs go last."""
     kept, room = {}, max_artifact_bytes
     by_worth = sorted(
-        record.artifacts.items(), key=lambda item: (item[0] not in REPLAY_INPUTS, len(item[1]))
+        record.artifacts.items(),
+        key=lambda item: (not item[0].startswith(_REPLAY_INPUTS), len(item[1])),
     )
     for name, content in by_worth:
         if len(content) <= room:
@@ -84,7 +99,7 @@ def damaged(what: str, error: Exception) -> UsageError:
     return UsageError(f"{what} is damaged ({detail}). Run the review again to get a new record.")
 
 
-def _meta(result: RunResult, recorder: Recorder) -> dict[str, JsonValue]:
+def _meta(result: RunResult, recorder: Recorder, settings: Settings) -> dict[str, JsonValue]:
     """What the pipeline noted, laid over what every run has. Tables are merged by key."""
     prompts = {name: data for name, data in recorder.artifacts.items() if "prompt" in name}
     tests = {file.path: file.content for file in result.proposal.files} if result.proposal else {}
@@ -97,9 +112,12 @@ def _meta(result: RunResult, recorder: Recorder) -> dict[str, JsonValue]:
         "platform": f"{platform.system()} {platform.machine()}",
         "generator": result.generator,
         "model": None,
+        "model_effort": settings.model_effort,
         "seeds": [],
         "sha256": {"source": {}, "prompts": _digests(prompts), "tests": _digests(tests)},
     }
+    if (kept := settings.data_dir.absolute() / "work" / result.run_id).is_dir():
+        meta["kept_state"] = f"{platform.node()}:{kept}"
     for key, noted in recorder.meta.items():
         usual = meta.get(key)
         if isinstance(usual, dict) and isinstance(noted, dict):

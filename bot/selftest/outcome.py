@@ -1,0 +1,68 @@
+"""What a self-test may use, and what it found."""
+
+import time
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from bot.doctor.findings import Finding
+from bot.runs.record import RunRecord
+
+
+class Tier(StrEnum):
+    STATIC = "static"
+    UNIT = "unit"
+    LOCAL = "local"
+    LIVE = "live"
+
+
+@dataclass
+class Budget:
+    max_seconds: float
+    max_dollars: float
+    dollars: float | None = 0  # None once a run's price was unknown
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self.max_seconds - self.seconds)
+
+    @property
+    def dollars_left(self) -> float:
+        return 0 if self.dollars is None else max(0, self.max_dollars - self.dollars)
+
+    @property
+    def overrun(self) -> str:
+        """Empty while within the budget."""
+        if not self.seconds_left:
+            return f"took {self.seconds:.0f} s of the {self.max_seconds:g} s allowed"
+        if self.dollars is None:
+            return f"spent an unknown sum, of the ${self.max_dollars:.2f} allowed"
+        if self.dollars > self.max_dollars:
+            return f"spent ${self.dollars:.3f} of the ${self.max_dollars:.3f} allowed"
+        return ""
+
+    def spend(self, dollars: float | None) -> None:
+        self.dollars = None if dollars is None or self.dollars is None else self.dollars + dollars
+
+
+@dataclass(frozen=True)
+class Observation:
+    tier: str
+    finding: Finding
+    record: RunRecord | None = None  # of the run behind it
+
+
+@dataclass(frozen=True)
+class Report:
+    prefix: str
+    observations: tuple[Observation, ...]
+    seconds: float
+    dollars: float | None
+
+    @property
+    def failures(self) -> list[Observation]:
+        return [seen for seen in self.observations if seen.finding.failed]

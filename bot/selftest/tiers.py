@@ -1,0 +1,134 @@
+"""One self-test: its tiers in order, within a budget, leaving nothing behind."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from redis import RedisError
+
+from bot.doctor.checks import Check, guarded
+from bot.doctor.findings import Finding, failed, ok, skipped
+from bot.examples import example_names
+from bot.runs.find import find_run
+from bot.runs.record import RunRecord
+from bot.selftest.live import LiveTarget, new_prefix, run_live, teardown
+from bot.selftest.local import LocalTier
+from bot.selftest.outcome import Budget, Observation, Report, Tier
+from bot.selftest.scratch import clear_abandoned, scratch
+from bot.selftest.unit import run_suite, unit_obstacle
+from bot.settings import Settings
+from gates.errors import ExplainedError, UsageError
+
+_NO_TARGET = "no scratch project is named; give --target or set TESTWRIGHT_SELFTEST_TARGETS"
+
+
+def choose_tiers(asked: Collection[Tier], targets: Sequence[str]) -> list[Tier]:
+    """All of them by default. One that was asked for by name must be able to run."""
+    for target in targets:
+        LiveTarget.parse(target)
+    for tier in asked:
+        if obstacle := _obstacle(tier, targets):
+            raise UsageError(f"The {tier} tier cannot run: {obstacle}.")
+    return [tier for tier in Tier if tier in asked or not asked]
+
+
+class SelfTest:
+    def __init__(
+        self,
+        settings: Settings,
+        targets: Sequence[str],
+        doctor: Callable[[], Iterable[Finding]],
+        listener: Callable[[Observation], None],
+    ) -> None:
+        self._settings, self._targets = settings, targets
+        self._doctor, self._listener = doctor, listener
+        self._prefix = new_prefix()
+        self._budget = Budget(settings.selftest_max_seconds, settings.selftest_max_dollars)
+        self._seen: list[Observation] = []
+
+    def run(self, tiers: Sequence[Tier]) -> Report:
+        for prefix in clear_abandoned(self._clear_target):
+            self._see("teardown", ok(prefix, "removed what this earlier self-test had left"))
+        touched = self._targets if Tier.LIVE in tiers else ()
+        with scratch(self._prefix, touched, self._clear_target) as folder:
+            for tier in tiers:
+                if obstacle := _obstacle(tier, self._targets):
+                    self._see(tier, skipped(tier, obstacle))
+                else:
+                    self._attempt(tier, tier, partial(self._run_tier, tier, folder / tier))
+        if overrun := self._budget.overrun:
+            fix = "Raise TESTWRIGHT_SELFTEST_MAX_SECONDS or _MAX_DOLLARS, or run fewer tiers."
+            self._see("budget", failed("over budget", overrun, fix))
+        return Report(self._prefix, tuple(self._seen), self._budget.seconds, self._budget.dollars)
+
+    def _run_tier(self, tier: Tier, folder: Path) -> list[Finding]:
+        match tier:
+            case Tier.STATIC:
+                return list(self._doctor())
+            case Tier.UNIT:
+                return [run_suite(folder, self._budget.seconds_left)]
+            case Tier.LOCAL:
+                local = LocalTier(self._settings, folder, self._budget)
+                for name in example_names():
+                    self._attempt_run(tier, name, partial(local.check, name))
+            case Tier.LIVE:
+                for number, target in enumerate(self._targets):
+                    self._attempt_run(tier, target, partial(self._converse, target, number))
+        return []
+
+    def _converse(self, target: str, number: int) -> tuple[Finding, RunRecord | None]:
+        live = run_live(
+            self._settings,
+            LiveTarget.parse(target),
+            self._prefix,
+            seconds=self._budget.seconds_left,
+        )
+        record = None
+        if live.run_id:
+            with suppress(ExplainedError, RedisError):
+                record = find_run(live.run_id, self._settings)
+            self._budget.spend(record.result.cost.dollars if record else live.dollars)
+        return (ok if live.ok else failed)(target, live.detail), record
+
+    def _attempt_run(
+        self, tier: Tier, name: str, check: Callable[[], tuple[Finding, RunRecord | None]]
+    ) -> None:
+        records: list[RunRecord | None] = [None]
+
+        def run() -> list[Finding]:
+            finding, records[0] = check()
+            return [finding]
+
+        for finding in self._within_budget(name, run):
+            self._see(tier, finding, records[0])
+
+    def _attempt(self, tier: Tier, name: str, check: Check) -> None:
+        for finding in self._within_budget(name, check):
+            self._see(tier, finding)
+
+    def _within_budget(self, name: str, check: Check) -> Sequence[Finding]:
+        if self._budget.overrun:
+            return [skipped(name, "the budget was used up")]
+        return guarded(name, check, self._settings)
+
+    def _clear_target(self, target: str, prefix: str) -> bool:
+        def clear() -> list[Finding]:
+            teardown(self._settings, LiveTarget.parse(target), prefix)
+            return []
+
+        problems = guarded(target, clear, self._settings)
+        for problem in problems:
+            fix = f"The next self-test tries again. Or delete the branches named {prefix}*."
+            self._see("teardown", problem.model_copy(update={"fix": fix}))
+        return not problems
+
+    def _see(self, tier: str, finding: Finding, record: RunRecord | None = None) -> None:
+        self._seen.append(Observation(tier, finding, record))
+        self._listener(self._seen[-1])
+
+
+def _obstacle(tier: Tier, targets: Sequence[str]) -> str:
+    if tier is Tier.UNIT:
+        return unit_obstacle()
+    return _NO_TARGET if tier is Tier.LIVE and not targets else ""
