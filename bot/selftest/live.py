@@ -3,9 +3,10 @@
 import re
 import secrets
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from bot.forges.errors import ForgeError
+from bot.forges.errors import ForgeError, RefusedError
 from bot.forges.registry import FORGE_NAMES, open_scratch
 from bot.forges.remote import clean_repository
 from bot.runs.redact import Redactor
@@ -55,7 +56,8 @@ def run_live(settings: Settings, target: LiveTarget, prefix: str, *, seconds: fl
     try:
         scratch = open_scratch(settings, target.forge, target.path)
         conversation = Conversation(settings, scratch, target.fork, prefix, deadline)
-        _remove(settings, target, None)
+        with suppress(RefusedError):  # another run may be clearing the same leftovers
+            _remove(settings, target, None)
         ok, detail = True, conversation.hold()
     except ExplainedError as error:
         ok, detail = False, str(error)

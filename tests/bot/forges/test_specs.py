@@ -70,8 +70,10 @@ def traffic(forge, repo, pr, tmp_path):
         forge.manifests["code"] = {"hook_attributes": {"url": None}}
         redeem_code(settings.github_api_url, "code")
     else:
-        for _ in ("create", "update"):
-            host.ensure_webhook(repo.path, "https://bot.test/webhooks/gitlab", "secret", "")
+        for _ in range(2):
+            host.ensure_webhook(
+                repo.path, "https://bot.test/webhooks/gitlab", "secret", "whsec_AA=="
+            )
     return [call for call in forge.calls if ".git/" not in call.path]
 
 
