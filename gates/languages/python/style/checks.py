@@ -75,7 +75,10 @@ def checks_for(files: ConfigFiles, path: str) -> list[Check]:
             covers = _includes(tool, settings, relative) if call.covers is None else call.covers
             if covers and not _excludes(check, settings or {}, relative):
                 checks.append(check)
-    if any(check.tool == "ruff format" for check in checks):
+    tools = {check.tool for check in checks}
+    if "black" not in tools and any("flake8-black" in check.plugins for check in checks):
+        checks.append(Check("black"))
+    if "ruff format" in tools:
         called_black = any(call.tool == "black" for _, call in calls)
         loser = "ruff format" if called_black else "black"
         checks = [check for check in checks if check.tool != loser]
@@ -100,7 +103,8 @@ def sorts_imports(files: ConfigFiles, path: str) -> bool:
             for key in ("select", "extend-select")
             for rule in (*listed(table.get(key)), *listed(check.option(f"--{key}")))
         ]
-        if check.tool == "isort" or {"I", "I0", "I00", "I001", "ALL"} & set(rules):
+        selects_sorting = {"I", "I0", "I00", "I001", "ALL"} & set(rules)
+        if check.tool == "isort" or (check.program == "ruff" and selects_sorting):
             return True
     return False
 

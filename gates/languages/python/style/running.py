@@ -11,6 +11,7 @@ from gates.languages.protocols import LintProblem
 from gates.languages.python.environment import Environment
 from gates.languages.python.install import Tool, install_tool
 from gates.languages.python.style.checks import Check
+from gates.sandbox.cache import Cache, Reach
 from gates.sandbox.command import TREE, Completed
 from gates.sandbox.output import read_regular, temporary_folder
 
@@ -76,14 +77,16 @@ class ToolRunner:
         tool = self._install(check)
         if tool is None:
             return []
-        cache = self._environment.project.workspace.scratch / f"{check.program}-cache"
-        cache.mkdir(exist_ok=True)
-        where = {
-            "mypy": [f"--cache-dir={cache}"],
-            "pyright": ["--pythonpath", str(self._environment.python)],
-        }
-        argv = [*tool.argv, *_REPORTS[check.tool], *where.get(check.tool, ())]
-        done = self._run(_in_folder(check, argv, files), [tool], files, cache)
+        project = self._environment.project
+        # The pull request's own code can write here, through a plugin, so it serves no other.
+        caches = Cache(project.cache, project.workspace)
+        with caches.downloads("python-lint", Reach.PULL_REQUEST) as cache:
+            where = {
+                "mypy": [f"--cache-dir={cache}"],
+                "pyright": ["--pythonpath", str(self._environment.python)],
+            }
+            argv = [*tool.argv, *_REPORTS[check.tool], *where.get(check.tool, ())]
+            done = self._run(_in_folder(check, argv, files), [tool], files, cache)
         lines = done.stdout.decode(errors="replace").splitlines()
         found = [match for line in lines if (match := _PROBLEM.fullmatch(line[:1000]))]
         problems = [problem for match in found if (problem := _problem(check, match, files))]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from gates.languages.python.style.source import Definition, Function, Source
-from gates.languages.python.writing.names import fixture_name, strings
+from gates.languages.python.writing.names import fixture_name
 
 
 class CannotShare(Exception):
@@ -63,8 +63,12 @@ def respell(source: Source, spellings: Mapping[str, str]) -> Source:
 def _mentions(source: Source, names: Mapping[str, str]) -> Iterator[tuple[int, int, str]]:
     body = source.tree.body
     fixtures = {fixture_name(node) for node in body} & names.keys()
-    if fixtures & strings(source.tree):
-        raise CannotShare
+    requests = {
+        argument
+        for node in ast.walk(source.tree)
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(".usefixtures")
+        for argument in node.args
+    }
     for statement in body:
         if isinstance(statement, Definition) and statement.name in names:
             column = _name_column(source, statement)
@@ -76,6 +80,10 @@ def _mentions(source: Source, names: Mapping[str, str]) -> Iterator[tuple[int, i
             if node.arg not in fixtures:
                 raise CannotShare
             yield node.lineno, node.col_offset, node.arg
+        elif isinstance(node, ast.Constant) and node.value in fixtures:
+            if node not in requests:
+                raise CannotShare
+            yield node.lineno, node.col_offset + 1, str(node.value)
         elif isinstance(node, ast.Global) and names.keys() & set(node.names):
             raise CannotShare
 

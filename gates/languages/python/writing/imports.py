@@ -162,7 +162,8 @@ class ImportMerger:
         return item.module in _FLAT_MODULES or not item.name.islower()
 
     def _add(self, item: Imported) -> str:
-        self._added.append(item)
+        if item not in (*self._present, *self._added):
+            self._added.append(item)
         self._taken.add(item.binds)
         return item.binds
 
@@ -218,7 +219,8 @@ class ImportMerger:
             margin = self._into.margin(node.names[0].lineno)
             for item in items:
                 earlier = [a for a in node.names if name_order(a.name) < name_order(item.clause)]
-                edits.insert((earlier or [node])[-1].lineno, f"{margin}{item.clause},\n")
+                after = earlier[-1].lineno if earlier else node.lineno
+                edits.insert(after, f"{margin}{item.clause},\n")
             return True
         if node and self._is_ours(node):
             edits.replace(node.lineno, _statement([*imported_by(node), *items]))

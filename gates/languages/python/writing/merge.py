@@ -13,6 +13,7 @@ from gates.languages.python.style.source import (
     join_statements,
     parse,
 )
+from gates.languages.python.writing.confine import confine
 from gates.languages.python.writing.edits import CannotShare, Edits, respell, transplant
 from gates.languages.python.writing.imports import (
     ImportMerger,
@@ -48,6 +49,7 @@ def merge(
     addition: Source, into: Source, naming: Naming, rules: ImportRules, fixed: Collection[str]
 ) -> tuple[bytes, dict[str, str]]:
     """The merged file, and each added test's name as given and as placed. Raises CannotShare."""
+    addition = confine(addition, into, naming)
     merger = _Merger(addition, into, naming, ImportMerger(into, rules, fixed))
     content = merger.run()
     if parse(content) is None:
@@ -65,7 +67,6 @@ class _Merger:
         self.existing = [node for node in into.tree.body if not is_main_guard(node)]
         self.taken = bound(into.tree) | used(into.tree)
         self.placed: dict[str, str] = {}
-        self.marks = ""
         self._members: dict[ast.ClassDef, set[str]] = {}
 
     def run(self) -> bytes:
@@ -81,7 +82,6 @@ class _Merger:
             if index not in shared
         ]
         helpers = [node for _, node in pairs if not self.naming.is_or_holds_test(node)]
-        helpers = [node for node in helpers if not self._absorb_marks(node)]
         own = set().union(*map(bound, helpers))
         if any(acts_unasked(node) or not (bound(node) or acts_on(node) & own) for node in helpers):
             raise CannotShare  # it would act on the existing tests too
@@ -131,7 +131,7 @@ class _Merger:
                 for index, node in enumerate(nodes)
                 if index not in shared and not self._host_for(node)
                 for name in bound(node) & self.taken
-            } - {"pytestmark"}
+            }
             if not clashes:
                 return shared
             if any(acts_unasked(node) and bound(node) & clashes for node in nodes):
@@ -139,14 +139,6 @@ class _Merger:
             avoid = self.taken | bound(self.addition.tree) | used(self.addition.tree)
             renamed = {name: unused_name(name, avoid) for name in sorted(clashes)}
             self.addition = respell(self.addition, renamed)
-
-    def _absorb_marks(self, node: ast.stmt) -> bool:
-        """A `pytestmark` would mark the existing tests too, so it becomes decorators."""
-        if not isinstance(node, ast.Assign) or bound(node) != {"pytestmark"}:
-            return False
-        marks = node.value.elts if isinstance(node.value, ast.List | ast.Tuple) else [node.value]
-        self.marks += "".join(f"@{ast.unparse(mark)}\n" for mark in marks)
-        return True
 
     def _host_for(self, node: ast.stmt) -> ast.ClassDef | None:
         """The existing class that should take this test, or this class's tests."""
@@ -246,16 +238,14 @@ class _Merger:
         return placed
 
     def _moved(self, node: ast.stmt, margin: str, name: str = "", *, method: bool = False) -> str:
-        text = transplant(self.addition, node, margin, self.into.indent, name=name, method=method)
-        marks = self.marks.splitlines(keepends=True) if self.naming.is_or_holds_test(node) else []
-        return "".join(margin + mark for mark in marks) + text
+        return transplant(self.addition, node, margin, self.into.indent, name=name, method=method)
 
     def _spot(self, node: ast.stmt | None, body: Sequence[ast.stmt], floor: int) -> _Spot:
         tests = [
             other for other in body if self.naming.is_or_holds_test(other) and other.lineno >= floor
         ]
         closest = self.neighbours.closest(node, tests) if node else None
-        anchor = closest or (tests or [*body] or [None])[-1]
+        anchor = closest or next(reversed(tests or body), None)
         ends_bare = self.into.lines and not self.into.lines[-1].endswith(("\n", "\r"))
         if ends_bare and isinstance(anchor, Definition):
             # Adding the missing newline would change an existing line.

@@ -76,12 +76,14 @@ def fixture_name(node: ast.AST) -> str:
     return str(name.value) if isinstance(name, ast.Constant) else node.name
 
 
+def is_autouse(node: ast.stmt) -> bool:
+    autouse = (_fixture_options(node) or {}).get("autouse")
+    return autouse is not None and ast.unparse(autouse) != "False"
+
+
 def acts_unasked(node: ast.stmt) -> bool:
     """The runner applies it to every test around it, though no test names it."""
-    autouse = (_fixture_options(node) or {}).get("autouse")
-    if autouse is not None and ast.unparse(autouse) != "False":
-        return True
-    return any(_CALLED_BY_THE_RUNNER.fullmatch(name) for name in bound(node))
+    return is_autouse(node) or any(_CALLED_BY_THE_RUNNER.fullmatch(name) for name in bound(node))
 
 
 def bound_by_alias(alias: ast.alias) -> str:

@@ -34,6 +34,14 @@ class _TestText:
     def phrases(self) -> Counter[tuple[str, str]]:
         return Counter(pair for name in self.names for pair in pairwise(words(name)))
 
+    def kinship(self, module_words: list[str], subject: list[str]) -> int:
+        """How often its own name and its tests' names echo a module's: `split`, `splitter`."""
+        tests = (words(name) for name in self.names if name.lower().startswith("test"))
+        is_named_alike = _contains(subject, module_words) or any(
+            len(word) > 3 and other.startswith(word) for word in subject for other in module_words
+        )
+        return 8 * is_named_alike + sum(_contains(test, module_words) for test in tests)
+
 
 class NearestTests:
     def __init__(self, layout: Layout) -> None:
@@ -67,13 +75,17 @@ class NearestTests:
             echoes = sum(test.phrases[pair] for pair in phrases)
             uses_module = imports_module and (module != top or defined & test.names.keys())
             is_namesake = subject == own_words and self._may_be_about(path, test, module)
-            if not (is_namesake or uses_module or (imports_package and (mentions or echoes > 1))):
+            kinship = (
+                0 if module == top or subject == own_words else test.kinship(own_words, subject)
+            )
+            is_hinted = imports_package and (mentions or echoes > 1 or kinship > 1)
+            if not (is_namesake or uses_module or is_hinted):
                 continue
             names_change = any(_contains(words(name), subject) for name in changed)
             scores[path] = (
-                (4 if module == top and len(self._texts) > 1 else 8) * is_namesake
+                8 * is_namesake
                 + 3 * (bool(subject) and names_change)
-                + 2 * (subject != own_words and _contains(subject, own_words))
+                + math.log1p(kinship)
                 + 2 * bool(uses_module)
                 + 2 * math.log1p(mentions)
                 + math.log1p(sum(test.names[name] for name in changed - defined) + echoes)

@@ -37,7 +37,7 @@ class Neighbours:
 
 
 def _features(node: ast.stmt) -> set[str]:
-    found = set()
+    found: set[str] = set()
     for part in ast.walk(node):
         if isinstance(part, Definition):
             found.update(f"named {word}" for word in words(part.name) if len(word) > 3)

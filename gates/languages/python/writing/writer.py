@@ -50,7 +50,7 @@ class PythonWriter:
             lines.append(
                 f"Accepted tests are moved into {self.tests_for(source_path)[0]}. To use a helper "
                 "or a test class of that file, repeat it unchanged under the same name; avoid "
-                "autouse fixtures and module-level side effects."
+                "module-level side effects."
             )
         lines.append("Name each test for the behaviour that it checks. No banner comments.")
         return "\n".join(lines)

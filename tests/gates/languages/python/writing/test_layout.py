@@ -30,6 +30,18 @@ def test_no_file_is_named_when_none_covers_the_module(writer_for):
     assert writer_for(SHOP | files).nearest_tests(SOURCE) == []
 
 
+def test_an_inner_module_is_matched_by_the_names_of_the_tests(writer_for):
+    files = {
+        "sql/splitter.py": "",
+        "sql/reindent.py": "",
+        "tests/test_split.py": "import sql",
+        "tests/test_format.py": "import sql\ntest_reindent_a = test_reindent_b = print",
+    }
+    writer = writer_for(files)
+    assert writer.nearest_tests("sql/splitter.py") == ["tests/test_split.py"]
+    assert writer.nearest_tests("sql/reindent.py") == ["tests/test_format.py"]
+
+
 def test_in_a_large_module_the_changed_definition_decides(writer_for):
     files = {
         "caches.py": "class LRUCache:\n    size = 1\n\nclass TTLCache:\n    size = 2\n",

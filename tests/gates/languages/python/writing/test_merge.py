@@ -129,6 +129,11 @@ def test_an_import_sorter_gets_no_second_line_for_one_module(merge):
     assert "assert shop.tax()" in merged
 
 
+def test_a_module_is_imported_once_however_often_it_is_needed(merge):
+    additions = [f"from shop import {n}\n\ndef test_{n}():\n    assert {n}()\n" for n in "ab"]
+    assert merge(PLAIN, *additions, files=SORTED)[0].count("import shop") == 1
+
+
 def test_a_file_that_imports_the_module_is_followed(merge):
     merged, _ = merge("import shop\n\n\ndef test_a():\n    assert shop.a()\n", NEW)
     assert merged.count("import") == 1
@@ -228,6 +233,13 @@ def test_a_function_that_needs_fixtures_stays_out_of_a_test_case(merge):
     }
 
 
+def test_an_automatic_fixture_serves_the_added_tests_alone(merge):
+    fixture = "import pytest\n@pytest.fixture(autouse=True)\ndef cart():\n    yield\n"
+    merged, _ = merge("def test_a(cart):\n    assert cart\n", fixture + NEW)
+    assert "@pytest.fixture\ndef cart_2():" in merged
+    assert '@pytest.mark.usefixtures("cart_2")\ndef test_new():' in merged
+
+
 def test_module_marks_become_decorators_of_the_added_tests_alone(merge):
     merged, _ = merge(PLAIN, "import pytest\npytestmark = [pytest.mark.slow]\n" + NEW)
     assert "pytestmark" not in merged
@@ -237,7 +249,7 @@ def test_module_marks_become_decorators_of_the_added_tests_alone(merge):
 @pytest.mark.parametrize(
     "preamble",
     [
-        "import pytest\n@pytest.fixture(autouse=True)\ndef frozen():\n    yield\n",
+        "import pytest\n@pytest.fixture(autouse=True, scope='module')\ndef frozen():\n    yield\n",
         "import os\nos.environ['TZ'] = 'UTC'\n",
         "def setup_module():\n    pass\n",
         "from os.path import *\n",

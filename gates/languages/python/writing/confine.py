@@ -1,0 +1,45 @@
+"""Narrowing a file's marks and automatic fixtures to its own tests, before it joins another."""
+
+import ast
+import re
+
+from gates.languages.python.style.source import Function, Source, first_line, last_line
+from gates.languages.python.writing.edits import CannotShare, Edits
+from gates.languages.python.writing.imports import Imported, imported_by
+from gates.languages.python.writing.names import Naming, bound, fixture_name, is_autouse
+
+
+def confine(addition: Source, into: Source, naming: Naming) -> Source:
+    """`pytestmark` and `autouse` become decorators, unless the other file has the very same."""
+    body, edits = addition.tree.body, Edits(addition)
+    present = set(map(ast.dump, into.tree.body))
+    has_pytest = any(Imported("pytest") in imported_by(node) for node in body)
+    marks = []
+    for node in body:
+        if ast.dump(node) in present:
+            continue
+        if isinstance(node, ast.Assign) and bound(node) == {"pytestmark"}:
+            value = node.value
+            listed = value.elts if isinstance(value, ast.List | ast.Tuple) else [value]
+            marks += [ast.unparse(mark) for mark in listed]
+            for number in range(node.lineno, last_line(node) + 1):
+                edits.replace(number, "")
+        elif isinstance(node, Function) and has_pytest and _stop_autouse(node, addition, edits):
+            marks.append(f'pytest.mark.usefixtures("{fixture_name(node)}")')
+    if not marks:
+        return addition
+    for node in filter(naming.is_or_holds_test, body):
+        edits.insert(first_line(node) - 1, "".join(f"@{mark}\n" for mark in marks))
+    confined = Source.read(edits.apply())
+    if confined is None:
+        raise CannotShare
+    return confined
+
+
+def _stop_autouse(node: Function, source: Source, edits: Edits) -> bool:
+    """A fixture of a wider scope would outlast the added tests, so it is left as it is."""
+    line = source.line(first_line(node))
+    if not is_autouse(node) or not re.fullmatch(r"@[\w.]+\(autouse=True\)", line):
+        return False
+    edits.replace(first_line(node), f"{line.partition('(')[0]}\n")
+    return True
