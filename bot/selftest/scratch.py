@@ -14,24 +14,17 @@ from gates.values import Frozen
 
 _MANIFEST = "manifest.json"
 
-# Deletes what carries a prefix from a live target, and says whether all of it is gone.
-ClearTarget = Callable[[str, str], bool]
-
 
 class Manifest(Frozen):
     version: Literal[1] = 1
     targets: tuple[str, ...] = ()  # where things with this prefix may have been made
 
 
-def scratch_folder(prefix: str) -> Path:
-    # Not in the data folder, which by default lies in the real home.
-    return Path(tempfile.gettempdir(), prefix)
-
-
 @contextmanager
-def scratch(prefix: str, targets: Sequence[str], clear_target: ClearTarget) -> Iterator[Path]:
-    """The lock lasts exactly as long as this process, which tells a running test from a dead one."""
-    folder = scratch_folder(prefix)
+def scratch(prefix: str, targets: Sequence[str]) -> Iterator[Path]:
+    """The lock goes with this process, which tells a running self-test from a dead one."""
+    # Not in the data folder, which by default lies in the real home.
+    folder = Path(tempfile.gettempdir(), prefix)
     folder.mkdir(mode=0o700)
     manifest = Manifest(targets=tuple(targets))
     with (folder / f"{_MANIFEST}.new").open("w") as lock:
@@ -42,10 +35,10 @@ def scratch(prefix: str, targets: Sequence[str], clear_target: ClearTarget) -> I
         try:
             yield folder
         finally:
-            _clear(folder, manifest, clear_target)
+            remove_folder(folder)
 
 
-def clear_abandoned(clear_target: ClearTarget) -> list[str]:
+def clear_abandoned(clear_target: Callable[[str, str], None]) -> list[str]:
     """Tears down after this user's self-tests that were killed. Returns their prefixes."""
     cleared = []
     for folder in sorted(Path(tempfile.gettempdir()).glob("testwright-selftest-*")):
@@ -55,20 +48,10 @@ def clear_abandoned(clear_target: ClearTarget) -> list[str]:
                 continue
             with (folder / _MANIFEST).open() as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if _clear(folder, Manifest.model_validate_json(lock.read()), clear_target):
-                    cleared.append(folder.name)
+                for target in Manifest.model_validate_json(lock.read()).targets:
+                    clear_target(target, folder.name)
+                remove_folder(folder)
+                cleared.append(folder.name)
         except (OSError, ValueError):
             continue  # still running, cleared by another just now, or not a self-test's at all
     return cleared
-
-
-def _clear(folder: Path, manifest: Manifest, clear_target: ClearTarget) -> bool:
-    """While a target still holds something, the manifest stays for the next self-test to find."""
-    gone = [clear_target(target, folder.name) for target in manifest.targets]
-    if all(gone):
-        remove_folder(folder)
-    else:
-        for entry in folder.iterdir():
-            if entry.is_dir():
-                remove_folder(entry)
-    return all(gone)

@@ -8,7 +8,7 @@ from pathlib import Path
 from redis import RedisError
 
 from bot.doctor.checks import Check, guarded
-from bot.doctor.findings import Finding, failed, ok, skipped
+from bot.doctor.findings import Finding, failed, ok, skipped, warning
 from bot.examples import example_names
 from bot.runs.find import find_run
 from bot.runs.record import RunRecord
@@ -49,9 +49,9 @@ class SelfTest:
 
     def run(self, tiers: Sequence[Tier]) -> Report:
         for prefix in clear_abandoned(self._clear_target):
-            self._see("teardown", ok(prefix, "removed what this earlier self-test had left"))
+            self._see("teardown", ok(prefix, "cleared up after this self-test, which was killed"))
         touched = self._targets if Tier.LIVE in tiers else ()
-        with scratch(self._prefix, touched, self._clear_target) as folder:
+        with scratch(self._prefix, touched) as folder:
             for tier in tiers:
                 if obstacle := _obstacle(tier, self._targets):
                     self._see(tier, skipped(tier, obstacle))
@@ -73,11 +73,11 @@ class SelfTest:
                 for name in example_names():
                     self._attempt_run(tier, name, partial(local.check, name))
             case Tier.LIVE:
-                for number, target in enumerate(self._targets):
-                    self._attempt_run(tier, target, partial(self._converse, target, number))
+                for target in self._targets:
+                    self._attempt_run(tier, target, partial(self._converse, target))
         return []
 
-    def _converse(self, target: str, number: int) -> tuple[Finding, RunRecord | None]:
+    def _converse(self, target: str) -> tuple[Finding, RunRecord | None]:
         live = run_live(
             self._settings,
             LiveTarget.parse(target),
@@ -112,16 +112,14 @@ class SelfTest:
             return [skipped(name, "the budget was used up")]
         return guarded(name, check, self._settings)
 
-    def _clear_target(self, target: str, prefix: str) -> bool:
+    def _clear_target(self, target: str, prefix: str) -> None:
         def clear() -> list[Finding]:
             teardown(self._settings, LiveTarget.parse(target), prefix)
             return []
 
-        problems = guarded(target, clear, self._settings)
-        for problem in problems:
-            fix = f"The next self-test tries again. Or delete the branches named {prefix}*."
-            self._see("teardown", problem.model_copy(update={"fix": fix}))
-        return not problems
+        for problem in guarded(target, clear, self._settings):
+            fix = f"Delete the branches named {prefix}-*, or let a later live run do it."
+            self._see("teardown", warning(target, problem.detail, fix))
 
     def _see(self, tier: str, finding: Finding, record: RunRecord | None = None) -> None:
         self._seen.append(Observation(tier, finding, record))
