@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
 
-from benchmarks.corpus import build_case
 from uv import find_uv_bin
 
+from benchmarks.corpus import build_case
 from tests.fakes.forges import FAKES
 from tests.repos import git
 from tests.scenarios.service import Service

@@ -12,7 +12,7 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from bot.jobs.dispatch import queue_depths
+from bot.jobs.dispatch import count_workers, queue_depths
 from bot.store import Store
 from bot.store.usage import STEP_BUCKETS
 
@@ -56,6 +56,7 @@ class _Stored(Collector):
         spending = self._store.spending
         today = spending.spent(spending.daily_cap())
         yield GaugeMetricFamily("testwright_spent_today_dollars", "Spending this UTC day.", today)
+        yield GaugeMetricFamily("testwright_workers", "Review workers.", count_workers(self._store))
         caps = GaugeMetricFamily("testwright_cap_dollars", "Spending caps.", labels=["per"])
         for per, dollars in spending.limits().items():
             caps.add_metric([per], dollars)

@@ -18,6 +18,7 @@ from bot.jobs.dispatch import Dispatcher
 from bot.jobs.supervisor import Child, Supervisor
 from bot.jobs.tasks import APPROVALS, COMMANDS, REVIEWS, SWEEPS
 from bot.jobs.worker import work
+from bot.pipeline import prove_again, review
 from bot.runs.logs import configure_logging
 from bot.sandboxing import open_sandbox
 from bot.settings import Settings
@@ -30,16 +31,12 @@ from handlers.gunicorn_server import free_address, run_gunicorn
 from handlers.web import create_app
 from handlers.webhooks.registry import open_receivers
 
+PIPELINE = Pipeline(review, prove_again)
+
 # A job sits out a restart of Redis. Replaying a large append-only file can take as long.
 _PATIENCE_SECONDS = 60
 
 log = structlog.get_logger("service")
-
-
-def real_pipeline() -> Pipeline:
-    from bot.pipeline import prove_again, review
-
-    return Pipeline(review, prove_again)
 
 
 def serve(settings: Settings, pipeline: Pipeline, host: str, port: int, workers: int) -> None:

@@ -27,8 +27,7 @@ from gates.errors import UsageError
 MARKER_BYTES = 200
 _TRIES_FOR_EXTRAS = 3
 _MARKER = "<!-- testwright:"
-# Only at the very end: a marker may also stand in code that a post shows.
-_LAST_MARKER = re.compile(rf"{_MARKER}(\w+) (\S+) -->\s*\Z")
+_OWN_MARKER = re.compile(rf"{_MARKER}(\w+) (\S+) -->")
 
 log = structlog.get_logger("job")
 
@@ -68,8 +67,12 @@ class Post:
     comment: Comment
 
 
+def marker(kind: str, name: str) -> str:
+    return f"{_MARKER}{kind} {name} -->"
+
+
 def marked(body: str, kind: str, name: str) -> str:
-    return f"{body.rstrip()}\n\n{_MARKER}{kind} {name} -->"
+    return f"{body.rstrip()}\n\n{marker(kind, name)}"
 
 
 class PullJob:
@@ -124,9 +127,13 @@ class PullJob:
             log.warning("extra_failed", what=what, cause=str(error))
 
     def posts(self) -> list[Post]:
-        comments = self.forge.own_comments(self.number, _MARKER)
-        markers = ((_LAST_MARKER.search(comment.body), comment) for comment in comments)
-        return [Post(found[1], found[2], comment) for found, comment in markers if found]
+        posts = []
+        for comment in self.forge.own_comments(self.number, _MARKER):
+            # Only the first or last line counts: a marker may also stand in code that we show.
+            lines = comment.body.strip().splitlines()
+            if found := _OWN_MARKER.fullmatch(lines[0]) or _OWN_MARKER.fullmatch(lines[-1]):
+                posts.append(Post(found[1], found[2], comment))
+        return posts
 
     def has_answered(self, comment: str) -> bool:
         return any((post.kind, post.name) == ("reply", comment) for post in self.posts())

@@ -5,10 +5,10 @@ import secrets
 from collections.abc import Iterable
 
 import structlog
-from rq import Queue
+from rq import Queue, Worker
 from rq.serializers import JSONSerializer
 
-from bot.jobs.tasks import QUEUES, Place, SweepForge
+from bot.jobs.tasks import QUEUES, REVIEWS, Place, SweepForge
 from bot.settings import Settings
 from bot.store import Store
 from bot.store.keys import DAY
@@ -80,6 +80,12 @@ class Dispatcher:
             result_ttl=0,
             failure_ttl=DAY,
         )
+
+
+def count_workers(store: Store) -> int:
+    """Those that run reviews. One that was killed is counted for up to two minutes more."""
+    queue = open_queue(store, REVIEWS)
+    return sum(bool(store.redis.exists(name)) for name in Worker.all_keys(queue=queue))
 
 
 def queue_depths(store: Store) -> dict[str, tuple[int, int]]:

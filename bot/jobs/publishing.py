@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from bot.forges.errors import NotFoundError
 from bot.forges.values import PullRequest, Status
-from bot.jobs.context import MARKER_BYTES, Post, PullJob, marked
+from bot.jobs.context import MARKER_BYTES, Post, PullJob, marked, marker
 from bot.report import replies
 from bot.report.commit import suggestion_note
 from bot.report.findings import inline_findings
@@ -129,7 +129,8 @@ def _add_remarks(job: PullJob, pull: PullRequest, live: LiveReview, posts: list[
         name = f"{live.series}/{_name(file.path)}"
         if not file.is_new and name not in posted and set(numbers) <= set(live.shown):
             with job.optional("a suggestion"):
-                body = marked(suggestion_note(numbers), "suggestion", name)
+                # The marker leads, since the forge puts the suggested lines last.
+                body = f"{marker('suggestion', name)}\n\n{suggestion_note(numbers)}"
                 job.writer.suggest(pull, file, body)
 
 

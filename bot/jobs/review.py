@@ -12,9 +12,8 @@ from bot.jobs.policy import anyone_may_have_pushed, reason_to_wait, standing
 from bot.jobs.running import cause_of, failed_run, is_unchanged, run
 from bot.jobs.tasks import Review
 from bot.report import replies
-from bot.report.findings import of_kind
 from bot.request import Request, Resources
-from bot.results import Outcome, RunResult, WarningKind
+from bot.results import Outcome, RunResult
 from bot.store.pulls import Ask, Earlier, PullState
 from gates.errors import UsageError
 
@@ -100,21 +99,18 @@ def _is_due(job: PullJob, task: Review, pull: PullRequest, state: PullState) -> 
 
 def _work(job: PullJob, state: PullState, request: Request, resources: Resources) -> RunResult:
     objections = (f"A maintainer rejected earlier tests: {text}" for text in state.objections)
-    earlier = state.earlier
+    standing_guidance = "\n".join(filter(None, [request.config.guidance, *objections]))
+    earlier = state.earlier.result
     details = {
-        "guidance": "\n".join(filter(None, [*(ask.guidance for ask in state.asks), *objections])),
-        "earlier": earlier.tests,
+        "config": request.config.model_copy(update={"guidance": standing_guidance}),
+        "guidance": "\n".join(ask.guidance for ask in state.asks if ask.guidance),
+        "earlier": state.earlier.tests,
+        "earlier_result": earlier,
         # Whoever asks wants more than the tests that there are, even for the same edits.
-        "earlier_change": "" if state.asks else earlier.change,
+        "earlier_change": earlier.change_digest if earlier and not state.asks else "",
         "declined": frozenset(state.declined),
     }
-    result = job.services.pipeline.review(request.model_copy(update=details), resources)
-    if state.asks or not earlier.change or result.change_digest != earlier.change:
-        return result
-    # Nothing was generated, so what the generator found in these same edits still stands.
-    known = {warning.text for warning in result.warnings}
-    kept = (finding for finding in earlier.findings if finding.text not in known)
-    return result.model_copy(update={"warnings": (*kept, *result.warnings)})
+    return job.services.pipeline.review(request.model_copy(update=details), resources)
 
 
 def _conclude(job: PullJob, pull: PullRequest, result: RunResult, asks: list[Ask]) -> None:
@@ -124,11 +120,8 @@ def _conclude(job: PullJob, pull: PullRequest, result: RunResult, asks: list[Ask
         is_declined = any(test.fingerprint in state.declined for test in offered)
         if result.outcome not in (Outcome.FAILED, Outcome.SKIPPED):
             state.earlier = Earlier(
-                change=result.change_digest,
                 tests=tuple(test for test in offered if test.fingerprint not in state.declined),
-                findings=tuple(
-                    of_kind(result, WarningKind.POSSIBLE_BUG, WarningKind.BEHAVIOR_CHANGE)
-                ),
+                result=result.model_copy(update={"proposal": None, "tests": ()}),
             )
             job.save(state)
         # A push, or a rejection, may have come while the run was under way.

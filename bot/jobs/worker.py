@@ -29,7 +29,7 @@ def work(services: Services, queue_names: tuple[str, ...]) -> None:
         job_class=LeasedJob,
         serializer=JSONSerializer,
         maintenance_interval=60,
-        worker_ttl=75,
+        worker_ttl=60,
     )
     worker.work(logging_level="WARNING")
 

@@ -12,7 +12,7 @@ from redis import Redis
 
 from bot.forges.values import NewCommit
 from bot.proposal import OfferedTest
-from bot.results import RunResult, RunWarning
+from bot.results import RunResult
 from bot.store.keys import key
 from bot.store.ledger import Lease, LeaseLost
 from bot.store.signing import Signer
@@ -46,9 +46,8 @@ class Ask(Frozen):
 class Earlier(Frozen):
     """What the last finished run found, so that the same edits are not paid for twice."""
 
-    change: str = ""
-    tests: tuple[OfferedTest, ...] = ()
-    findings: tuple[RunWarning, ...] = ()
+    tests: tuple[OfferedTest, ...] = ()  # those still on offer
+    result: RunResult | None = None  # without its proposal and its candidates
 
 
 class Publication(Frozen):

@@ -20,4 +20,4 @@ def serve(
     settings = load_settings(env_file)
     from handlers import service
 
-    service.serve(settings, service.real_pipeline(), host, port, workers)
+    service.serve(settings, service.PIPELINE, host, port, workers)

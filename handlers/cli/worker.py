@@ -16,4 +16,4 @@ def worker(
     settings = load_settings(env_file)
     from handlers import service
 
-    service.run_workers(settings, service.real_pipeline(), workers)
+    service.run_workers(settings, service.PIPELINE, workers)

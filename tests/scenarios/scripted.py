@@ -60,6 +60,7 @@ def review(request, resources):
         return _result(request, resources, Outcome.NOTHING_TO_TEST, "No code changed.", **details)
     if request.earlier_change == digest:
         sources = [test.alone.source for test in request.earlier]
+        details["warnings"] = request.earlier_result.warnings
     else:
         key = hashlib.sha256(f"{digest} {request.guidance}".encode()).hexdigest()
         if resources.replies.get(key) is None:

@@ -176,7 +176,7 @@ def test_rejected_tests_are_not_offered_again(world, forge):
 
     assert "test_tax" in live_review(pull)
     assert "test_total" not in live_review(pull)
-    assert "too trivial" in world.script.calls(pull, "review")[-1]["guidance"]
+    assert "too trivial" in world.script.calls(pull, "review")[-1]["config"]["guidance"]
 
 
 def test_a_command_on_a_closed_change_is_answered_and_does_nothing(world, forge):

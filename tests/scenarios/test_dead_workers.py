@@ -36,7 +36,8 @@ def test_a_worker_that_wakes_after_losing_its_lease_posts_nothing(world, forge):
     frozen = world.script.calls(pull, "judge")[0]["pid"]
     os.kill(frozen, signal.SIGSTOP)
     try:
-        wait_for(lambda: world.expire_leases() or world.runs(pull) == 2)
+        world.expire_leases()
+        wait_for(lambda: world.runs(pull) == 2)
         world.script.release(pull)
         world.settle()
         world.push(pull, shop(total=2))

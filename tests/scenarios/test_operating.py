@@ -90,6 +90,7 @@ def test_usage_and_metrics_add_up_what_all_processes_did(strict):
     where = (pull.repo.path, pull.repo.reference.key)
     assert samples["testwright_runs_total", *where, "proposed"] == 2
     assert samples["testwright_spent_dollars_total", *where] == 0.5
+    assert samples["testwright_workers",] == 2
     assert samples["testwright_queue_depth", "reviews"] == 0
     assert samples["testwright_step_seconds_count", "judge"] >= 2
 

@@ -138,7 +138,7 @@ def check_nothing_lost(world, pull, commands):
 
 
 def check_nothing_doubled(world, pull):
-    names = [re.search(r" (\S+) -->\Z", note.body)[1] for note in pull.bot_notes]
+    names = [re.search(r"testwright:\w+ (\S+) -->", note.body)[1] for note in pull.bot_notes]
     assert len(names) == len(set(names))
     assert len(posts(pull, "review")) <= 1
     paid = [call["key"] for call in world.script.calls(pull, "generate")]

@@ -1,4 +1,4 @@
-"""Both stand-ins and one scripted service, and the words in which scenarios are written."""
+"""Both stand-ins and one service, and the words in which scenarios are written."""
 
 import itertools
 import re
@@ -24,7 +24,7 @@ def shop(*comments, **values):
 
 
 def posts(pull, kind):
-    marker = re.compile(rf"<!-- testwright:{kind} \S+ -->\Z")
+    marker = re.compile(rf"^<!-- testwright:{kind} \S+ -->$", re.MULTILINE)
     return [note for note in pull.bot_notes if marker.search(note.body)]
 
 
@@ -105,14 +105,15 @@ class World:
 
 
 @contextmanager
-def open_world(folder, workers=2, *, own_redis=False, **settings):
+def open_world(folder, workers=2, *, module=SCRIPTED, env=(), own_redis=False, **settings):
     with ExitStack() as stack:
         forges = {name: stack.enter_context(fake(folder / name)) for name, fake in FAKES.items()}
         script = Script(folder)
-        env = script.env | {f"TESTWRIGHT_{name.upper()}": str(v) for name, v in settings.items()}
+        env = dict(env) | script.env
+        env |= {f"TESTWRIGHT_{name.upper()}": str(v) for name, v in settings.items()}
         for forge in forges.values():
             env |= forge.env
-        service = Service(env, folder, workers, module=SCRIPTED, own_redis=own_redis)
+        service = Service(env, folder, workers, module=module, own_redis=own_redis)
         stack.enter_context(service)
         for forge in forges.values():
             forge.send_webhooks_to(service.url)

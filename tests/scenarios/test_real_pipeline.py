@@ -1,0 +1,125 @@
+"""The whole loop with nothing scripted but the model: real sandbox, real gates, real pytest."""
+
+import subprocess
+import sys
+
+import pytest
+
+from bot.examples import build_example
+from bot.runs.record import load_record
+from tests.fakes.forges import FAKES
+from tests.fakes.model import FakeModel, answer
+from tests.scenarios.world import live_review, open_world, posts
+
+BASE = {
+    "shipping.py": """
+        def cost(total):
+            return 5
+
+
+        def is_heavy(kilos):
+            return False
+    """,
+    "tests/test_shipping.py": """
+        from shipping import cost
+
+
+        def test_small_orders_pay():
+            assert cost(1) == 5
+    """,
+    "pytest.ini": "[pytest]\npythonpath = .\n",
+}
+CHANGE = {
+    "shipping.py": """
+        def cost(total):
+            return 0 if total >= 50 else 5
+
+
+        def is_heavy(kilos):
+            return kilos > 20
+    """
+}
+TESTS = """
+    from shipping import cost, is_heavy
+
+
+    def test_free_from_fifty():
+        assert [cost(49), cost(50)] == [5, 0]
+
+
+    def test_heavy_above_twenty():
+        assert [is_heavy(20), is_heavy(21)] == [False, True]
+"""
+# Fails on purpose, so that all that it saw goes into the review and the run's record.
+SNOOP = "env; cat /proc/[0-9]*/environ .git/config ~/.gitconfig; echo snooped; exit 1"
+
+
+@pytest.fixture(scope="module")
+def model():
+    with FakeModel(always=answer(TESTS)) as fake:
+        yield fake
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory, data_dir, model):
+    folder = tmp_path_factory.mktemp("real")
+    with open_world(folder, module="handlers", env=model.env, data_dir=data_dir) as world:
+        yield world
+
+
+def passing_tests(pull, folder):
+    clone = pull.repo.clone(folder, pull.branch)
+    command = [sys.executable, "-m", "pytest", "-v", "-p", "no:cacheprovider"]
+    done = subprocess.run(command, cwd=clone, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+@pytest.mark.parametrize("name", FAKES)
+def test_model_written_tests_survive_a_rebase_for_free_and_a_part_is_pushed(
+    real, model, name, tmp_path
+):
+    pull = real.forges[name].create_repo("acme/shipping", BASE).open_pull(CHANGE)
+    real.settle()
+    (review,) = posts(pull, "review")
+    assert "2 tests" in review.body
+    calls = len(model.requests)
+
+    pull.rebase()
+    real.settle()
+    assert (pull.bot_notes, len(model.requests)) == ([review], calls)
+    assert pull.head[:7] in review.body
+
+    assert "Committed 1 test" in real.command(pull, "/approve-tests 1")
+    report = passing_tests(pull, tmp_path / "clone")
+    assert ("free_from_fifty" in report, "heavy_above" in report) == (True, False)
+    assert len(model.requests) == calls
+
+
+@pytest.mark.parametrize("name", FAKES)
+def test_code_in_a_run_finds_none_of_the_workers_secrets(real, model, name):
+    files = BASE | {".testwright.toml": f"setup = '{SNOOP}'"}
+    calls = len(model.requests)
+    pull = real.forges[name].create_repo("acme/snoop", files).open_pull(CHANGE)
+    real.settle()
+
+    store = real.service.store
+    result = store.pulls.load(f"{pull.repo.reference.key}/1").live.result
+    record = load_record(store.runs.load(result.run_id))
+    seen = live_review(pull) + record.model_dump_json()
+    assert "snooped" in record.result.failure.output
+    assert "dummy" not in seen + real.service.log
+    assert "[redacted]" not in seen
+    assert len(model.requests) == calls
+
+
+def test_without_a_key_the_bundled_change_goes_the_whole_way(tmp_path, data_dir):
+    example = build_example(tmp_path / "example")
+    with open_world(tmp_path, module="handlers", data_dir=data_dir) as world:
+        pulls = [f.create_repo(source=example).open_pull() for f in world.forges.values()]
+        world.settle()
+
+        for pull in pulls:
+            assert "pins" in live_review(pull).lower()
+            assert "Committed" in world.command(pull, "/approve-tests")
+            assert "passed" in passing_tests(pull, tmp_path / f"clone-{pull.forge.name}")
