@@ -182,11 +182,13 @@ def _assigned(node: Node) -> dict[str, Node]:
 
 def local_exports(source: Source) -> list[str]:
     """The variables and classes that an ES module declares and exports."""
-    exported = [node.field("declaration") for node in source.root.find("export_statement")]
+    exporting = [node for node in source.root.parts if node.kind == "export_statement"]
+    listed = {node.text for statement in exporting for node in uses(statement, source)}
+    declaring = [node.field("declaration") or node for node in source.root.parts]
     return [
         name
-        for node in exported
-        if node and node.kind in (*DECLARATIONS, "class_declaration")
-        if node.parent and node.parent.parent_kind == "program"
+        for node in declaring
+        if node.kind in (*DECLARATIONS, "class_declaration")
         for name in declared_by(node)
+        if name in listed
     ]

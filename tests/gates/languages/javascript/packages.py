@@ -1,0 +1,59 @@
+"""Small JavaScript repositories, set up with the real sandbox and the real package managers."""
+
+import json
+import shutil
+from difflib import SequenceMatcher
+
+from bot.sandboxing import cache_folder, open_sandbox
+from bot.settings import Settings
+from gates.change import ChangedFile, Hunk
+from gates.languages.javascript.language import JAVASCRIPT
+from gates.languages.protocols import Project
+from gates.options import ProjectOptions
+from gates.workspace import Workspace
+from tests.repos import make_change, source, write
+
+JEST = {"jest": "30.5.2"}
+MOCHA = {"mocha": "12.0.3", "chai": "4.5.0", "sinon": "19.0.2"}
+VITEST = {"vitest": "4.1.12"}
+
+
+def manifest(test, dependencies=None, **others):
+    data = {"name": "shop", "scripts": {"test": test}, "devDependencies": dependencies or {}}
+    return json.dumps(data | others)
+
+
+def changed(path, before, after):
+    old, new = source(before).encode(), source(after).encode()
+    edits = SequenceMatcher(None, old.splitlines(), new.splitlines()).get_opcodes()
+    hunks = [
+        Hunk(old_start=a + (b > a), old_count=b - a, new_start=c + (d > c), new_count=d - c)
+        for kind, a, b, c, d in edits
+        if kind != "equal"
+    ]
+    return ChangedFile(path=path, old_path=path, before=old, after=new, hunks=tuple(hunks))
+
+
+def project_of(folder, data_dir, files, change, **options):
+    repo = make_change(folder / "repo", files | {change.path: change.before}, {})
+    head = files | {change.path: change.after}
+    write(folder / "tree", head)
+    shutil.copytree(folder / "tree", folder / "pristine")
+    (folder / "scratch").mkdir()
+    workspace = Workspace(
+        tree=folder / "tree",
+        scratch=folder / "scratch",
+        tracked=frozenset(head),
+        absent=(),
+        repo=repo,
+        trusted_commit="main",
+        repository="javascript-tests",
+        scope="1",
+    )
+    settings = Settings(data_dir=data_dir)
+    sandbox = open_sandbox(settings)
+    return Project(workspace, [change], ProjectOptions(**options), sandbox, cache_folder(settings))
+
+
+def set_up(folder, data_dir, files, change, **options):
+    return JAVASCRIPT.set_up(project_of(folder, data_dir, files, change, **options))
