@@ -21,6 +21,12 @@ CONFIG_FILE = ".testwright.toml"
 
 _MAX_BYTES = 100_000
 _MOST_MISTAKES = 5
+# What comes along when text is copied from a page.
+_PASTED = {
+    "[“”‘’]": "Use straight quotes, not curly ones.",
+    "\xa0": "It holds no-break spaces: replace them with plain ones.",
+    r"\A\s*```": "Remove the lines of backticks around it.",
+}
 
 
 def _one_or_more(value: object) -> object:
@@ -29,7 +35,7 @@ def _one_or_more(value: object) -> object:
             raise ValueError('write several as a list, such as ["a", "b"]')
         value = [value]
     if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
-        return tuple(item.strip() for item in value if item.strip())
+        return tuple(item.replace("\xa0", " ").strip() for item in value if item.strip())
     raise ValueError('must be a list of text in quotes, such as ["a", "b"]')
 
 
@@ -170,8 +176,8 @@ def parse_config(data: bytes) -> RepoConfig:
     try:
         values = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        hint = " Use straight quotes, not curly ones." if re.search("[“”‘’]", text) else ""
-        raise UsageError(f"{CONFIG_FILE} is not valid TOML: {error}.{hint}") from None
+        hints = "".join(f" {hint}" for sign, hint in _PASTED.items() if re.search(sign, text))
+        raise UsageError(f"{CONFIG_FILE} is not valid TOML: {error}.{hints}") from None
     if isinstance(version := values.get("version"), int) and version > 1:
         raise UsageError(
             f"{CONFIG_FILE} has version {version}, and this Testwright reads version 1. "

@@ -50,6 +50,8 @@ def test_what_has_one_meaning_is_accepted():
         ('commit_trailers = ["by me"]', "`Name: value`"),
         ('anthropic_base_url = "http://x"', "for the bot's operator to set"),
         ('[tool.testwright]\nmode = "shadow"', "keys stand at the top"),
+        ('mode =\xa0"shadow"', "no-break spaces"),
+        ('```toml\nmode = "shadow"\n```', "Remove the lines of backticks"),
         ("version = 2\nnovelty = 1", "Upgrade Testwright."),
         ("\nmode = “shadow”", "line 2"),
     ],
