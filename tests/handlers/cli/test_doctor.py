@@ -22,7 +22,9 @@ def names(done, label):
 
 
 def test_a_sound_installation_passes_and_costs_nothing(forge):
+    forge.create_repo("acme/shop")
     with RedisServer() as redis, FakeModel() as model:
+        forge.send_webhooks_to(model.url)
         done = command("doctor", REDIS_URL=redis.url, **forge.env, **model.env)
 
     assert done.returncode == 0, done.stdout
