@@ -1,7 +1,8 @@
 """Writes a git tree to disk: its very bytes, through no filter or hook."""
 
 import os
-from pathlib import Path, PurePosixPath
+import posixpath
+from pathlib import Path
 
 from gates.diff import printable
 from gates.errors import LimitError
@@ -19,7 +20,7 @@ def export(history: History, tree: str, *folders: Path) -> tuple[frozenset[str],
         raise LimitError("The repository's files hold more than 2 GB, which is the limit.")
     absent = [blob.path for blob in blobs if blob.mode == SUBMODULE]
     for folder in folders:
-        for path in (".", *absent, *{PurePosixPath(blob.path).parent for blob in blobs}):
+        for path in (".", *absent, *{posixpath.dirname(blob.path) for blob in blobs}):
             (folder / path).mkdir(parents=True, exist_ok=True)
     # Folders exist before any link does, so nothing is ever written through one.
     for blob, content in history.contents([blob for blob in blobs if blob.mode != SUBMODULE]):

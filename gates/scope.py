@@ -81,7 +81,7 @@ def sample_shares(workspace: Workspace, most: int = 5) -> list[Share]:
             languages[language.name] = language
             found[language.name, language.package_of(workspace, path)].append(path)
     largest = sorted(found.items(), key=lambda item: -len(item[1]))[:most]
-    shares = []
+    shares: list[Share] = []
     for (name, package), (path, *others) in largest:
         # A stray script or two in another language is no package of its own.
         if not shares or len(others) >= len(largest[0][1]) // 4 + 2:

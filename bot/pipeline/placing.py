@@ -51,7 +51,7 @@ def _place(
     writer = subject.writer
     files: dict[str, TestFile] = {}
     started: dict[str, str] = {}  # by source file, the new test file begun for it
-    ids = {}
+    ids: dict[str, str] = {}
     for path in dict.fromkeys(prospect.verdict.file for prospect in chosen):
         group = [prospect for prospect in chosen if prospect.verdict.file == path]
         names = [prospect.verdict.name for prospect in group]

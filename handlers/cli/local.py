@@ -116,6 +116,7 @@ def deliver(
     out: Path | None,
     as_json: bool,
 ) -> None:
+    resources.recorder.note(command=["testwright", *sys.argv[1:]], folder=str(Path.cwd()))
     record = make_record(result, resources.recorder, resources.settings)
     save_local(record, resources.settings)
     if as_json:

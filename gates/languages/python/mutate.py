@@ -101,7 +101,7 @@ class Planter:
             return
         yield from self._statement(node)
         for part in head_parts(node):
-            yield from self._expression(part, node, is_message=isinstance(node, ast.Raise))
+            yield from self._expression(part, node, _is_message(node))
 
     def _replace(self, kind: MutantKind, node: Located, text: str, *, blanks: bool = False) -> Edit:
         before = self.source.segment(node)
@@ -169,7 +169,9 @@ class Planter:
             tested = getattr(parent, "test", None) is node or node in getattr(parent, "ifs", ())
             if tested and not isinstance(node, ast.Constant):
                 yield from self._condition(node, parent)
-            if _is_text(node) and (is_message or not isinstance(node, ast.BinOp | ast.Call)):
+            if _is_text(node) and is_message:
+                return  # rewording a message is no bug
+            if _is_text(node) and not isinstance(node, ast.BinOp | ast.Call):
                 yield self._replace(MutantKind.CONSTANT, node, _other_text(node))
                 return
             yield from self._value(node, tested)
@@ -245,6 +247,12 @@ class Planter:
             if keyword.arg not in UNTESTED_KEYWORDS and not isinstance(keyword.value, ast.Constant):
                 span, before = self.source.span(keyword), self.source.segment(keyword)
                 yield Edit(MutantKind.STATEMENT, keyword.lineno, span, "**{}", before, "", True)
+
+
+def _is_message(node: ast.stmt | ast.ExceptHandler) -> bool:
+    if isinstance(node, ast.Assign):
+        return dotted(node.targets[0]) in ("msg", "message", "error_msg", "err_msg")
+    return isinstance(node, ast.Raise)
 
 
 def _is_text(node: ast.expr) -> bool:

@@ -4,14 +4,16 @@ import base64
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from pydantic import JsonValue, ValidationError
 
+from gates.change import ChangedFile
 from gates.languages.python.environment import Environment
+from gates.languages.python.statements import body_lines, changed
 from gates.languages.python.syntax import TEST_PATH
 from gates.sandbox.output import read_regular, temporary_folder
 from gates.trials import CaseResult, Session, SessionReport, Trial, TrialReport
@@ -54,6 +56,7 @@ class Runner:
         self.modules = {
             file.path: name for file in project.sources if (name := self._module_name(file.path))
         }
+        self.lines_wanted = {file.path: _lines_wanted(file) for file in project.sources}
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         # Without a sandbox, two runs of a suite would fight over its ports and services.
         self.cores = min(cores or 1, 8) if project.sandbox.isolates else 1
@@ -108,7 +111,10 @@ class Runner:
             "arguments": [*self.environment.pytest_args, *options.test_args],
             "modules": self.modules,
             "test_path": TEST_PATH,
-            "sessions": [_describe(session, job.survey) for session in job.sessions.values()],
+            "sessions": [
+                _describe(session, job.survey, self.lines_wanted)
+                for session in job.sessions.values()
+            ],
         }
         job.folder.mkdir()
         (job.folder / "job.json").write_text(json.dumps(described))
@@ -145,11 +151,17 @@ class Runner:
                 return
 
 
+def _lines_wanted(file: ChangedFile) -> list[int]:
+    """The changed statements and their functions. A large suite runs millions of other lines."""
+    spans = [body_lines(found.owner) if found.owner else found.lines for found in changed(file)]
+    return sorted(set().union(*spans))
+
+
 def _encode(content: bytes | None) -> str | None:
     return None if content is None else base64.b64encode(content).decode()
 
 
-def _describe(session: Session, survey: bool) -> JsonValue:
+def _describe(session: Session, survey: bool, wanted: Mapping[str, list[int]]) -> JsonValue:
     swapped = [t.mutant.path for t in session.trials if t.mutant and not t.mutant.at_import]
     watch = {**dict.fromkeys(swapped, frozenset[int]()), **session.watch}
     return {
@@ -157,6 +169,7 @@ def _describe(session: Session, survey: bool) -> JsonValue:
         "test_files": [*session.test_files],
         "overlay": {path: _encode(content) for path, content in session.overlay.items()},
         "watch": {path: [*sorted(lines)] for path, lines in watch.items()},
+        "lines_wanted": {path: [*wanted.get(path, ())] for path in watch},
         "count_lines": bool(watch and (swapped or any(trial.cover for trial in session.trials))),
         "timezone": session.conditions.timezone,
         "days_ahead": session.conditions.days_ahead,

@@ -48,6 +48,8 @@ class CaseRunner:
         distorter = self._distorter()
         if trial["observe"]:
             adopt_orphans()
+        if trial["cover"] and loaded.counter:
+            loaded.counter.follow_subprocesses()
         items = [loaded.items[case] for case in cases]
         allowed = trial["seconds_per_test"]
         if trial["mutant"]:
@@ -64,6 +66,7 @@ class CaseRunner:
             if distorter:
                 sys.setprofile(None)
                 self.result["distorted"] = distorter.distorted
+                self.result["untouched"] = not distorter.has_run
             send(self.result)
             failed = self.result["status"] not in ("passed", "skipped")
             if (failed and trial["stop_at_failure"]) or now() > deadline:
@@ -74,7 +77,9 @@ class CaseRunner:
     def _distorter(self) -> Distorter | None:
         if not self.trial["distortion"]:
             return None
-        distorter = Distorter(self.loaded.places, self.trial["distortion"])
+        distorter = Distorter(
+            self.loaded.places, self.trial["distortion"], "anything" in self.trial
+        )
         distorter.install(self.loaded.functions)
         return distorter
 
@@ -85,7 +90,7 @@ class CaseRunner:
         before = Snapshot(loaded.places) if self.trial["observe"] else None
         counter = loaded.counter if self.trial["cover"] else None
         if loaded.auditor:
-            loaded.auditor.spawns = False
+            loaded.auditor.spawned = 0
         if counter:
             counter.start()
         started = now()
@@ -94,10 +99,11 @@ class CaseRunner:
         except BaseException as error:  # pytest.exit, KeyboardInterrupt, or a full disk
             self._fail("aborted", classify(error, loaded.places)[1])
         result["seconds"] = now() - started
+        spawned = loaded.auditor.spawned if loaded.auditor else 0
         if counter:
+            result["spawns"] = bool(spawned) and counter.take_from_subprocesses() < spawned
             result["lines"] = counter.take()
         if loaded.auditor:
-            result["spawns"] = loaded.auditor.spawns
             result["reads_source"] = loaded.auditor.reads_source
         if before:
             if counter:

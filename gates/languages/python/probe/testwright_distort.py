@@ -10,12 +10,16 @@ from __future__ import annotations
 
 import ast
 import builtins
+import collections
+import copy
+import dataclasses
 import datetime
 import dis
 import enum
 import functools
 import numbers
 import sys
+from pathlib import PurePath
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
@@ -47,15 +51,30 @@ def spoil(value: Any, more: bool, depth: int = 0) -> Any:
         return mark + value[::-1] + mark if more or not value else kind()
     if kind in (datetime.datetime, datetime.date, datetime.timedelta):
         return value + datetime.timedelta(days=400 if more else -400, seconds=3661)
-    if kind not in (list, tuple, set, frozenset, dict) or depth > 5:
-        return value
-    if not value:
-        return {"~": 1} if kind is dict else kind(["~"])
-    if not more:
-        return kind()
-    if kind is dict:
-        return {key: spoil(item, more, depth + 1) for key, item in value.items()}
-    return kind(spoil(item, more, depth + 1) for item in value)
+    if kind is datetime.time:
+        return value.replace(hour=(value.hour + 5) % 24, minute=(value.minute + 7) % 60)
+    if isinstance(value, PurePath):
+        return value / "~"
+    return value if depth > 5 else spoil_parts(value, more, depth + 1)
+
+
+def spoil_parts(value: Any, more: bool, depth: int) -> Any:
+    kind = type(value)
+    if dataclasses.is_dataclass(kind):
+        wrong = copy.copy(value)
+        for field in dataclasses.fields(value):
+            part = spoil(getattr(value, field.name, None), more, depth)
+            object.__setattr__(wrong, field.name, part)
+        return wrong
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(spoil(item, more, depth) for item in value)
+    if kind in (dict, collections.OrderedDict, collections.defaultdict, collections.Counter):
+        parts = {key: spoil(item, more, depth) for key, item in value.items()}
+        return {"~": 1} if not value else parts if more else {}
+    if kind in (list, tuple, set, frozenset, collections.deque):
+        items = [spoil(item, more, depth) for item in value]
+        return kind(["~"] if not value else items if more else [])
+    return value
 
 
 def spoil_number(value: Any, more: bool) -> Any:
@@ -65,13 +84,14 @@ def spoil_number(value: Any, more: bool) -> Any:
 
 
 class Distorter:
-    def __init__(self, places: Places, kind: str) -> None:
-        self.places, self.kind = places, kind
+    def __init__(self, places: Places, kind: str, anything: bool) -> None:
+        self.places, self.kind, self.anything = places, kind, anything
+        self.optional = False  # whether the latest value could have been other than None
         self.distorted = self.has_run = False
         self.crossings = self.spent = 0
 
     def reset(self) -> None:
-        self.distorted, self.has_run = False, False
+        self.distorted, self.has_run = False, self.anything
         sys.setprofile(self._profile)
 
     def _profile(self, frame: FrameType, event: str, _: object) -> None:
@@ -80,10 +100,11 @@ class Distorter:
             return
         lines = self.places.changed.get(self.places.relative(code.co_filename) or "", ())
         if event == "return":
+            self.optional = _returns_a_value(code)
             if code.co_name != "<module>" and any(line in _span(code) for line in lines):
                 self.has_run = True
                 self.crossings += 1
-        elif self.has_run and code.co_varnames[:1] == ("self",):
+        elif self.anything or (self.has_run and code.co_varnames[:1] == ("self",)):
             self.crossings += 1
 
     def mark(self) -> int:
@@ -93,6 +114,7 @@ class Distorter:
         module = sys.modules.get(type(thing).__module__)
         if self.has_run and self.places.is_source(getattr(module, "__file__", None) or ""):
             self.crossings += 1
+            self.optional = True
         return thing
 
     def value(self, mark: int, value: Any) -> Any:
@@ -100,7 +122,7 @@ class Distorter:
         if not crossed or self.kind == "errors":
             return value
         self.spent = self.crossings  # the expressions around this one are the test's own work
-        wrong = spoil(value, self.kind == "more")
+        wrong = "~" if value is None and self.optional else spoil(value, self.kind == "more")
         self.distorted |= wrong is not value
         return wrong
 
@@ -132,6 +154,15 @@ class Distorter:
 def _span(code: CodeType) -> range:
     last = max(line or 0 for _, line in dis.findlinestarts(code))
     return range(code.co_firstlineno, last + 1)
+
+
+@functools.cache
+def _returns_a_value(code: CodeType) -> bool:
+    """That a procedure gives None says nothing about it."""
+    steps = list(dis.get_instructions(code))
+    loads = (one for one, then in zip(steps, steps[1:]) if then.opname == "RETURN_VALUE")
+    returned = [*loads, *(step for step in steps if step.opname == "RETURN_CONST")]
+    return any("CONST" not in step.opname or step.argval is not None for step in returned)
 
 
 def _hook(method: str, *args: ast.expr) -> ast.Call:

@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 import random
 import sys
+import tempfile
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from testwright_files import OUR_TEMP
 from testwright_places import Places
 
 SPAWNING = frozenset(["subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.exec"])
@@ -21,10 +24,13 @@ INNOCENT_READERS = (
 class LineCounter:
     """coverage.py's tracer, read directly: saving to its database after each test is too slow."""
 
-    def __init__(self, places: Places, paths: list[str]) -> None:
+    def __init__(self, places: Places, wanted: dict[str, list[int]]) -> None:
         import coverage
 
         self.places = places
+        self.wanted = {path: set(lines) for path, lines in wanted.items()}
+        self.log = Path(tempfile.gettempdir(), OUR_TEMP, "subprocesses")
+        paths = list(wanted)
         patterns = ["".join("?" if c in "[]*" else c for c in str(places.root / p)) for p in paths]
         self.coverage: Any = coverage.Coverage(data_file=None, config_file=False, include=patterns)
         self.coverage.set_option("run:disable_warnings", ["trace-changed", "already-imported"])
@@ -43,24 +49,49 @@ class LineCounter:
         self.coverage.stop()
         self.running = False
 
+    def follow_subprocesses(self) -> None:
+        self.log.write_bytes(b"")
+        hook = str(Path(__file__).with_name("subprocesses"))
+        files = (str(self.places.root / path) for path in self.wanted)
+        os.environ["TESTWRIGHT_TRACE"] = "\n".join([str(self.log), *files])
+        others = os.environ.get("PYTHONPATH")
+        os.environ["PYTHONPATH"] = os.pathsep.join([hook, others] if others else [hook])
+
+    def take_from_subprocesses(self) -> int:
+        """Adds their lines to ours, and returns how many of them reported."""
+        reported = os.fsdecode(self.log.read_bytes()).splitlines()
+        self.log.write_bytes(b"")
+        for line, _, name in (entry.partition(" ") for entry in reported):
+            if line.isdigit():
+                self.coverage._collector.data.setdefault(name, set()).add(int(line))
+        return reported.count("started")
+
     def take(self) -> dict[str, list[int]]:
+        """Of a changed file, only the lines that matter; one other shows that it was touched."""
         taken = {}
         for name, lines in list(self.coverage._collector.data.items()):
             if lines and (path := self.places.relative(name)):
-                taken[path] = sorted(lines)
+                wanted = self.wanted.get(path)
+                taken[path] = sorted((lines & wanted or {min(lines)}) if wanted else lines)
                 lines.clear()
         return taken
+
+
+def _caller() -> str:
+    return str(sys._getframe(2).f_globals.get("__name__"))
 
 
 class Auditor:
     def __init__(self, places: Places) -> None:
         self.places = places
-        self.spawns = self.reads_source = False
+        self.spawned = 0
+        self.reads_source = False
         sys.addaudithook(self._heard)
 
     def _heard(self, event: str, args: tuple[Any, ...]) -> None:
         if event in SPAWNING:
-            self.spawns = True
+            # subprocess may go on to call posix_spawn, for the same process.
+            self.spawned += event != "os.posix_spawn" or "subprocess" not in _caller()
         elif event == "open" and isinstance(args[0], (str, os.PathLike)):
             name = os.fspath(args[0])
             if isinstance(name, str) and name.endswith(".py"):

@@ -93,7 +93,7 @@ class Plugin:
         if any(trial["observe"] or trial["cover"] for trial in session["trials"]):
             self.loaded.auditor = Auditor(self.places)
         if session["count_lines"] and not session.get("planted"):
-            self.loaded.counter = LineCounter(self.places, list(session["watch"]))
+            self.loaded.counter = LineCounter(self.places, session["lines_wanted"])
             self.loaded.counter.start()
 
     def _calm(self, options: Any) -> None:

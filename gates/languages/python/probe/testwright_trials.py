@@ -74,6 +74,8 @@ class Trials:
             cases = list(self.loaded.items)
         else:
             cases = list(dict.fromkeys(c for test in trial["tests"] for c in self.cases[test]))
+        if trial["distortion"]:
+            return self._distorted(trial, cases)
         if not self._swapped(trial):
             return self._run_all(trial, cases, swaps)
         while True:
@@ -85,6 +87,14 @@ class Trials:
             if self._passes_alone(trial, last["id"]):
                 return results
             cases.remove(last["id"])
+
+    def _distorted(self, trial: Json, cases: list[str]) -> list[Json]:
+        """Where the changed code ran earlier, at import or into a cache, any result may show it."""
+        results = {result["id"]: result for result in self._run_all(trial, cases, [])}
+        untouched = [case for case, result in results.items() if result.get("untouched")]
+        for result in self._run_all({**trial, "anything": True}, untouched, []):
+            results[result["id"]] = result
+        return list(results.values())
 
     def _passes_alone(self, trial: Json, case: str) -> bool:
         """A test that needs others to run first would otherwise seem to catch every bug."""
