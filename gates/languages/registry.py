@@ -2,10 +2,11 @@
 
 from pathlib import PurePosixPath
 
+from gates.languages.javascript.language import JAVASCRIPT
 from gates.languages.protocols import Language, Role
 from gates.languages.python.language import PYTHON
 
-LANGUAGES = (PYTHON,)
+LANGUAGES = (PYTHON, JAVASCRIPT)
 _OTHERS = {
     "C": "c h",
     "C++": "cc cpp cxx hpp hh",

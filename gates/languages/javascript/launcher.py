@@ -63,9 +63,14 @@ class Launcher:
     def launch(self, launch: Launch) -> Events:
         with temporary_folder() as folder:
             plan = {
-                "files": launch.files, "sites": {}, "support": [], "sources": [],
-                "events": str(folder / "events"), "startSeconds": self.start_seconds,
-                "asConfigured": launch.as_configured, **launch.plan,
+                "files": launch.files,
+                "sites": {},
+                "support": [],
+                "sources": [],
+                "events": str(folder / "events"),
+                "startSeconds": self.start_seconds,
+                "asConfigured": launch.as_configured,
+                **launch.plan,
             }
             if self.script.runner == "jest":
                 plan["jestRunner"] = self._jest_settings[0].get("testRunner")
@@ -142,7 +147,7 @@ class Launcher:
                 else []
             )
             return [*self._jest(_flags_only(script.arguments)), *own, "--runTestsByPath", *files]
-        own = ["--require", str(self._probe / "mocha.cjs"), "--no-parallel"]
+        own = ["--require", str(self._probe / "mocha.cjs"), "--no-parallel", "--full-trace"]
         # As configured, only the project's own patterns may find the files.
         named = [] if launch.as_configured else files
         return [*node, self._program, *named, *script.arguments, *further, *own]

@@ -15,7 +15,7 @@ from gates.languages.javascript.tree import (
     chain,
     parse,
 )
-from gates.mutants import Mutant, MutantKind
+from gates.mutants import Mutant, MutantKind, shorten
 
 _BOUNDARIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 _CONDITIONS = {"===": "!==", "!==": "===", "==": "!=", "!=": "==", "&&": "||", "||": "&&"}
@@ -168,18 +168,13 @@ def _build(
         start=start,
         end=start + len(source.encode(source.text[edit.start : edit.end])),
         replacement=source.encode(edit.text),
-        before=_short(old),
-        after=_short(new),
+        before=shorten(old),
+        after=shorten(new),
         function=dotted_name(first),
         reached_by=frozenset(() if at_import else reached_by),
         at_import=at_import,
         blanks=kind is MutantKind.RETURN,
     )
-
-
-def _short(code: str) -> str:
-    text = " ".join(code.split())
-    return text if len(text) <= 60 else text[:59] + "…"
 
 
 def _undo(file: ChangedFile, source: Source, hunk: Hunk, steps: set[Node]) -> Mutant | None:

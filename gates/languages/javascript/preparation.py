@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 
+from gates.diagnosis import setup_error
 from gates.errors import SetupError
 from gates.languages.javascript.environment import Environment
 from gates.languages.javascript.install import install
@@ -18,7 +19,6 @@ from gates.trials import Session, Trial
 
 _SAMPLES = 2
 _BUILD_SCRIPTS = ("pretest", "build", "compile", "prepare")
-_SERVICES = {"5432": "PostgreSQL", "6379": "Redis", "3306": "MySQL", "27017": "MongoDB"}
 
 
 def set_up(project: Project) -> Tools:
@@ -82,6 +82,7 @@ class _Rehearsal:
             self._launcher.transpile_only = False
             if self._works(run := self._run()):
                 return
+            self._launcher.transpile_only = True
         if self._build_siblings() and self._works(run := self._run()):
             return
         own = self._environment.manifests[0]
@@ -95,7 +96,9 @@ class _Rehearsal:
                 )
                 return
             self._launcher.build = ""
-        raise self._explain(run)
+        # Files that do not load may be red already, or broken by the change: the baseline tells.
+        if self._loads_build:
+            raise self._explain(run)
 
     def _run(self) -> TrialRun:
         trial = Trial(cover=True, budget_seconds=self._launcher.start_seconds)
@@ -104,7 +107,7 @@ class _Rehearsal:
         return run
 
     def _works(self, run: TrialRun) -> bool:
-        if len(run.load_errors) == len(self._files) or _absent_service(run):
+        if len(run.load_errors) == len(self._files):
             return False
         loaded = {*run.import_lines, *(path for case in run.cases.values() for path in case.lines)}
         return not self._loads_build or not loaded.isdisjoint(self._watch)
@@ -138,14 +141,6 @@ class _Rehearsal:
         return bool(builds)
 
     def _explain(self, run: TrialRun) -> SetupError:
-        if service := _absent_service(run):
-            cause = f"they need {service}, and nothing starts it in the sandbox"
-            return SetupError(
-                "Running the tests",
-                cause,
-                config_line=f'services = "<command that starts {service}>"',
-            )
-        build = f'setup = "{self._environment.installed.manager.name} run build"'
         if not run.load_errors:
             cause = (
                 "the tests load a built or installed copy of the code, and no `build` script makes "
@@ -153,22 +148,4 @@ class _Rehearsal:
             )
             return SetupError("Loading the code under test", cause)
         file, output = next(iter(run.load_errors.items()))
-        absent = self._environment.project.workspace.absent
-        if unfetched := next((path for path in absent if posixpath.basename(path) in output), None):
-            cause = f"it needs {unfetched}, a submodule or LFS file that is not fetched"
-            return SetupError(f"Loading {file}", cause, output=output)
-        wanted = re.search(r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)", output)
-        line = f'dependencies = ["{wanted[1]}"]' if wanted else build
-        return SetupError(
-            f"Loading {file}",
-            output.splitlines()[0] if output else "no output",
-            output=output,
-            config_line=line,
-        )
-
-
-def _absent_service(run: TrialRun) -> str:
-    """Named only when no test gets by without it."""
-    messages = [*run.load_errors.values(), *(case.message for case in run.cases.values())]
-    ports = [re.search(rf"ECONNREFUSED \S*:({'|'.join(_SERVICES)})\b", text) for text in messages]
-    return _SERVICES[ports[0][1]] if ports and all(ports) and ports[0] else ""
+        return setup_error(f"Loading {file}", output, self._environment.project.workspace)

@@ -15,7 +15,8 @@ exports.callers = function () {
   const frames = new Error().stack
   Error.prepareStackTrace = prepareStackTrace
   Error.stackTraceLimit = stackTraceLimit
-  return frames
+  // A stack asked for while another is being formatted comes as text.
+  return (Array.isArray(frames) ? frames : [])
     .map((frame) => frame.getFileName() || '')
     .map((file) => file.startsWith('file://') ? decodeURIComponent(file.slice(7).split('?')[0]) : file)
     .filter((file) => file && !file.startsWith(__dirname))

@@ -10,6 +10,10 @@ const { distortions } = require('./distort.cjs')
 const { Observer, watchSpawns } = require('./observe.cjs')
 const { startWatchdog } = require('./watchdog.cjs')
 
+// Whichever test comes first pays for the modules that load on first use.
+const WARM_UP_SECONDS = 3
+const BETWEEN_TESTS_SECONDS = 10
+
 const { parse, stringify } = JSON
 const clock = process.hrtime.bigint
 const exit = process.reallyExit.bind(process)
@@ -113,7 +117,7 @@ class Recorder {
     if (this.lines !== this.importLines) return
     this.lines = this.hookLines
     emit({ importLines: listed(this.importLines) })
-    this.allow(plan.seconds)
+    this.allow(plan.seconds + BETWEEN_TESTS_SECONDS)
     if (this.observer) this.observer.start()
   }
 
@@ -136,7 +140,7 @@ class Recorder {
     this.started = clock()
     this.lines = copied(this.hookLines)
     this.reseed(id)
-    this.allow(plan.seconds)
+    this.allow(plan.seconds + WARM_UP_SECONDS)
   }
 
   // `outcome` is `passed`, `skipped`, or `{ error }`.
@@ -147,7 +151,7 @@ class Recorder {
     emit({ case: { ...this.current, ...result, seconds, lines: listed(this.lines) } })
     this.current = null
     this.lines = this.hookLines
-    this.allow(plan.seconds)
+    this.allow(plan.seconds + BETWEEN_TESTS_SECONDS)
     if (plan.stopAtFailure && outcome.error !== undefined) this.stop()
   }
 

@@ -7,7 +7,9 @@ const { Recorder, plan, relative } = createRequire(import.meta.url)(`${process.e
 // Without isolation, one worker runs this for each of its files.
 const recorder = process[Symbol.for('testwright')] || (process[Symbol.for('testwright')] = new Recorder())
 recorder.attach(globalThis)
-recorder.stop = () => {}
+// Vitest's own `bail` skips the rest.
+let stopped = false
+recorder.stop = () => { stopped = true }
 
 const ids = new Map()
 const begun = new Set()
@@ -55,7 +57,7 @@ afterAll(() => {
   recorder.end('skipped')
   for (const [task, id] of ids) {
     if (errorAround(task)) recorder.blame(id, errorAround(task))
-    else if (!begun.has(task)) recorder.skipped(id)
+    else if (!begun.has(task) && !stopped) recorder.skipped(id)
   }
   // Vitest undoes these before the next test, if told to, rather than after the last.
   const { config } = globalThis.__vitest_worker__

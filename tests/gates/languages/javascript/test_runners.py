@@ -65,7 +65,9 @@ class Bench:
     def __init__(self, shape, folder, data_dir):
         export = "export" if shape.es_module else "module.exports ="
         self.shape = shape
-        self.change = changed("src/cost.js", *(t.replace("EXPORT", export) for t in (BEFORE, AFTER)))
+        self.change = changed(
+            "src/cost.js", *(t.replace("EXPORT", export) for t in (BEFORE, AFTER))
+        )
         existing = shape.file("it('charges', () => { assert.strictEqual(cost(1), 4) })", "{ cost }")
         files = {"package.json": shape.package, "test/cost.test.js": existing}
         self.toolchain = packages.set_up(folder, data_dir, files, self.change).toolchain
@@ -167,7 +169,11 @@ def test_bugs_distortions_and_the_base_fail_only_the_tests_that_notice(bench):
     assert statuses(distorted) == {"is free": Status.FAILED, "is vague": Status.PASSED}
     assert all(case.distorted for case in distorted.cases)
     assert unloadable.problem and not unloadable.cases and not head.load_errors
-    assert list(statuses(on_base.trials[0]).values()) == [Status.FAILED, Status.MISSING, Status.PASSED]
+    assert list(statuses(on_base.trials[0]).values()) == [
+        Status.FAILED,
+        Status.MISSING,
+        Status.PASSED,
+    ]
 
 
 def test_conditions_move_the_clock_and_a_broken_file_spares_the_others(bench):
