@@ -58,4 +58,4 @@ def _file(file: ProposedFile) -> str:
         added = insertion.text.replace("\r\n", "\n").strip("\n").split("\n")
         lines += [f"@@ {where} @@", *(f"+{line}" for line in added)]
     diff = block("\n".join(lines), "diff")
-    return f"Added to {code(file.path)}\n\n{diff}"
+    return f"In {code(file.path)}\n\n{diff}"

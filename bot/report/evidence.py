@@ -69,7 +69,8 @@ def on_base(result: OnBase | None) -> str:
 
 
 def catches(bugs: Sequence[str], medium: Medium) -> str:
-    listed = "; ".join(map(medium.prose, bugs[:_MOST_CATCHES]))
+    plainest = sorted(bugs, key=len)[:_MOST_CATCHES]
+    listed = "; ".join(medium.prose(bug) for bug in dict.fromkeys(bugs) if bug in plainest)
     more = len(bugs) - _MOST_CATCHES
     return f"{listed}; and {more} more" if more > 0 else listed or "–"
 
