@@ -7,8 +7,9 @@ from redis import Redis, RedisError
 from bot.doctor.findings import Finding, failed, ok, skipped, warning
 from bot.doctor.machine import install_hint, version_of
 from bot.forges.registry import check_forges
+from bot.jobs.dispatch import count_workers
 from bot.settings import Settings
-from bot.store import StoreError, connect
+from bot.store import Store, StoreError, connect
 from bot.store.connection import check_private
 from bot.store.server import find_server
 
@@ -16,11 +17,12 @@ from bot.store.server import find_server
 def check_redis(settings: Settings, *, needed: bool) -> list[Finding]:
     exposure = check_private(settings)
     try:
-        redis = connect(settings).redis
+        store = connect(settings)
     except StoreError as error:
         return [failed("redis", str(error)) if settings.redis_url else _own_server(needed)]
-    with redis:
-        return [*_server(redis), *([warning("redis", exposure)] if exposure else [])]
+    with store.redis:
+        findings = [*_server(store.redis), *([warning("redis", exposure)] if exposure else [])]
+        return [*findings, _workers(store)] if needed else findings
 
 
 def check_forge_access(settings: Settings) -> list[Finding]:
@@ -30,6 +32,13 @@ def check_forge_access(settings: Settings) -> list[Finding]:
     ]
     how = "`testwright setup github` or `testwright setup gitlab`"
     return findings or [skipped("forge", f"none is set up; to serve pull requests, run {how}")]
+
+
+def _workers(store: Store) -> Finding:
+    if count := count_workers(store):
+        return ok("workers", f"{count} running")
+    fix = "Start `testwright serve` or `testwright worker`."
+    return warning("workers", "none is running, so pull requests wait", fix)
 
 
 def _own_server(needed: bool) -> Finding:

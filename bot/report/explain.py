@@ -50,9 +50,12 @@ def _section(heading: str, body: str) -> str:
 
 def _facts(record: RunRecord) -> str:
     result, meta, request = record.result, record.meta, record.request
+    pull = str(record.table("pull").get("url", ""))
     facts = {
-        "Repository": code(str(meta.get("repository") or (request.repository if request else ""))),
-        "Pull request": code(str(meta.get("pull_request") or "")),
+        "Pull request": code(pull),
+        "Repository": code(request.repository.removeprefix("local:"))
+        if request and not pull
+        else "",
         "Title": text(request.title) if request else "",
         "Commits": f"{code(result.base[:12])} to {code(result.head[:12])}" if result.head else "",
         "Generator": text(" ".join(str(w) for w in (result.generator, meta.get("model")) if w)),

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from bot.examples import REPOSITORY_NAME, build_example, example_names
+from bot.forges.values import Repository
 from bot.request import Request
 from bot.runs.record import RunRecord
 from bot.settings import Settings
@@ -24,7 +25,7 @@ def find_source(
     cause = f"{named} does not hold them" if named else f"{request.repo} no longer holds them"
     if not named:
         try:
-            for made in _made_again(request, scratch, settings):
+            for made in _made_again(record, request, scratch, settings):
                 if _holding(made, commits):
                     return made
         except ExplainedError as error:
@@ -62,17 +63,18 @@ def _require_same_edits(record: RunRecord, repo: Path, settings: Settings) -> No
             )
 
 
-def _made_again(request: Request, scratch: Path, settings: Settings) -> list[Path]:
+def _made_again(
+    record: RunRecord, request: Request, scratch: Path, settings: Settings
+) -> list[Path]:
     if request.repository == REPOSITORY_NAME:
         return [build_example(scratch / name, name) for name in example_names()]
-    number = request.scope.removeprefix("pull-")
-    if not number.isdecimal():
+    if not (pull := record.table("pull")):
         return []
     from bot.forges.registry import open_hosts  # slow to import
 
-    for name, host in open_hosts(settings).items():
-        for repository in host.repositories() if request.repository.startswith(name) else ():
-            if repository.key == request.repository:
-                forge = host.open(repository)
-                return [forge.checkout(forge.pull(int(number)), scratch / "fetched").repo]
-    raise UsageError("the settings here reach no forge that has the repository")
+    repository = Repository.model_validate(pull["repository"])
+    host = open_hosts(settings).get(repository.forge)
+    if host is None:
+        raise UsageError(f"the settings here hold no credentials for {repository.forge}")
+    forge = host.open(repository)
+    return [forge.checkout(forge.pull(int(str(pull["number"]))), scratch / "fetched").repo]

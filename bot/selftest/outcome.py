@@ -19,7 +19,8 @@ class Tier(StrEnum):
 class Budget:
     max_seconds: float
     max_dollars: float
-    dollars: float | None = 0  # None once a run's price was unknown
+    dollars: float = 0
+    unpriced_runs: int = 0
     started: float = field(default_factory=time.monotonic)
 
     @property
@@ -32,21 +33,22 @@ class Budget:
 
     @property
     def dollars_left(self) -> float:
-        return 0 if self.dollars is None else max(0, self.max_dollars - self.dollars)
+        return max(0, self.max_dollars - self.dollars)
 
     @property
     def overrun(self) -> str:
         """Empty while within the budget."""
         if not self.seconds_left:
             return f"took {self.seconds:.0f} s of the {self.max_seconds:g} s allowed"
-        if self.dollars is None:
-            return f"spent an unknown sum, of the ${self.max_dollars:.2f} allowed"
         if self.dollars > self.max_dollars:
             return f"spent ${self.dollars:.3f} of the ${self.max_dollars:.3f} allowed"
         return ""
 
     def spend(self, dollars: float | None) -> None:
-        self.dollars = None if dollars is None or self.dollars is None else self.dollars + dollars
+        if dollars is None:
+            self.unpriced_runs += 1
+        else:
+            self.dollars += dollars
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Report:
     prefix: str
     observations: tuple[Observation, ...]
     seconds: float
-    dollars: float | None
+    dollars: float | None  # None if the cost of any run is unknown
 
     @property
     def failures(self) -> list[Observation]:

@@ -57,10 +57,19 @@ class SelfTest:
                     self._see(tier, skipped(tier, obstacle))
                 else:
                     self._attempt(tier, tier, partial(self._run_tier, tier, folder / tier))
-        if overrun := self._budget.overrun:
+        return self._close_the_books()
+
+    def _close_the_books(self) -> Report:
+        budget = self._budget
+        if budget.unpriced_runs:
+            detail = "a run's cost is unknown, so the dollar budget may have been passed"
+            fix = "Set the model's prices, and REDIS_URL to reach the live runs' records."
+            self._see("budget", warning("budget", detail, fix))
+        if overrun := budget.overrun:
             fix = "Raise TESTWRIGHT_SELFTEST_MAX_SECONDS or _MAX_DOLLARS, or run fewer tiers."
             self._see("budget", failed("over budget", overrun, fix))
-        return Report(self._prefix, tuple(self._seen), self._budget.seconds, self._budget.dollars)
+        dollars = None if budget.unpriced_runs else budget.dollars
+        return Report(self._prefix, tuple(self._seen), budget.seconds, dollars)
 
     def _run_tier(self, tier: Tier, folder: Path) -> list[Finding]:
         match tier:
