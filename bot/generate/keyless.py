@@ -11,7 +11,7 @@ from gates.languages.protocols import Difference, Exploration
 from gates.mutants import Mutant
 
 # The search is bounded by counts. This only stops one that a slow machine would never finish.
-_BACKSTOP_SECONDS = 300
+_BACKSTOP_SECONDS = 600
 _MOST_WARNINGS = 3
 _KEEPS_BEHAVIOUR = re.compile(
     r"^\W*(refactor|clean ?up|tidy|simplif|moderni[sz]e|reformat|rename|reorgani[sz]e|restructure"

@@ -82,7 +82,7 @@ def test_code_that_no_test_reaches_is_called_from_its_signature(reviewed):
     tests = "from shop import other\n\n\ndef test_other():\n    assert other() == 1\n"
     result, found = reviewed(before, after, tests)
     assert "assert discount(12) == 0.1" in added(result)
-    assert "assert discount(11) == 0.0" in added(result)
+    assert result.mutants.caught == result.mutants.missed_by_suite
     assert 'pytest.raises(ValueError, match="a count cannot be negative")' in added(result)
     assert found["differences"] == []
 

@@ -35,12 +35,6 @@ class TestModule:
         self._fixtures = _fixtures([*shared, *self._tree.body])
         self._autouse = [name for name, f in _fixtures(self._tree.body).items() if _is_autouse(f)]
 
-    @property
-    def is_unittest(self) -> bool:
-        """All its tests are methods of unittest's classes."""
-        owners = [owner for _, owner, _ in self._tests()]
-        return bool(owners) and all(owner and self._is_test_case(owner) for owner in owners)
-
     def probes(self, names: Collection[str] | None) -> list[Probe]:
         """From the named tests, or from all."""
         return [
@@ -62,10 +56,6 @@ class TestModule:
     def _bases(self, owner: ast.ClassDef) -> list[ast.ClassDef]:
         found = (self._scope.definition(last_name(base)) for base in owner.bases)
         return [b for b in found if isinstance(b, ast.ClassDef) and b.lineno < owner.lineno]
-
-    def _is_test_case(self, owner: ast.ClassDef) -> bool:
-        named = any(last_name(base).endswith("TestCase") for base in owner.bases)
-        return named or any(self._is_test_case(base) for base in self._bases(owner))
 
     def _members(self, owner: ast.ClassDef) -> dict[str, ast.stmt]:
         members: dict[str, ast.stmt] = {}

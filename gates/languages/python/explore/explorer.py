@@ -3,14 +3,12 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from gates.change import ChangedFile
-from gates.languages.protocols import Difference, Exploration, TestWriter
+from gates.languages.protocols import Difference, Exploration
 from gates.languages.python.environment import Environment
 from gates.languages.python.explore.choosing import covering, distinct, place_of
 from gates.languages.python.explore.contrasts import Finding, Kind
-from gates.languages.python.explore.existing import TestModule
 from gates.languages.python.explore.focus import focus_on
 from gates.languages.python.explore.modules import module_name
 from gates.languages.python.explore.rendering import TestFileDraft, reproduction
@@ -18,18 +16,19 @@ from gates.languages.python.explore.runs import Runs
 from gates.languages.python.explore.search import Search
 from gates.languages.python.explore.seeds import from_examples, from_tests, made_up
 from gates.languages.python.explore.shrinking import shrink
+from gates.languages.python.writing import PythonWriter
 from gates.mutants import Mutant
 from gates.values import Overlay
 
 _DIFFERENCES = 10
 _PINS = 6
-_NEAREST_FILES = 2
+_NEAREST = 2
 
 
 @dataclass(frozen=True)
 class PythonExplorer:
     environment: Environment
-    writer: TestWriter
+    writer: PythonWriter
 
     def explore(
         self,
@@ -42,7 +41,7 @@ class PythonExplorer:
         focus = focus_on(sources)
         runs = Runs(self.environment, base, focus, time.monotonic() + seconds)
         search = Search(runs)
-        nearest = [path for file in sources for path in self._nearest(file.path)]
+        nearest = [path for file in sources for path in self.writer.tests_for(file.path)[:_NEAREST]]
         probes = from_tests(self.environment, seeds, nearest)
         search.add([*probes, *from_examples(self.environment, sources)])
         search.add(made_up(self.environment, focus, search.unreached()))
@@ -81,10 +80,6 @@ class PythonExplorer:
             cut_short=runs.cut_short,
         )
 
-    def _nearest(self, source_path: str) -> list[str]:
-        paths = self.writer.nearest_tests(source_path)
-        return [path for path in paths if not path.endswith("conftest.py")][:_NEAREST_FILES]
-
     def _written(self, targets: Mapping[Finding, str]) -> tuple[dict[str, str], dict[Finding, str]]:
         """A file for each source file, and each finding's name in it."""
         drafts = {path: self._draft(path) for path in sorted(set(targets.values()))}
@@ -97,16 +92,7 @@ class PythonExplorer:
         return {path: draft.source() for path, draft in drafts.items() if path in used}, names
 
     def _draft(self, source_path: str) -> TestFileDraft:
-        """In the manner of the nearest tests."""
-        workspace = self.environment.project.workspace
-        nearest = self._nearest(source_path)
         module = module_name(source_path, self.environment.source_roots)
-        is_unittest = bool(nearest) and all(TestModule(workspace, p).is_unittest for p in nearest)
-        stem = PurePosixPath(module.replace(".", "/")).name
-        sample = workspace.read(nearest[0] if nearest else source_path) or b""
         return TestFileDraft(
-            path=self.writer.new_path(source_path),
-            own_packages=frozenset({module.partition(".")[0], "tests"}),
-            case_class=f"Test{stem.title().replace('_', '')}Behavior" if is_unittest else "",
-            double_quotes=sample.count(b'"') - 3 * sample.count(b'"""') >= sample.count(b"'"),
+            self.writer.new_path(source_path), module, self.writer.habits_for(source_path)
         )

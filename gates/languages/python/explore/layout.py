@@ -1,31 +1,11 @@
-"""Tidy source for projects that have no formatter to do it."""
+"""Short lines for projects that have no formatter to make them."""
 
 import ast
 import re
-import sys
-from collections.abc import Collection, Sequence
 
 from gates.languages.python.explore.trees import parse
 
 _WIDTH = 79
-
-
-def import_block(statements: Sequence[str], own_packages: Collection[str]) -> str:
-    """Grouped and ordered as isort would."""
-    names: dict[tuple[int, bool, str], set[str]] = {}
-    for statement in statements:
-        keyword, module, *rest = statement.split(" ", 3)
-        top = module.partition(".")[0]
-        group = 0 if top in sys.stdlib_module_names else 3 if not top else 1 + (top in own_packages)
-        is_from = keyword == "from"
-        key = (group, is_from, module if is_from else statement)
-        names.setdefault(key, set()).update(rest[1:])
-    groups: dict[int, list[str]] = {}
-    for (group, is_from, module), imported in sorted(names.items()):
-        ordered = sorted(imported, key=lambda name: (not name.isupper(), name[0].islower(), name))
-        line = f"from {module} import {', '.join(ordered)}" if is_from else module
-        groups.setdefault(group, []).append(line)
-    return "\n\n".join("\n".join(lines) for lines in groups.values())
 
 
 def wrapped(source: str) -> str:

@@ -11,11 +11,13 @@ from dataclasses import dataclass, field
 from textwrap import indent
 
 from gates.languages.python.explore.contrasts import Finding, Kind
-from gates.languages.python.explore.layout import import_block, wrapped
+from gates.languages.python.explore.layout import wrapped
 from gates.languages.python.explore.naming import name_for
 from gates.languages.python.explore.probes import Binding, Probe
 from gates.languages.python.explore.runs import ClassName
 from gates.languages.python.explore.trees import first_name, parse, reads
+from gates.languages.python.writing.habits import Habits
+from gates.languages.python.writing.imports import import_block, imported_by
 
 _LITERAL_IMPORTS = {
     **dict.fromkeys(("date", "time", "datetime", "timedelta"), "datetime"),
@@ -58,11 +60,17 @@ def legible(source: str, *, double_quotes: bool) -> str:
 @dataclass
 class TestFileDraft:
     path: str  # where such a file would go
-    own_packages: frozenset[str]
-    case_class: str  # the unittest class to write, or empty for plain functions
-    double_quotes: bool
+    module: str  # the one under test
+    habits: Habits
     _bindings: list[Binding] = field(default_factory=list)
     _tests: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def case_class(self) -> str:
+        """The unittest class to write, or empty for plain functions."""
+        subject = self.module.rpartition(".")[2].title().replace("_", "") + "Behavior"
+        suffix = self.habits.class_suffix
+        return (subject + suffix if suffix else f"Test{subject}") if self.habits.test_cases else ""
 
     def add(self, found: Finding, taken: Sequence[str]) -> str | None:
         """The test's name as in its id. None if the file means something else by a name in it."""
@@ -80,7 +88,10 @@ class TestFileDraft:
             number += 1
             name = f"{stem}_{number}"
         arguments = "self" if self.case_class else ", ".join(test.fixtures)
-        self._tests[name] = f"def {name}({arguments}):\n{indent(body, '    ')}"
+        returns = " -> None" if self.habits.annotated else ""
+        if self.habits.documented:
+            body = f'"""Pin {stem.removeprefix("test_").replace("_", " ")}."""\n{body}'
+        self._tests[name] = f"def {name}({arguments}){returns}:\n{indent(body, '    ')}"
         return prefix + name
 
     def source(self) -> str:
@@ -92,8 +103,11 @@ class TestFileDraft:
             methods = indent("\n\n".join(tests), "    ")
             tests = [f"class {self.case_class}(unittest.TestCase):\n{methods}"]
         code = wrapped("\n\n\n".join([*helpers, *tests]))
-        whole = f"{import_block(imports, self.own_packages)}\n\n\n{code}\n".lstrip()
-        return legible(whole, double_quotes=self.double_quotes)
+        imports += ["from __future__ import annotations"] * self.habits.future_annotations
+        items = [item for node in parse("\n".join(imports)).body for item in imported_by(node)]
+        block = import_block(items, {self.module.partition(".")[0], "tests"})
+        whole = f"{block.strip()}\n\n\n{code}\n".lstrip()
+        return legible(whole, double_quotes=self.habits.quote == '"')
 
     def _from_here(self, binding: Binding, probe: Probe) -> Binding:
         relative = re.match(r"from (\.+)(\S*) (import .*)", binding.text)

@@ -6,7 +6,7 @@ import enum
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 LONGEST = 240
@@ -30,6 +30,8 @@ def literal(value: Any, depth: int = 0) -> str:
         return f"float('{value}')"
     if value is None or kind in (bool, int, float, str, bytes):
         return repr(value)
+    if kind is type and value in (bool, int, float, str, bytes, list, tuple, dict, set):
+        return str(value.__name__)
     if kind is dict:
         pairs = (f"{literal(k, depth + 1)}: {literal(v, depth + 1)}" for k, v in value.items())
         return "{" + ", ".join(pairs) + "}"
@@ -77,8 +79,6 @@ def angles(value: Any) -> Iterator[tuple[str, Any]]:
     for name in [*getattr(value, "__dict__", ()), *slots][:MOST_ITEMS]:
         if not name.startswith("_") and hasattr(value, name) and not callable(value):
             yield f"@.{name}", getattr(value, name)
-    if isinstance(value, Sized) and not isinstance(value, (str, bytes)):
-        yield "len(@)", len(value)
 
 
 def readable(value: object) -> str | None:
