@@ -205,19 +205,20 @@ class _Merger:
         }
         if any(spot.node and spot.before and spot.node.lineno <= floor for spot in spots.values()):
             raise CannotShare
+        # Methods go first: a class and what follows it can end up after the same line.
+        moved = {node: self._move_into(host, node) for node, host in hosts.items() if host}
         if helpers and spots:
             parts = [(node, self._moved(node, "")) for node in helpers]
-            self._write(
-                min(spots.values(), key=self._line), join_statements(self.addition, parts, 2), 2
-            )
+            text = join_statements(self.addition, parts, gap=2)
+            self._write(min(spots.values(), key=self._line), text, gap=2)
         for original, node in tests:
-            given = [name for name, _ in self.naming.tests([original])]
-            if host := hosts[node]:
-                placed = self._move_into(host, node)
-            else:
-                self._write(spots[node], self._moved(node, ""), 2)
-                placed = [name for name, _ in self.naming.tests([node])]
-            self.placed.update(zip(given, placed, strict=True))
+            if node not in moved:
+                self._write(spots[node], self._moved(node, ""), gap=2)
+                moved[node] = self._test_names(node)
+            self.placed.update(zip(self._test_names(original), moved[node], strict=True))
+
+    def _test_names(self, node: ast.stmt) -> list[str]:
+        return [name for name, _ in self.naming.tests([node])]
 
     def _move_into(self, host: ast.ClassDef, node: ast.stmt) -> list[str]:
         members = self._new_members(node, host) if isinstance(node, ast.ClassDef) else [node]

@@ -113,9 +113,10 @@ def used(node: ast.AST) -> set[str]:
             name for part in ast.walk(node) if isinstance(part, ast.Global) for name in part.names
         }
         own = set().union(*map(bound, node.body))
-        return used_when_defined(node) | (inside - own) | shared | parameters(node)
+        by_name = strings(node) if "getfixturevalue" in attributes(node) else set()
+        return used_when_defined(node) | (inside - own) | shared | by_name | parameters(node)
     names = set().union(*map(used, ast.iter_child_nodes(node)))
-    if isinstance(node, ast.Call) and re.search("fixture|parametrize", ast.unparse(node.func)):
+    if isinstance(node, ast.Call) and "fixture" in ast.unparse(node.func):
         names |= {text for text in strings(node) if text.isidentifier()}
     return names
 

@@ -228,9 +228,13 @@ def test_a_function_joins_a_file_of_classes_and_its_strings_keep_their_value(mer
 
 
 def test_a_function_that_needs_fixtures_stays_out_of_a_test_case(merge):
-    assert merge(SUITE, "def test_io(tmp_path):\n    assert tax(tmp_path)\n")[1] == {
-        "test_io": "test_io"
-    }
+    needy, plain = (
+        "def test_io(tmp_path):\n    assert tax(1)\n",
+        "def test_b():\n    assert tax(2)\n",
+    )
+    merged, names = merge(SUITE, needy + plain)
+    assert names == {"test_io": "test_io", "test_b": "CostTest::test_b"}
+    assert merged.index("def test_b(self)") < merged.index("def test_io(tmp_path)")
 
 
 def test_an_automatic_fixture_serves_the_added_tests_alone(merge):

@@ -183,6 +183,14 @@ def test_a_local_variable_does_not_keep_an_import_of_its_name():
     assert pruned(text, "test_a").startswith("import os\n\n\ndef test_a")
 
 
+def test_text_in_a_table_keeps_a_name_only_where_fixtures_are_fetched_by_it():
+    text = (
+        "def cart(): ...\n@parametrize('name', ['cart'])\ndef test_a(name, request):\n    assert "
+    )
+    assert "def cart" not in pruned(text + "name", "test_a")
+    assert "def cart" in pruned(text + "request.getfixturevalue(name)", "test_a")
+
+
 @pytest.mark.parametrize(
     ("header", "encoding"), [("# -*- coding: latin-1 -*-\r\n", "latin-1"), ("", "utf-8-sig")]
 )
