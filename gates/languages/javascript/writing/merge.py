@@ -270,10 +270,7 @@ class _Merger:
         body = "\n\n".join(texts) + "\n"
         place = self._into.offset_of(after.last_line + 1) if after else 0
         if after and not self._into.text[:place].endswith("\n"):
-            # Ending the file's last line would change it, so the new lines go above its statement.
-            if after.parent_kind != "program":
-                raise _CannotShareError
-            place, after = self._into.offset_of(after.line), None
+            body = "\n" + body
         text = ("\n" * spaced + body) if after else (body + "\n" * spaced)
         return Edit(place, place, text.replace("\n", self._newline))
 

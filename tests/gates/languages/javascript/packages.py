@@ -6,10 +6,15 @@ from difflib import SequenceMatcher
 
 from bot.sandboxing import cache_folder, open_sandbox
 from bot.settings import Settings
+from gates.bench import Bench
 from gates.change import ChangedFile, Hunk
+from gates.judge import judge
 from gates.languages.javascript.language import JAVASCRIPT
 from gates.languages.protocols import Project
 from gates.options import ProjectOptions
+from gates.subject import Subject
+from gates.suite import measure_baseline
+from gates.verdicts import TestFile
 from gates.workspace import Workspace
 from tests.repos import make_change, source, write
 
@@ -57,3 +62,16 @@ def project_of(folder, data_dir, files, change, **options):
 
 def set_up(folder, data_dir, files, change, **options):
     return JAVASCRIPT.set_up(project_of(folder, data_dir, files, change, **options))
+
+
+def bench_of(folder, data_dir, files, change):
+    project = project_of(folder, data_dir, files, change)
+    tools, base = JAVASCRIPT.set_up(project), {change.path: change.before}
+    subject = Subject(project.workspace, JAVASCRIPT, tools, (change,), base)
+    return Bench(subject, measure_baseline(subject))
+
+
+def rejections(bench, files):
+    """By test name, the gate that rejected it, or None."""
+    given = [TestFile(path=path, content=source(text).encode()) for path, text in files.items()]
+    return {verdict.name: verdict.gate for verdict in judge(bench, given).verdicts}

@@ -1,0 +1,215 @@
+"""Repositories as people keep them."""
+
+import json
+
+import pytest
+
+from gates.errors import SetupError
+from gates.languages.javascript.language import JAVASCRIPT
+from gates.mutants import Fate
+from gates.trials import Session, Status
+from gates.verdicts import Gate, TestFile
+from tests.gates.languages.javascript import packages
+from tests.gates.languages.javascript.packages import changed, manifest, rejections
+from tests.repos import source
+
+COMMON = changed("src/a.js", "exports.big = (n) => n > 9\n", "exports.big = (n) => n >= 9\n")
+NODE_TEST = """
+    const assert = require('node:assert')
+    const { test } = require('node:test')
+    test('is big', () => assert.strictEqual(require('%s').big(10), true))
+"""
+
+
+def typed(path):
+    function = "export function big(n: number): boolean {\n  return n %s 9;\n}\n"
+    return changed(path, function % ">", function % ">=")
+
+
+def passes(toolchain, path, **settings):
+    (report,) = toolchain.run([Session((path,), **settings)])
+    assert not report.load_errors
+    return [case.status for case in report.trials[0].cases] == [Status.PASSED]
+
+
+def test_in_a_pnpm_workspace_the_package_that_owns_the_file_is_tested(tmp_path, data_dir):
+    def package(name, **others):
+        return manifest("vitest run", name=name, type="module", main="src/util.ts", **others)
+
+    test = "import { expect, it } from 'vitest'\nimport { big } from '../src/util'\n"
+    files = {
+        "package.json": manifest("pnpm -r test", packages.VITEST, packageManager="pnpm@8.15.9"),
+        "pnpm-workspace.yaml": "packages: ['packages/*']",
+        "packages/a/package.json": package("a", dependencies={"b": "workspace:*"}),
+        "packages/a/src/util.ts": "export { big } from 'b'",
+        "packages/a/test/util.test.ts": test + "it('is big', () => expect(big(9)).toBe(true))",
+        "packages/b/package.json": package("b", dependencies={"c": "workspace:*"}),
+        "packages/b/test/util.test.ts": test
+        + "import { ten } from 'c'\nit('is big', () => expect(big(ten)).toBe(true))",
+        "packages/c/package.json": package("c"),
+        "packages/c/src/util.ts": "export const ten = 10",
+    }
+    bench = packages.bench_of(tmp_path, data_dir, files, typed("packages/b/src/util.ts"))
+    assert [case.id for case in bench.baseline.green] == ["packages/b/test/util.test.ts::is big"]
+    assert {mutant.path for mutant in bench.baseline.unguarded} == {"packages/b/src/util.ts"}
+    path = bench.subject.writer.new_path("packages/b/src/util.ts")
+    assert path == "packages/b/test/util-2.test.ts"
+    table = "it.each([[8, false], [9, true]])('%i is %s', (n, is) => expect(big(n)).toBe(is))"
+    assert rejections(bench, {path: test + table}) == {"%i is %s": None}
+
+
+def test_jest_keeps_its_own_environment_aliases_and_type_checks(tmp_path, data_dir):
+    tools = packages.JEST | {"ts-jest": "29.4.15", "typescript": "5.6.3"}
+    script = "node --experimental-vm-modules node_modules/jest/bin/jest.js"
+    options = {"module": "esnext", "moduleResolution": "bundler", "target": "es2022", "types": []}
+    options |= {"strict": True, "skipLibCheck": True, "paths": {"@/*": ["./src/*"]}}
+    test = "import { expect, test } from '@jest/globals';\nimport { big } from '@/size';\n"
+    files = {
+        "package.json": manifest(script, tools, type="module"),
+        "tsconfig.json": json.dumps({"compilerOptions": options}),
+        "jest.config.js": """
+            export default {
+              preset: 'ts-jest/presets/default-esm',
+              testEnvironment: './environment.js',
+              moduleNameMapper: { '^@/(.*)$': '<rootDir>/src/$1' },
+            }
+        """,
+        "environment.js": """
+            import { TestEnvironment } from 'jest-environment-node'
+            export default class extends TestEnvironment {
+              async setup() { await super.setup(); this.global.TEN = 10 }
+            }
+        """,
+        "test/size.test.ts": test
+        + "declare const TEN: number;\ntest('is big', () => expect(big(TEN)).toBe(true));",
+    }
+    subject = packages.set_up(tmp_path, data_dir, files, typed("src/size.ts"))
+    assert subject.writer.nearest_tests("src/size.ts") == ["test/size.test.ts"]
+    assert passes(subject.toolchain, "test/size.test.ts", as_configured=True)
+    good, bad = (
+        TestFile(path=path, content=f"{test}test('a', () => expect(big({n})).toBe(true));".encode())
+        for path, n in (("test/good.test.ts", "9"), ("test/bad.test.ts", "'9'"))
+    )
+    assert passes(subject.toolchain, bad.path, overlay={bad.path: bad.content})
+    (problem,) = subject.toolchain.lint([good, bad])
+    assert (problem.tool, problem.path, problem.line) == ("tsc", bad.path, 3)
+
+
+def test_under_mocha_a_file_that_replaces_a_module_for_good_is_rejected(tmp_path, data_dir):
+    start = "const { expect } = require('chai')\nconst sinon = require('sinon')\n"
+    start += "const a = require('../src/a')\n"
+    files = {
+        "package.json": manifest("nyc mocha --bail -R dot", packages.MOCHA),
+        ".mocharc.json": '{"ui": "tdd", "spec": "spec/*.js"}',
+        "src/unit.js": "exports.unit = () => 'kg'",
+        "spec/a.js": start
+        + "test('unit', () => expect(require('../src/unit').unit()).equal('kg'))",
+    }
+    check = "test('%s', () => { expect(a.big(9)).to.equal(true) })"
+    stub = "sinon.stub(require('../src/unit'), 'unit')\n"
+    candidates = {"spec/b.js": start + stub + check % "stubs", "spec/c.js": start + check % "plain"}
+    bench = packages.bench_of(tmp_path, data_dir, files, COMMON)
+    assert rejections(bench, candidates) == {"stubs": Gate.CLEAN, "plain": None}
+
+
+def test_tests_that_load_built_code_see_each_planted_bug(tmp_path, data_dir):
+    scripts = {"test": "node --test", "build": "cp -r src dist"}
+    files = {
+        "package.json": manifest("", scripts=scripts),
+        "test/a.test.js": NODE_TEST % "../dist/a",
+    }
+    bench = packages.bench_of(tmp_path, data_dir, files, COMMON)
+    assert {result.fate for result in bench.baseline.mutants} == {Fate.KILLED, Fate.SURVIVED}
+    assert "`npm run build` ran before each run" in bench.subject.toolchain.notices[0]
+
+
+def test_a_package_with_no_tests_gets_node_test_in_a_test_folder(tmp_path, data_dir):
+    bench = packages.bench_of(tmp_path, data_dir, {"package.json": "{}"}, COMMON)
+    path = bench.subject.writer.new_path(COMMON.path)
+    assert path == "test/a.test.js"
+    test = source(NODE_TEST % "../src/a").replace("10", "9")
+    assert rejections(bench, {path: test}) == {"is big": None}
+
+
+LOCAL = {
+    "vendor/ten/package.json": '{"name": "ten", "version": "1.0.0"}',
+    "vendor/ten/index.js": "module.exports = 10",
+}
+LOCKS = {
+    "npm": {
+        "package-lock.json": json.dumps(
+            {
+                "lockfileVersion": 3,
+                "packages": {
+                    "": {"devDependencies": {"ten": "file:vendor/ten"}},
+                    "node_modules/ten": {"resolved": "vendor/ten", "link": True},
+                    "vendor/ten": {"version": "1.0.0", "dev": True},
+                },
+            }
+        )
+    },
+    "pnpm@8": {
+        "pnpm-lock.yaml": """
+            lockfileVersion: '6.0'
+            settings: {autoInstallPeers: true, excludeLinksFromLockfile: false}
+            devDependencies:
+              ten: {specifier: 'file:vendor/ten', version: 'file:vendor/ten'}
+            packages:
+              file:vendor/ten:
+                resolution: {directory: vendor/ten, type: directory}
+                name: ten
+                dev: true
+        """
+    },
+    "yarn@1": {"yarn.lock": '# yarn lockfile v1\n\n"ten@file:vendor/ten":\n  version "1.0.0"\n'},
+}
+
+
+@pytest.mark.parametrize("manager", LOCKS)
+def test_the_lock_file_chooses_the_manager_and_stays_as_it_is(tmp_path, data_dir, manager):
+    files = (
+        LOCAL
+        | LOCKS[manager]
+        | {"package.json": manifest("node --test", {"ten": "file:vendor/ten"})}
+    )
+    files["test/a.test.js"] = (NODE_TEST % "../src/a").replace("10", "require('ten')")
+    project = packages.project_of(tmp_path, data_dir, files, COMMON)
+    assert passes(JAVASCRIPT.set_up(project).toolchain, "test/a.test.js")
+    (lock,) = LOCKS[manager]
+    assert (project.workspace.tree / lock).read_bytes() == project.workspace.read(lock)
+    marks = {"npm": ".package-lock.json", "pnpm@8": ".modules.yaml", "yarn@1": ".yarn-integrity"}
+    assert (project.workspace.tree / "node_modules" / marks[manager]).exists()
+
+
+def test_a_yarn_workspace_links_to_the_copy_under_test(tmp_path, data_dir):
+    files = {
+        "package.json": manifest("node --test", workspaces=["libs/*"], packageManager="yarn@4.5.3"),
+        "libs/size/package.json": '{"name": "@shop/size", "main": "src/a.js"}',
+        "libs/size/test/a.test.js": NODE_TEST % "@shop/size",
+    }
+    change = COMMON.model_copy(update={"path": "libs/size/src/a.js"})
+    bench = packages.bench_of(tmp_path, data_dir, files, change)
+    assert Fate.KILLED in {result.fate for result in bench.baseline.mutants}
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"package.json": manifest("ava")}, "the tests run with ava"),
+        ({"package.json": "{"}, "package.json failed: it is not JSON"),
+        ({"package.json": manifest("jest")}, 'dependencies = ["jest"]'),
+        ({"package.json": manifest("mocha", {"mocha": "0.0.0-none"})}, "not have mocha@0.0.0-none"),
+        (
+            {"package.json": manifest("mocha", {"mocha": "6.2.3"}), **LOCKS["npm"]},
+            "the lock file does not match package.json",
+        ),
+        (
+            {"package.json": manifest("node --test"), "test/a.js": NODE_TEST % "../dist/a"},
+            "Loading test/a.js failed",
+        ),
+    ],
+)
+def test_a_package_that_cannot_be_set_up_is_told_why(tmp_path, data_dir, files, said):
+    with pytest.raises(SetupError) as caught:
+        packages.set_up(tmp_path, data_dir, files, COMMON)
+    assert said in str(caught.value)
