@@ -3,13 +3,8 @@
 import posixpath
 from dataclasses import dataclass
 
-from gates.languages.python.style.config_files import (
-    ConfigFiles,
-    Table,
-    folders_above,
-    join,
-    listed,
-)
+from gates.languages.python.install.files import join
+from gates.languages.python.style.config_files import ConfigFiles, Table, folders_above, listed
 from gates.languages.python.style.invocations import TOOLS, Invocation, invocations
 from gates.patterns import glob_matches, search
 

@@ -1,6 +1,5 @@
 """The project's configuration files. One that is missing or malformed reads as empty."""
 
-import configparser
 import posixpath
 import tomllib
 from collections.abc import Mapping
@@ -8,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from gates.languages.python.install.files import dig, parse_ini, upwards
 from gates.workspace import Workspace
 
 Table = Mapping[str, Any]
@@ -31,9 +31,7 @@ class ConfigFiles:
             return None
         if path not in self._parsed:
             self._parsed[path] = _parse(path, self.text(path))
-        found: Any = self._parsed[path]
-        for key in keys:
-            found = found.get(key) if isinstance(found, dict) else None
+        found = dig(self._parsed[path], *keys)
         return found if isinstance(found, dict) else None
 
 
@@ -44,10 +42,8 @@ def _parse(path: str, text: str) -> Table:
         if path.endswith((".yaml", ".yml", ".json")):
             loaded = yaml.safe_load(text)
             return loaded if isinstance(loaded, dict) else {}
-        ini = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
-        ini.read_string(text)
-        return {section: dict(ini[section]) for section in ini.sections()}
-    except (ValueError, RecursionError, AttributeError, configparser.Error, yaml.YAMLError):
+        return parse_ini(text)
+    except (ValueError, RecursionError, yaml.YAMLError):
         return {}
 
 
@@ -58,14 +54,9 @@ def listed(value: object) -> list[str]:
     return value.replace(",", " ").split() if isinstance(value, str) else []
 
 
-def join(folder: str, name: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, name))
-
-
 def folders_above(path: str) -> list[str]:
     """From the file's own folder up to the root, which is `.`."""
-    parts = path.split("/")[:-1]
-    return ["/".join(parts[:depth]) or "." for depth in range(len(parts), -1, -1)]
+    return upwards(posixpath.dirname(path))
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gates.languages.python.style.config_files import ConfigFiles, Table, is_within, join, listed
+from gates.languages.python.install.files import join
+from gates.languages.python.style.config_files import ConfigFiles, Table, is_within, listed
 from gates.patterns import glob_matches, search
 
 _HOOKS = {"ruff": "ruff check", "ruff-check": "ruff check", "ruff-format": "ruff format"}

@@ -3,8 +3,9 @@
 import posixpath
 import re
 
+from gates.languages.python.install.files import join
 from gates.languages.python.style.checks import Check, settings_of
-from gates.languages.python.style.config_files import ConfigFiles, folders_above, join
+from gates.languages.python.style.config_files import ConfigFiles, folders_above
 from gates.languages.python.style.source import Source
 from gates.patterns import glob_matches
 

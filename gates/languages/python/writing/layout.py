@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from gates.languages.python.environment import Environment
+from gates.languages.python.install.files import join
 from gates.languages.python.style.config_files import (
     ConfigFiles,
     Table,
     folders_above,
     is_within,
-    join,
     listed,
 )
 from gates.languages.python.writing.names import Naming

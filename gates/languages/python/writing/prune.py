@@ -14,7 +14,7 @@ from gates.languages.python.style.source import (
     join_statements,
     last_line,
 )
-from gates.languages.python.writing.imports import ImportNode
+from gates.languages.python.writing.imports import Imported, ImportNode, imported_by
 from gates.languages.python.writing.names import (
     Naming,
     acts_on,
@@ -47,6 +47,7 @@ class _Pruning:
     def text(self) -> str:
         kept = self._needed()
         names = set().union(*(used(slim) for slim in kept.values()))
+        names |= {f".{name}" for slim in kept.values() for name in attributes(slim)}
         parts = [
             (node, text)
             for node in self.body
@@ -144,11 +145,19 @@ class _Pruning:
         margin = source.margin(node.body[0].lineno)
         return source.text(source.kept_lines(node)[0], opening) + (members or f"{margin}pass\n")
 
+    def _is_used(self, alias: ast.alias, names: set[str]) -> bool:
+        """`names` holds attributes too, each after a dot."""
+        package, dot, submodule = alias.name.rpartition(".")
+        imports = [item for node in self.body for item in imported_by(node)]
+        if dot and not alias.asname and Imported(package) in imports:
+            return bound_by_alias(alias) in names and f".{submodule}" in names
+        return bound_by_alias(alias) in {*names, "*"}
+
     def _import_text(self, node: ImportNode, names: set[str]) -> str:
         text = self.source.statement(node)
         if getattr(node, "module", "") == "__future__" or re.search(r"noqa(?!: *E402$)", text):
             return text
-        aliases = [alias for alias in node.names if bound_by_alias(alias) in {*names, "*"}]
+        aliases = [alias for alias in node.names if self._is_used(alias, names)]
         if len(aliases) in (0, len(node.names)):
             return text if aliases else ""
         narrowed = copy.copy(node)

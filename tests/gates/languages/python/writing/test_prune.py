@@ -183,6 +183,13 @@ def test_a_local_variable_does_not_keep_an_import_of_its_name():
     assert pruned(text, "test_a").startswith("import os\n\n\ndef test_a")
 
 
+def test_a_submodule_is_imported_only_if_it_is_used():
+    text = (
+        "import shop\nimport shop.tax\nimport shop.keys\ndef test_a():\n    assert shop.tax.rate\n"
+    )
+    assert pruned(text, "test_a").startswith("import shop\nimport shop.tax\n\n\n")
+
+
 def test_text_in_a_table_keeps_a_name_only_where_fixtures_are_fetched_by_it():
     text = (
         "def cart(): ...\n@parametrize('name', ['cart'])\ndef test_a(name, request):\n    assert "
