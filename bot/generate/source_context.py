@@ -1,5 +1,6 @@
 """The code that the model reads: the change, and what it takes to predict its results."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,12 +15,14 @@ from gates.languages.protocols import Definition, Role
 _FOR_CHANGED_LINES = 90_000
 _FOR_CHANGED_DEFINITIONS = 36_000
 _FOR_RELATED_CODE = 27_000
-_FOR_THE_REST = 16_000
+_FOR_THE_REST = 18_000
 _AROUND_A_HUNK = 3
 _PIECE = 50  # lines
-_LONGEST_RELATED = 130  # lines
+_LONGEST_FROM_ELSEWHERE = 100  # lines
 _MOST_OTHER_FILES = 40
 _COMMON = 3  # a name with more definitions than this says little about what is called
+_ASSIGNS = re.compile(r"\w[^=]* = ")
+_REFERENCE = re.compile(r"(?<=[.@(])\w+|\w+(?=[(\[]|\.\w)|\w+[A-Z_]\w*")
 _CONSTRUCTORS = ("__init__", "__new__", "constructor")
 
 
@@ -29,6 +32,7 @@ class _Part:
     first: int
     last: int
     names: frozenset[str]  # what it defines
+    owner: str = ""  # its class
 
 
 def describe_sources(codebase: Codebase, targets: Sequence[ChangedFile]) -> tuple[str, list[str]]:
@@ -43,11 +47,7 @@ def describe_sources(codebase: Codebase, targets: Sequence[ChangedFile]) -> tupl
     for part in _related(codebase, targets, changed):
         excerpts.add(part.path, part.first, part.last, up_to=_FOR_RELATED_CODE)
     for file in targets:
-        hunks = [hunk.new_start for hunk in file.hunks] or [1]
-        for part in sorted(
-            _parts(codebase, file.path), key=lambda p: min(abs(p.first - line) for line in hunks)
-        ):
-            excerpts.add(part.path, part.first, part.last, up_to=_FOR_THE_REST)
+        _add_surroundings(excerpts, codebase, file)
     changes = {file.path: file for file in targets}
     listings = [
         f"## {path} ({_status(changes.get(path))})\n{excerpts.numbered(path, changes.get(path))}"
@@ -74,6 +74,14 @@ def _add_hunks(excerpts: Excerpts, file: ChangedFile) -> bool:
     return True
 
 
+def _add_surroundings(excerpts: Excerpts, codebase: Codebase, file: ChangedFile) -> None:
+    hunks = [hunk.new_start for hunk in file.hunks] or [1]
+    parts = _parts(codebase, file.path)
+    for part in sorted(parts, key=lambda p: min(abs(p.first - line) for line in hunks)):
+        if not excerpts.add(part.path, part.first, part.last, up_to=_FOR_THE_REST):
+            return
+
+
 def _changed_functions(codebase: Codebase, file: ChangedFile) -> list[Definition]:
     lines = sorted(codebase.subject.statements[file.path])
     counts = Counter(filter(None, (codebase.function_at(file.path, line) for line in lines)))
@@ -87,25 +95,31 @@ def _parts(codebase: Codebase, path: str) -> Iterator[_Part]:
         if definition.is_function and definition.first_line not in inside:
             inside.update(range(definition.first_line, definition.last_line + 1))
             owner, _, name = definition.name.rpartition(".")
-            names = {owner.rpartition(".")[2] if name in _CONSTRUCTORS else name}
-            yield _Part(path, definition.first_line, definition.last_line, frozenset(names))
+            owner = owner.rpartition(".")[2]
+            names = frozenset([owner if name in _CONSTRUCTORS else name])
+            yield _Part(path, definition.first_line, definition.last_line, names, owner)
     numbered = enumerate(codebase.lines(path), 1)
     for between, run in groupby(numbered, lambda e: bool(e[1].strip()) and e[0] not in inside):
         if between:
             lines = list(run)
-            assigned = (words(text.partition("=")[0]) for _, text in lines if " = " in text)
+            assigned = (words(text.partition("=")[0]) for _, text in lines if _ASSIGNS.match(text))
             yield _Part(path, lines[0][0], lines[-1][0], frozenset().union(*assigned))
+
+
+def _references(code: str) -> set[str]:
+    """The words that look like uses of a name, and not like prose."""
+    return set(_REFERENCE.findall(code))
 
 
 def _related(
     codebase: Codebase, targets: Sequence[ChangedFile], changed: Sequence[tuple[str, Definition]]
 ) -> list[_Part]:
     """What the changed code uses, what calls it and what builds its objects, closest first."""
-    on_changed_lines = words(
+    on_changed_lines = _references(
         "\n".join(codebase.text(file.path, n, n) for file in targets for n in file.lines)
     )
     used = on_changed_lines.union(
-        *(words(codebase.text(path, d.first_line, d.last_line)) for path, d in changed)
+        *(_references(codebase.text(path, d.first_line, d.last_line)) for path, d in changed)
     )
     functions = {short_name(d) for _, d in changed if not short_name(d).startswith("__")}
     owners = {name for _, d in changed for name in d.name.split(".")[:-1]}
@@ -118,19 +132,12 @@ def _related(
         for name in part.names
     }
     own = [file.path for file in targets]
-    others = (
-        path
-        for path in codebase.files_mentioning(functions | owners | assigned | used, Role.SOURCE)
-        if path not in own
-    )
-    parts = [
-        part
-        for path in (*own, *islice(others, _MOST_OTHER_FILES))
-        for part in _parts(codebase, path)
-        if part.last - part.first < _LONGEST_RELATED
-    ]
+    parts = [part for path in own for part in _parts(codebase, path)]
+    parts += _elsewhere(codebase, own, parts, functions | owners | assigned | used)
     defined = Counter(name for part in parts for name in part.names)
-    mentions = {part: words(codebase.text(part.path, part.first, part.last)) for part in parts}
+    mentions = {
+        part: _references(codebase.text(part.path, part.first, part.last)) for part in parts
+    }
     called = Counter(name for found in mentions.values() for name in found & (functions | assigned))
 
     def closeness(part: _Part) -> float:
@@ -140,6 +147,8 @@ def _related(
             3 * bool(names & on_changed_lines),
             3 * bool(part.names & owners),
             2 * bool(names & used),
+            2 * bool(part.names & functions and part.path in own),  # it overrides one
+            0.9 * (part.owner in owners),
             *(4 / (1 + called.get(name, 3) ** 0.5) for name in calls),
         )
         return float(score if part.path in own else score / 2)
@@ -147,3 +156,24 @@ def _related(
     scores = {part: closeness(part) for part in parts}
     close = [part for part in parts if scores[part] >= 0.7]
     return sorted(close, key=lambda p: (-scores[p], p.last - p.first, p.path, p.first))
+
+
+def _elsewhere(
+    codebase: Codebase, own: Sequence[str], known: Sequence[_Part], names: set[str]
+) -> list[_Part]:
+    """Short parts of neighbouring files, but for namesakes of what the changed files define."""
+    folders = {path.partition("/")[0] for path in own}
+    is_flat = any("/" not in path for path in own)
+    taken = {part.names for part in known}
+    paths = (
+        path
+        for path in codebase.files_mentioning(names, Role.SOURCE)
+        if path not in own and (path.partition("/")[0] in folders or is_flat)
+    )
+    return [
+        part
+        for path in islice(paths, _MOST_OTHER_FILES)
+        for part in _parts(codebase, path)
+        if part.last - part.first < _LONGEST_FROM_ELSEWHERE
+        and not (part.names and part.names in taken)
+    ]
