@@ -147,7 +147,7 @@ def _related(
             3 * bool(names & on_changed_lines),
             3 * bool(part.names & owners),
             2 * bool(names & used),
-            2 * bool(part.names & functions and part.path in own),  # it overrides one
+            2 * bool(names & functions and part.path in own),  # it overrides one
             0.9 * (part.owner in owners),
             *(4 / (1 + called.get(name, 3) ** 0.5) for name in calls),
         )
