@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 from itertools import groupby
+from textwrap import dedent
 
 from bot.generate.attempts import Attempt
 from bot.generate.codebase import Codebase, split_lines
@@ -21,16 +22,18 @@ from gates.mutants import Mutant, MutantKind
 _MOST_BUGS = 80
 _MOST_LEADS = 10
 _MOST_BROKEN = 5
+_MOST_FAILURES = 8  # of one test
 _LONGEST_TEXT = 4_000
 
 _REPAIR_RULES = """\
 For each, add to the plan's `diagnoses` an item such as {"id": "F1", "kind": "invalid_test"}:
 - `invalid_test`: the test itself is at fault (imports, set-up, syntax, or the reason given). Send \
-it again under the same name, mended. This is its only repair.
+it again under the same name, mended, with the same expected values and no new ones.
 - `wrong_expectation`: you predicted wrongly and the code is right. You may send it again under \
 the same name with the wrong rows or assertions removed, and nothing added.
 - `possible_bug`: the test is right and the code is not, by the standard for doubts. Add `line`, \
 `call`, `before`, `after` and `quote` as for a doubt, and do not send the test again.
+A test gets one repair. Assertions after the one that failed have not run yet, so check them too. \
 Never replace an expected value with the observed one, under any name: such a test is withheld. \
 If that check is needed, work out a different input for it in a new test."""
 
@@ -108,7 +111,8 @@ class Prompts:
         if survivors:
             wanted.append(
                 "Catch the bugs that are still unguarded with as few new lines as you can, in new "
-                "tests or cases with new names, and list under `skip` those that you cannot."
+                "tests or cases with new names, unless a repaired test will catch them. List under "
+                "`skip` those that cannot be caught."
             )
         if needs_base_failure:
             wanted.append("No kept test fails on the base yet. If the behaviour changed, add one.")
@@ -122,7 +126,7 @@ class Prompts:
         )
         asked = (f"- {warning.path}:{warning.line}: {warning.text}" for warning in questions)
         return self._prompt(
-            _section("Tests kept so far (do not send them again)", self._kept(kept)),
+            _section("Tests kept so far (do not send them again)", _kept(kept)),
             _section("Doubts already raised (no test may assert these results)", "\n".join(asked)),
             _section("Rejected tests", *map(_rejection, rejected), _REPAIR_RULES * bool(rejected)),
             _section("Planted bugs that are still unguarded", self._listed(survivors)),
@@ -237,23 +241,24 @@ class Prompts:
         )
         return _section("Leads", about, *listed) if listed else ""
 
-    def _kept(self, kept: Sequence[Attempt]) -> str:
-        listed = [
-            f"- {attempt.verdict.name}: {attempt.verdict.on_base} on the base, "
-            f"catches {len(attempt.verdict.catches)}"
-            for attempt in kept
-        ]
-        return "\n".join(listed) or "None."
+
+def _kept(kept: Sequence[Attempt]) -> str:
+    bodies = "\n\n".join(dedent(attempt.body) for attempt in kept)
+    return fenced(clipped(bodies, _LONGEST_TEXT)) if kept else "None."
 
 
 def _rejection(attempt: Attempt) -> str:
-    verdict = attempt.verdict
+    rows: dict[tuple[bool, str], list[str]] = {}
+    for failure in attempt.failures:
+        numbers = rows.setdefault((failure.passes_on_base, clipped(failure.message, 500)), [])
+        if failure.case is not None and not attempt.case:
+            numbers.append(str(failure.case + 1))
     notes = [
-        f"{'' if failure.case is None or attempt.case else f'Row {failure.case + 1} '}"
-        f"{'passes' if failure.passes_on_base else 'also fails'} on the base. On the head:\n"
-        + fenced(clipped(failure.message, 700))
-        for failure in attempt.failures[:4]
+        f"{'Row ' + ', '.join(numbers) if numbers else 'It'} {'passes' if passes else 'also fails'} "
+        f"on the base. On the head:\n{fenced(message)}"
+        for (passes, message), numbers in rows.items()
     ]
-    notes = [note[0].upper() + note[1:] for note in notes] or [clipped(verdict.reason, 900)]
+    verdict = attempt.verdict
     heading = f"## {attempt.label}: {verdict.name or 'a whole file'}, for {attempt.target}"
-    return "\n".join([heading, fenced(clipped(attempt.source, _LONGEST_TEXT)), *notes])
+    told = notes[:_MOST_FAILURES] or [clipped(verdict.reason, 900)]
+    return "\n".join([heading, fenced(clipped(attempt.source, _LONGEST_TEXT)), *told])
