@@ -19,7 +19,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
@@ -28,7 +28,6 @@ CPU_SECONDS = 3
 WALL_SECONDS = 30
 MOST_EVENTS = 200_000
 MOST_LOST = 5
-FORK_EVENTS = 2000
 RESTED = b" "  # follows the last result of a worker that stopped of its own accord
 FORBIDDEN = ("subprocess.", "os.system", "os.exec", "os.fork", "os.posix_spawn", "os.kill")
 NETWORK = ("socket.connect", "socket.bind", "socket.sendto", "socket.getaddrinfo")
@@ -40,43 +39,66 @@ class Unsuitable(BaseException):
     """The probe does something that no short, self-contained test should."""
 
 
+@cache
+def real_path(name: str) -> str:
+    return os.path.realpath(name)
+
+
 class Tracer:
     """Follows the watched functions line by line, and counts the work done everywhere."""
 
     def __init__(self, watched: list[tuple[str, int, int]]) -> None:
         self.watched = watched
-        self.files: dict[CodeType, int] = {}
+        # By the identity of a code object, whose hash is slow. Holding it keeps the identity unique.
+        self.known: dict[int, tuple[int, CodeType]] = {}
+        self.callers: dict[int, int] = {}  # the first to call each watched function
+        self.newly_met: list[int] = []
+        self.cached: dict[int, set[tuple[int, int, int]]] = {}
         self.start()
 
     def start(self) -> None:
         self.arcs: set[tuple[int, int, int]] = set()
         self.events = 0
 
+    def look_for_caches(self, run_again: Callable[[], object]) -> None:
+        """A function that a second run skips is cached. From now on its caller stands for it."""
+        first, met = self.arcs, self.newly_met
+        self.newly_met = []
+        run_again()
+        for number in set(met) - {arc[0] for arc in self.arcs}:
+            own = {arc for arc in first if arc[0] == number}
+            self.cached.setdefault(self.callers[number], set()).update(own)
+
     def function_of(self, code: CodeType) -> int:
-        name = os.path.realpath(code.co_filename)
+        name = real_path(code.co_filename)
         for number, (path, first, last) in enumerate(self.watched):
             if name == path and first <= code.co_firstlineno <= last:
                 return number
         return -1
 
-    def count(self) -> None:
+    def on_call(self, frame: FrameType, event: str, _: object) -> Any:
         self.events += 1
         if self.events > MOST_EVENTS:
             raise Unsuitable
-
-    def on_call(self, frame: FrameType, event: str, _: object) -> Any:
-        self.count()
-        number = self.files.get(frame.f_code)
-        if number is None:
-            number = self.files[frame.f_code] = self.function_of(frame.f_code)
+        key = id(frame.f_code)
+        if key not in self.known:
+            self.known[key] = self.function_of(frame.f_code), frame.f_code
+        if key in self.cached:
+            self.arcs |= self.cached[key]
+        number = self.known[key][0]
         if number < 0:
             return None
+        if number not in self.callers and frame.f_back:
+            self.callers[number] = id(frame.f_back.f_code)
+            self.newly_met.append(number)
         previous = 0
 
         def on_line(frame: FrameType, event: str, _: object) -> Any:
             nonlocal previous
             if event == "line":
-                self.count()
+                self.events += 1
+                if self.events > MOST_EVENTS:
+                    raise Unsuitable
                 self.arcs.add((number, previous, frame.f_lineno))
                 previous = frame.f_lineno
             return on_line
@@ -191,7 +213,7 @@ class Runner:
     def describe(self, error: BaseException) -> dict[str, Any]:
         trace, place, on_purpose = error.__traceback__, None, False
         while trace:
-            name = os.path.realpath(trace.tb_frame.f_code.co_filename)
+            name = real_path(trace.tb_frame.f_code.co_filename)
             if name.startswith(self.root + os.sep) and name.endswith(".py"):
                 place = [os.path.relpath(name, self.root), trace.tb_lineno]
                 line = linecache.getline(name, trace.tb_lineno)
@@ -252,19 +274,12 @@ def run_version(runner: Runner, version: dict[str, Any], apart: bool, results: P
     limit_time(0)
 
     def work(first: int) -> None:
-        met: set[int] = set()
-        for probe in probes[first:]:
+        for probe in probes[first : first + 1 if apart else None]:
             limit_time()
             result = runner.run(*probe)
-            # A function that a second run skips is cached, and would hide from later probes.
-            entered = functions_in(result)
-            is_spoiled = apart or (entered - met and entered - functions_in(runner.run(*probe)))
-            if result and is_spoiled:
-                result["events"] += FORK_EVENTS
+            if runner.tracer.newly_met and not apart:
+                runner.tracer.look_for_caches(partial(runner.run, *probe))
             out.write(json.dumps(result).encode() + b"\n")
-            if is_spoiled:
-                break
-            met |= entered
         out.write(RESTED)
 
     done = lost = 0
@@ -275,10 +290,6 @@ def run_version(runner: Runner, version: dict[str, Any], apart: bool, results: P
                 out.write(b"{}\n")
                 lines, lost = lines + written.read(), lost + 1
             done += lines.count(b"\n")
-
-
-def functions_in(result: dict[str, Any]) -> set[int]:
-    return {arc[0] for arc in result.get("arcs", ())}
 
 
 def main() -> None:
