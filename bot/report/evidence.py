@@ -1,12 +1,13 @@
 """What the tests were shown to do, and what became of the others."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from bot.proposal import OfferedTest
 from bot.report.findings import of_kind, with_place
 from bot.report.markdown import paragraphs, plural, table
 from bot.report.medium import Medium
-from bot.results import ChecklistItem, MutantCounts, RunResult, TestEntry, WarningKind
+from bot.results import ChecklistItem, MutantCounts, RunResult, RunWarning, TestEntry, WarningKind
 from gates.verdicts import Gate, OnBase
 
 _ON_BASE = {
@@ -21,6 +22,7 @@ _DIAGNOSES = {
     "possible_bug": "a possible bug",
 }
 _MOST_CATCHES = 2
+_MOST_NAMES = 3
 
 
 def what_they_show(result: RunResult, tests: Sequence[OfferedTest]) -> str:
@@ -96,7 +98,7 @@ def _pins(tests: Sequence[OfferedTest], medium: Medium) -> str:
 
 
 def render_details(result: RunResult, medium: Medium, *, rejected: bool = True) -> str:
-    unguarded = of_kind(result, WarningKind.UNGUARDED)
+    unguarded = _spread(of_kind(result, WarningKind.UNGUARDED))
     notices = of_kind(result, WarningKind.NOTICE)
     refused = [test for test in result.tests if not test.accepted and rejected]
     met = sum(bool(item.tests) for item in result.checklist)
@@ -107,7 +109,7 @@ def render_details(result: RunResult, medium: Medium, *, rejected: bool = True) 
         ),
         medium.fold(
             f"Rejected ({len(refused)})",
-            medium.listing(refused, lambda test: rejection(test, medium)),
+            medium.listing(_by_reason(refused), lambda tests: rejection(tests, medium)),
         ),
         medium.fold(
             f"Checklist ({met} of {len(result.checklist)} tested)",
@@ -120,22 +122,41 @@ def render_details(result: RunResult, medium: Medium, *, rejected: bool = True) 
     )
 
 
-def rejection(test: TestEntry, medium: Medium) -> str:
+def _spread(warnings: Sequence[RunWarning]) -> list[RunWarning]:
+    """Each line's first before any line's second, since the list may be cut short."""
+    seen: Counter[tuple[str | None, int | None]] = Counter()
+    turns = []
+    for warning in warnings:
+        seen[warning.path, warning.line] += 1
+        turns.append(seen[warning.path, warning.line])
+    return [warnings[index] for index in sorted(range(len(warnings)), key=turns.__getitem__)]
+
+
+def _by_reason(tests: Sequence[TestEntry]) -> list[list[TestEntry]]:
+    groups: dict[tuple[object, ...], list[TestEntry]] = {}
+    for test in tests:
+        groups.setdefault((test.gate, test.diagnosis, test.reason), []).append(test)
+    return list(groups.values())
+
+
+def rejection(tests: Sequence[TestEntry], medium: Medium) -> str:
+    """Of tests that share one reason."""
+    test = tests[0]
     if test.gate in (None, Gate.COULD_NOT_RUN):
         stage = "could not run" if test.gate else "withheld"
     else:
         stage = f"{str(test.gate).capitalize()} gate"
     diagnosis = f", taken for {_DIAGNOSES[test.diagnosis]}" if test.diagnosis else ""
-    return (
-        f"{medium.code(test.name or test.file)} ({stage}{diagnosis}): {medium.prose(test.reason)}"
-    )
+    names = ", ".join(medium.code(each.name or each.file) for each in tests[:_MOST_NAMES])
+    others = f" and {len(tests) - _MOST_NAMES} more" if len(tests) > _MOST_NAMES else ""
+    return f"{names}{others} ({stage}{diagnosis}): {medium.prose(test.reason)}"
 
 
 def _checklist_line(item: ChecklistItem, result: RunResult, medium: Medium) -> str:
     offered = {test.name for test in result.tests if test.offered}
     names = [name for name in item.tests if name in offered]
     if names:
-        state = ", ".join(map(medium.code, names[:3]))
+        state = ", ".join(map(medium.code, names[:_MOST_NAMES]))
     else:
         state = "a test passed, but adds nothing to the others" if item.tests else "no test"
     scenario = f"{medium.prose(item.scenario).rstrip('.')} ({item.kind.replace('_', ' ')})"

@@ -1,10 +1,11 @@
 """How each outcome reads. No two look alike, and a crash never passes for a clean result."""
 
 from bot.config import CONFIG_FILE
-from bot.report.findings import findings_of
+from bot.report.findings import findings_of, of_kind
 from bot.report.markdown import block, code, paragraphs, plural
 from bot.report.medium import Medium
-from bot.results import Outcome, RunResult
+from bot.results import Outcome, RunResult, WarningKind
+from gates.verdicts import Gate
 
 _TITLES = {
     Outcome.ALREADY_TESTED: "This change is already tested",
@@ -19,8 +20,16 @@ _TITLES = {
 def title(result: RunResult) -> str:
     count = len(result.proposal.tests) if result.proposal else 0
     words = _TITLES.get(result.outcome) or f"{plural(count, 'test')} for this change"
-    findings = len(findings_of(result))
+    if result.outcome is Outcome.ALL_REJECTED and _none_ran(result):
+        words = "The new tests could not be run"
+    # However many tests a change breaks, a reader takes them as one thing.
+    broken = len(of_kind(result, WarningKind.BREAKS_EXISTING_TEST))
+    findings = len(findings_of(result)) - max(broken - 1, 0)
     return f"{words} · {plural(findings, 'finding')}" if findings else words
+
+
+def _none_ran(result: RunResult) -> bool:
+    return {test.gate for test in result.tests} == {Gate.COULD_NOT_RUN}
 
 
 def heading(words: str, result: RunResult) -> str:

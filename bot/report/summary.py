@@ -45,6 +45,6 @@ def _verdicts(tests: list[TestEntry], medium: Medium) -> str:
         if test.accepted
     ]
     return paragraphs(
-        bullets(f"✗ {rejection(test, medium)}" for test in tests if not test.accepted),
+        bullets(f"✗ {rejection([test], medium)}" for test in tests if not test.accepted),
         table(["Accepted", "Without this change", "Catches"], rows) if rows else "",
     )

@@ -109,6 +109,16 @@ def test_the_checklist_shows_what_ended_with_a_test():
     assert "- ✓ Free: at 50 (boundary) – `test_1`\n- ✗ Weight: negative (error) – no test" in body
 
 
+def test_tests_that_could_not_run_do_not_pass_for_rejected_ones():
+    stuck = [
+        TestEntry(file="t.py", name=name, accepted=False, gate="could_not_run", reason="No disk.")
+        for name in "abcde"
+    ]
+    body = render_review(result("all_rejected", tests=stuck)).body
+    assert body.startswith("### The new tests could not be run")
+    assert "- `a`, `b`, `c` and 2 more (could not run): No disk.\n" in body
+
+
 def test_an_unknown_price_is_not_zero():
     assert "price unknown" in render_review(result(cost=Cost(calls=1, dollars=None))).body
 
