@@ -217,7 +217,8 @@ def _link_all(origin: Path, tree: Path, manifests: Sequence[Manifest], *, copy: 
     for manifest in manifests:
         name = inside(manifest.folder, "node_modules")
         source, target = origin / name, _own_folder(tree, name)
-        if not source.is_dir() or source.is_symlink() or any(target.iterdir()):
+        is_real = source.is_dir() and source.resolve() == origin.resolve() / name
+        if not is_real or any(target.iterdir()):
             continue
         if copy:
             shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)

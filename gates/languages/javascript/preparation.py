@@ -9,8 +9,15 @@ from gates.errors import SetupError
 from gates.languages.javascript.environment import Environment
 from gates.languages.javascript.install import install
 from gates.languages.javascript.launcher import Launcher
-from gates.languages.javascript.manifest import Manifest, inside, install_root, members, package_of
-from gates.languages.javascript.script import find_script
+from gates.languages.javascript.manifest import (
+    Manifest,
+    inside,
+    install_root,
+    members,
+    package_of,
+    read_manifest,
+)
+from gates.languages.javascript.script import scripted, unscripted
 from gates.languages.javascript.toolchain import JavaScriptToolchain
 from gates.languages.javascript.trial import TrialRun
 from gates.languages.javascript.writing.writer import JavaScriptWriter
@@ -24,10 +31,11 @@ _BUILD_SCRIPTS = ("pretest", "build", "compile", "prepare")
 def set_up(project: Project) -> Tools:
     package = package_of(project.workspace, project.sources[0].path)
     root = install_root(project.workspace, package)
+    script = scripted([read_manifest(project.workspace, folder) for folder in (package, root)])
     environment = Environment(project, package, root, install(project, root))
     if project.options.setup:
         _run_step(environment, project.options.setup, ".", "The `setup` command")
-    launcher = Launcher(environment, find_script(environment))
+    launcher = Launcher(environment, script or unscripted(environment))
     toolchain = JavaScriptToolchain(launcher)
     toolchain.notices += _runtime_notices(environment)
     writer = JavaScriptWriter(environment, launcher.script, toolchain.test_files())

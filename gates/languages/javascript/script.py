@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from gates.errors import SetupError
@@ -51,13 +51,17 @@ class TestScript:
         return compiled and (named or "test" in relative.split("/")[:-1])
 
 
-def find_script(environment: Environment) -> TestScript:
-    manifests = environment.manifests
+def scripted(manifests: Sequence[Manifest]) -> TestScript | None:
+    """Raises SetupError for a runner that is not supported."""
     for manifest in manifests:
         for words in _test_commands(manifest):
             if script := _read(words, manifest.folder):
                 return script
         _refuse_other_runner(manifest)
+    return None
+
+
+def unscripted(environment: Environment) -> TestScript:
     for runner in ("vitest", "jest", "mocha"):
         asked = any(
             spec.partition("@")[0] == runner for spec in environment.project.options.dependencies

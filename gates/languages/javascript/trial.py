@@ -122,7 +122,11 @@ class TrialRun:
         if is_over_budget or (self.trial.stop_at_failure and self._has_failure):
             return []
         left = [case for case in found if case not in self.cases]
-        if left and not results:
+        if left and not results and not (events.timed_out or events.failure):
+            message = "The project's test settings leave it out."
+            self.cases |= {case: CaseResult(case, Status.SKIPPED, message) for case in left}
+            left = []
+        elif left and not results:
             self.cases[left[0]] = self._unfinished(left.pop(0), events)
         unseen = [f for f in files if f not in {*map(file_of, found), *self.load_errors}]
         again = self._each(left) if self.apart else self._together(left)

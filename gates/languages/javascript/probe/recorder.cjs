@@ -13,6 +13,7 @@ const { startWatchdog } = require('./watchdog.cjs')
 // Whichever test comes first pays for the modules that load on first use.
 const WARM_UP_SECONDS = 3
 const BETWEEN_TESTS_SECONDS = 10
+const SKIPPED = { status: 'skipped', message: 'it is skipped, or expected to fail' }
 
 const { parse, stringify } = JSON
 const clock = process.hrtime.bigint
@@ -146,7 +147,7 @@ class Recorder {
   // `outcome` is `passed`, `skipped`, or `{ error }`.
   end (outcome) {
     if (!this.current) return
-    const result = typeof outcome === 'string' ? { status: outcome } : describeError(outcome.error, plan)
+    const result = outcome === 'passed' ? { status: outcome } : outcome === 'skipped' ? SKIPPED : describeError(outcome.error, plan)
     const seconds = Number(clock() - this.started) / 1e9
     emit({ case: { ...this.current, ...result, seconds, lines: listed(this.lines) } })
     this.current = null
@@ -156,7 +157,7 @@ class Recorder {
   }
 
   skipped (id) {
-    emit({ case: { id, status: 'skipped' } })
+    emit({ case: { id, ...SKIPPED } })
   }
 
   // For an error outside the test's own body, as in a suite's hook.

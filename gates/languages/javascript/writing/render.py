@@ -157,10 +157,9 @@ class Renderer:
         if isinstance(expect, Raises):
             lines = self._raises(call, expect, expected, target)
         else:
-            is_equals = isinstance(expect, Equals)
             tolerance = expect.tolerance if isinstance(expect, Equals) else 0
-            check = "near" if tolerance else "equals" if is_equals else expect.check
-            template = _CHECKS[check][{"expect": 1, "chai": 2}.get(library, 0)]
+            check = "equals" if isinstance(expect, Equals) else expect.check
+            template = _CHECKS["near" if tolerance else check][{"expect": 1, "chai": 2}.get(library, 0)]
             actual, receiver = (
                 (f"await {call}", f"(await {call})") if target.is_async else (call, call)
             )

@@ -21,7 +21,8 @@ AWKWARD = source("""
     const twice = (n) => (m) => n * m + +'2'
     function walk (items = [1, 2, 3]) {
       let sum = 0
-      outer: for (const item of items) if (item > 2) break outer; else if (item) sum += item; else continue
+      outer: for (const item of items)
+        if (item > 2) break outer; else if (item) sum += item; else continue
       do sum++; while (sum < 5)
       switch (sum) { case 5: sum -= 1; break; default: sum = 0 }
       ;[sum] = [sum ?? 0]
