@@ -76,11 +76,11 @@ def _to_ask_about(found: Exploration, pinned: Collection[Difference | None]) -> 
 
 
 def _warning(change: Difference) -> RunWarning:
-    call = change.call.rpartition("\n")[2].strip()
+    subject = "This code" if "\n" in change.call else f"`{change.call}`"
     effect = "worked before this change and now crashes" if change.crashes else "has a new result"
     return RunWarning(
         kind=WarningKind.BEHAVIOR_CHANGE,
-        text=f"`{call}` {effect}.",
+        text=f"{subject} {effect}.",
         path=change.path,
         line=change.line,
         reproduction=change.call,

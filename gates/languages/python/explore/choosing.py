@@ -64,4 +64,6 @@ def covering(kills: Sequence[Finding], count: int) -> list[Finding]:
 
 
 def _is_sensible(found: Finding) -> bool:
-    return found.probe.oddness <= _ODDEST and found.probe.size <= _LARGEST
+    # A mere pin has no difference from the base to make up for an odd input.
+    oddness = found.probe.oddness if found.against == "base" else found.oddness
+    return oddness <= _ODDEST and found.probe.size <= _LARGEST

@@ -42,13 +42,13 @@ class Finding:
     def oddness(self) -> int:
         """The probe's own, and more for a result that makes a weak or an awkward assertion."""
         contrast = self.contrast
-        says_little = contrast.after in ("None", "''", "[]", "{}", "()")
+        says_little = contrast.after in ("None", "''", "b''", "[]", "{}", "()")
         by_accident = self.against != "base" and contrast.kind is Kind.WORKS
         is_warning = contrast.kind is Kind.WARNS
         warns_besides = self.head.noisy or (bool(self.head.warnings) and not is_warning)
         has_empty_input = bool(_EMPTY_INPUT.search(self.probe.observed)) and not self.probe.note
         awkward = 3 * says_little + 3 * warns_besides + 2 * by_accident + 2 * has_empty_input
-        return self.probe.oddness + awkward + (contrast.view != "@")
+        return self.probe.oddness + awkward + 2 * contrast.view.startswith("@.")
 
     @property
     def cost(self) -> tuple[int, str]:

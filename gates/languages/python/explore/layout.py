@@ -10,6 +10,8 @@ _WIDTH = 79
 
 def wrapped(source: str) -> str:
     source = re.sub(r"(?m)^( *class .*:\n)\n", r"\1", source)
+    # A blank line after a nested definition, as after any other.
+    source = re.sub(r"(?m)^(( +)(?:def|class) .*\n(?:\2 .*\n|\n)*\2 .*\n)(?=\2\S)", r"\1\n", source)
     return "\n".join(part for line in source.split("\n") for part in _shorter(line))
 
 
@@ -19,7 +21,7 @@ def _shorter(line: str) -> list[str]:
     code = line.lstrip()
     margin = line.removesuffix(code)
     is_header = code.startswith("with ")
-    match parse(f"{code} pass" if is_header else code).body:
+    match parse(f"{code} pass" if is_header else code.removeprefix("@")).body:
         case [ast.Assert(test=ast.Compare(left=ast.Call() | ast.Attribute() as actual) as test)]:
             test.left = ast.Name("actual")
             return _in_two(margin, actual, f"assert {ast.unparse(test)}")

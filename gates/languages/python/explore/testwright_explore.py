@@ -49,7 +49,7 @@ class Tracer:
 
     def __init__(self, watched: list[tuple[str, int, int]]) -> None:
         self.watched = watched
-        # By the identity of a code object, whose hash is slow. Holding it keeps the identity unique.
+        # By a code object's identity, since its hash is slow. Holding it keeps that unique.
         self.known: dict[int, tuple[int, CodeType]] = {}
         self.callers: dict[int, int] = {}  # the first to call each watched function
         self.newly_met: list[int] = []

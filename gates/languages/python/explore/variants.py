@@ -126,7 +126,11 @@ def _borrowed_options(text: Text, options: Options) -> Iterator[tuple[Edit, _Cha
     for call in (node for node in ast.walk(text.tree) if isinstance(node, ast.Call)):
         for name, values in options.get(last_name(call), {}).items():
             for value in values[:3]:
-                yield from _with_keyword(text, call, name, _Change(value, 2, f"with {name}"))
+                yield from _with_keyword(text, call, name, _Change(value, 3, _given(name, value)))
+
+
+def _given(name: str, value: str) -> str:
+    return f"without {name}" if value in ("False", "None") else f"with {name}"
 
 
 def _with_keyword(
@@ -151,13 +155,13 @@ def _new_arguments(text: Text, focus: Focus) -> Iterator[tuple[Edit, _Change]]:
         for arg, default in target.new_parameters:
             for value in evident_values(arg, default, target.node):
                 is_guess = value.startswith("'") and value[1:-1] not in focus.words
-                change = _Change(value, 4 if is_guess else 1, f"with {arg.arg}")
+                change = _Change(value, 4 if is_guess else 1, _given(arg.arg, value))
                 yield from _with_keyword(text, call, arg.arg, change)
 
 
 def _changes(value: object, label: str, focus: Focus) -> Iterator[tuple[str, _Change]]:
     if isinstance(value, bool):
-        yield "flag", _Change(not value, 1, f"{'without' if value else 'with'} {label or 'flag'}")
+        yield "flag", _Change(not value, 2, _given(label or "flag", str(not value)))
     elif isinstance(value, int | float) and abs(value) < 1e30:
         for number, oddness in _numbers(value, focus):
             yield (
