@@ -28,7 +28,7 @@ class _RecordedReplies:
 
 class _NoSpending:
     def reserve(self, dollars: float) -> str:
-        return "a replay asks the model nothing, and the run holds no reply to this prompt"
+        return "a replay may spend nothing, and the run holds no reply to this prompt"
 
     def settle(self, reserved: float, spent: float) -> None:
         raise AssertionError("a replay reserves nothing")

@@ -54,4 +54,5 @@ def replay(
     show(render_replay(recorded, again, step))
     if out:
         write_folder(again, out)
-    raise typer.Exit(3 if result.failure else 0)
+    ended_inside_a_step = bool(resources.recorder.current_step)
+    raise typer.Exit(3 if result.failure or ended_inside_a_step else 0)
