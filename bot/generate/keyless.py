@@ -9,6 +9,7 @@ from bot.request import Resources
 from bot.results import Cost, RunWarning, WarningKind
 from gates.languages.protocols import Difference, Exploration
 from gates.mutants import Mutant
+from gates.verdicts import Gate
 
 # The search is bounded by counts. This only stops one that a slow machine would never finish.
 _BACKSTOP_SECONDS = 600
@@ -50,27 +51,25 @@ class KeylessGenerator:
         self.resources.checkpoint()
         candidates = [Candidate(target=path, source=text) for path, text in found.tests.items()]
         judged = assignment.judge(candidates) if candidates else []
-        pins = {
-            verdict.id: found.shown_by.get(verdict.name)
-            for result in judged
-            for verdict in result.verdicts
-            if verdict.accepted
-        }
-        unannounced = _KEEPS_BEHAVIOUR.search(assignment.request.title)
-        withheld = {test: _WITHHELD for test, change in pins.items() if change and unannounced}
-        pinned = [change for test, change in pins.items() if test not in withheld]
-        warnings = [_warning(change) for change in _to_ask_about(found, pinned)]
+        verdicts = [verdict for result in judged for verdict in result.verdicts]
+        pins = {each.id: found.shown_by.get(each.name) for each in verdicts if each.accepted}
+        if _KEEPS_BEHAVIOUR.search(assignment.request.title):
+            withheld, settled = {test: _WITHHELD for test, change in pins.items() if change}, []
+        else:
+            # Shown beside the test that pins it, or already by one of the author's tests.
+            shown = (each for each in verdicts if each.gate in (None, Gate.PROVES))
+            withheld, settled = {}, [found.shown_by.get(each.name) for each in shown]
+        warnings = [_warning(change) for change in _to_ask_about(found, settled)]
         if found.cut_short:
             text = f"The search for inputs stopped after {_BACKSTOP_SECONDS} seconds, unfinished."
             warnings.append(_notice(text))
         return Generation(warnings=tuple(warnings), withheld=withheld, pins=pins)
 
 
-def _to_ask_about(found: Exploration, pinned: Collection[Difference | None]) -> list[Difference]:
-    """One for each line. A difference that a test pins is shown with that test."""
+def _to_ask_about(found: Exploration, settled: Collection[Difference | None]) -> list[Difference]:
     by_line: dict[tuple[str, int], Difference] = {}
     for change in found.differences:
-        if change not in pinned:
+        if change not in settled:
             by_line.setdefault((change.path, change.line), change)
     return list(by_line.values())[:_MOST_WARNINGS]
 

@@ -27,11 +27,11 @@ PROJECT = """
 
 @pytest.fixture
 def reviewed(tmp_path, data_dir):
-    def run(before, after, tests, title="Fix the shop", isolate=True):
+    def run(before, after, tests, title="Fix the shop", isolate=True, new_tests=None):
         repo = tmp_path / "repo"
         if not repo.exists():
             base = {"pyproject.toml": PROJECT, "shop.py": before, "tests/test_shop.py": tests}
-            make_change(repo, base, {"shop.py": after})
+            make_change(repo, base, {"shop.py": after, "tests/test_shop.py": new_tests or tests})
         settings, recorder = Settings(data_dir=data_dir), Recorder()
         request = Request(
             repo=repo, base="main", repository="keyless-shop", title=title, generator="keyless"
@@ -68,6 +68,15 @@ def test_a_moved_boundary_is_pinned_with_its_before_and_after_on_every_run(revie
     repo = tmp_path / "repo"
     subprocess.run(["git", "apply"], cwd=repo, input=result.proposal.patch, check=True)
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=repo, check=True)
+
+
+def test_a_difference_that_the_authors_test_shows_is_not_asked_about(reviewed):
+    before = "def is_adult(age):\n    return age > 18\n"
+    tests = "from shop import is_adult\n\n\ndef test_child():\n    assert not is_adult(17)\n"
+    own = tests + "\n\ndef test_eighteen():\n    assert is_adult(18)\n"
+    result, found = reviewed(before, before.replace(">", ">="), tests, new_tests=own)
+    assert [change["call"] for change in found["differences"]] == ["is_adult(18)"]
+    assert (changes(result), result.outcome) == ([], Outcome.ALREADY_TESTED)
 
 
 def test_code_that_no_test_reaches_is_called_from_its_signature(reviewed):
