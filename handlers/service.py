@@ -4,6 +4,7 @@ import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
@@ -31,15 +32,21 @@ from handlers.gunicorn_server import free_address, run_gunicorn
 from handlers.web import create_app
 from handlers.webhooks.registry import open_receivers
 
-PIPELINE = Pipeline(review, prove_again)
-
+_PIPELINE = Pipeline(review, prove_again)
 # A job sits out a restart of Redis. Replaying a large append-only file can take as long.
 _PATIENCE_SECONDS = 60
 
 log = structlog.get_logger("service")
 
 
-def serve(settings: Settings, pipeline: Pipeline, host: str, port: int, workers: int) -> None:
+@dataclass(frozen=True)
+class Workers:
+    count: int
+    keep_state: bool = False
+    pipeline: Pipeline = _PIPELINE
+
+
+def serve(settings: Settings, host: str, port: int, workers: Workers) -> None:
     receivers, address = open_receivers(settings), free_address(host, port)
 
     def web() -> None:
@@ -47,26 +54,26 @@ def serve(settings: Settings, pipeline: Pipeline, host: str, port: int, workers:
         run_gunicorn(create_app(settings, store, receivers), address)
 
     supervisor = Supervisor()
-    children = [Child("web", web), *_prepare(settings, pipeline, workers)]
+    children = [Child("web", web), *_prepare(settings, workers)]
     with _redis(settings, supervisor) as own_redis:
-        log.info("serving", url=f"http://{address}", forges=list(receivers), workers=workers)
+        log.info("serving", url=f"http://{address}", forges=list(receivers), workers=workers.count)
         _supervise(settings, supervisor, children, own_redis)
 
 
-def run_workers(settings: Settings, pipeline: Pipeline, workers: int) -> None:
-    children = _prepare(settings, pipeline, workers)
+def run_workers(settings: Settings, workers: Workers) -> None:
+    children = _prepare(settings, workers)
     connect(settings)
-    log.info("working", workers=workers)
+    log.info("working", workers=workers.count)
     _supervise(settings, Supervisor(), children, [])
 
 
-def _prepare(settings: Settings, pipeline: Pipeline, workers: int) -> list[Child]:
+def _prepare(settings: Settings, workers: Workers) -> list[Child]:
     """Refuses bad settings now, and not on the first pull request."""
     warning = check_private(settings)
     configure_logging(settings)
     if warning:
         log.warning(warning)
-    if not workers:
+    if not workers.count:
         return []
     if not open_hosts(settings):
         raise UsageError("No forge is set up. Run `testwright setup github` or `… setup gitlab`.")
@@ -83,13 +90,17 @@ def _prepare(settings: Settings, pipeline: Pipeline, workers: int) -> list[Child
 
     def worker(*queues: str) -> None:
         store = Store(open_redis(settings, _PATIENCE_SECONDS), settings)
-        work(Services(settings, store, open_hosts(settings), pipeline), queues)
+        hosts = open_hosts(settings)
+        work(Services(settings, store, hosts, workers.pipeline, workers.keep_state), queues)
 
     # Reactions and approvals have processes of their own, so they never wait behind generation.
     return [
         Child("commands", partial(worker, COMMANDS, SWEEPS)),
         Child("approvals", partial(worker, APPROVALS, COMMANDS)),
-        *(Child(f"reviews-{n + 1}", partial(worker, APPROVALS, REVIEWS)) for n in range(workers)),
+        *(
+            Child(f"reviews-{n + 1}", partial(worker, APPROVALS, REVIEWS))
+            for n in range(workers.count)
+        ),
     ]
 
 

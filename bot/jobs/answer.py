@@ -57,7 +57,7 @@ def _generate(job: PullJob, task: Answer) -> None:
             state.taken = [*state.taken, task.comment][-_REMEMBERED["taken"] :]
             state.asks.append(Ask(comment=task.comment, guidance=task.command.text, head=pull.head))
     job.attempt.fence()
-    wanted = Review(repository=task.repository, number=task.number, sender=task.author)
+    wanted = Review(repository=task.repository, number=task.number)
     job.services.intake.submit(wanted, by_person=True)
 
 

@@ -44,6 +44,7 @@ class Services:
     store: Store
     hosts: Mapping[str, Host]
     pipeline: Pipeline
+    keep_state: bool = False
 
     @property
     def intake(self) -> Intake:

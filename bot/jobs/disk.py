@@ -13,6 +13,8 @@ from bot.sandboxing import trim_cache
 from bot.settings import Settings
 from gates.sandbox.output import remove_folder
 
+_KEPT_RUNS = 5
+
 
 def checkouts(settings: Settings) -> Path:
     return settings.data_dir.absolute() / "jobs"
@@ -46,6 +48,15 @@ def own_temporary_folder(settings: Settings, name: str) -> Iterator[None]:
         yield
 
 
+def keep(settings: Settings, name: str) -> None:
+    """Spares a claimed run's folders, in place of those of the oldest run that was spared."""
+    (checkouts(settings) / f"{name}.kept").touch()
+    # Run ids begin with their time.
+    for path in sorted(checkouts(settings).glob("*.kept"))[:-_KEPT_RUNS]:
+        path.unlink(missing_ok=True)
+        _remove(settings, path.stem)
+
+
 def clear_leftovers(settings: Settings) -> None:
     for path in checkouts(settings).glob("*.lock"):
         with suppress(BlockingIOError, FileNotFoundError), path.open() as lock:
@@ -74,6 +85,7 @@ def _remove(settings: Settings, name: str) -> None:
     if own.is_symlink():
         remove_folder(own.readlink())
         own.unlink()
-    remove_folder(own)
-    remove_folder(settings.data_dir / "work" / name)
+    if not own.with_name(f"{name}.kept").exists():
+        remove_folder(own)
+        remove_folder(settings.data_dir / "work" / name)
     own.with_name(f"{name}.lock").unlink(missing_ok=True)

@@ -12,13 +12,14 @@ def standing(pull: PullRequest) -> str:
 
 def anyone_may_have_pushed(job: PullJob, pull: PullRequest) -> bool:
     """If so, a writer's word covers only the head that they saw."""
-    return pull.is_fork or not _is_trusted(job, pull, None)
+    return not _is_trusted(job, pull, pusher=None)
 
 
 def _is_trusted(job: PullJob, pull: PullRequest, pusher: User | None) -> bool:
     """Only writers can push to the repository's own branches, but a fork has its own members."""
-    others = [pusher] if pull.is_fork and pusher and pusher.id != pull.author.id else []
-    return all(job.forge.can_write(user) for user in (pull.author, *others))
+    if pull.is_fork and not (pusher and job.forge.can_write(pusher)):
+        return False
+    return job.forge.can_write(pull.author)
 
 
 def reason_to_wait(job: PullJob, pull: PullRequest, pusher: User | None) -> str | None:

@@ -12,7 +12,7 @@ from bot.forges.errors import ForgeError, HeadMovedError
 from bot.forges.values import PullRequest, Status
 from bot.jobs.attempt import LaterError, OutOfTime, Superseded
 from bot.jobs.context import PullJob
-from bot.jobs.disk import claim, require_room
+from bot.jobs.disk import claim, keep, require_room
 from bot.report.status import render_progress
 from bot.request import Request, Resources
 from bot.results import Outcome, RunResult, StepFailure
@@ -101,8 +101,12 @@ def _run(job: PullJob, pull: PullRequest, work: Work, recorder: Recorder) -> Run
             replies=store.replies(job.repository.key),
             allowance=store.spending.allowance(job.repository.key, job.key),
             checkpoint=checkpoint,
+            keep_state=job.services.keep_state,
         )
-        return work(request, resources)
+        result = work(request, resources)
+        if resources.keep_state and result.outcome is Outcome.FAILED:
+            keep(settings, recorder.run_id)
+        return result
 
 
 def is_unchanged(then: PullRequest, now: PullRequest) -> bool:

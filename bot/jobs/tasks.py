@@ -44,7 +44,7 @@ class Review(PullTask):
     """Bring the review in line with the pull request, whatever has happened to it."""
 
     kind: Literal["review"] = "review"
-    sender: User | None = None  # of the latest event; None when a sweep found the change
+    sender: User | None = None  # of the latest event; None after a sweep or a command
 
     @property
     def place(self) -> Place:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from bot.settings import load_settings
+from handlers.cli.local import KeepState
 from handlers.cli.options import EnvFile
 
 
@@ -14,10 +15,11 @@ def serve(
     workers: Annotated[
         int, typer.Option(min=0, help="How many reviews run at once. 0 only takes webhooks.")
     ] = 2,
+    keep_state: KeepState = False,
     env_file: EnvFile = None,
 ) -> None:
     """Take webhooks and run workers, with a private Redis unless REDIS_URL is set."""
     settings = load_settings(env_file)
     from handlers import service
 
-    service.serve(settings, service.PIPELINE, host, port, workers)
+    service.serve(settings, host, port, service.Workers(workers, keep_state))

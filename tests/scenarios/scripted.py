@@ -194,8 +194,8 @@ def _note(request, kind, **facts):
 
 
 if __name__ == "__main__":
-    scripted, workers = Pipeline(review, prove_again), int(sys.argv[-1])
+    workers = service.Workers(int(sys.argv[-1]), pipeline=Pipeline(review, prove_again))
     if sys.argv[1] == "serve":
-        service.serve(load_settings(), scripted, "127.0.0.1", 0, workers)
+        service.serve(load_settings(), "127.0.0.1", 0, workers)
     else:
-        service.run_workers(load_settings(), scripted, workers)
+        service.run_workers(load_settings(), workers)

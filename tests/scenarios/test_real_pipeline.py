@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -9,8 +11,10 @@ from bot.examples import build_example
 from bot.runs.record import load_record
 from tests.fakes.forges import FAKES
 from tests.fakes.model import FakeModel, answer
+from tests.repos import git
 from tests.scenarios.world import live_review, open_world, posts
 
+EXISTING = "tests/test_shipping.py"
 BASE = {
     "shipping.py": """
         def cost(total):
@@ -20,12 +24,23 @@ BASE = {
         def is_heavy(kilos):
             return False
     """,
-    "tests/test_shipping.py": """
+    EXISTING: """
         from shipping import cost
 
 
         def test_small_orders_pay():
             assert cost(1) == 5
+    """,
+    # Tries to mark the cached environment, and fails if an earlier run's mark is there.
+    "conftest.py": """
+        import contextlib
+        import pathlib
+        import sys
+
+        mark = pathlib.Path(sys.prefix, "mark")
+        assert not mark.exists()
+        with contextlib.suppress(OSError):
+            mark.touch()
     """,
     "pytest.ini": "[pytest]\npythonpath = .\n",
 }
@@ -39,8 +54,18 @@ CHANGE = {
             return kilos > 20
     """
 }
+GENERATED = {f"api/m{n}_pb2.py": f"# @generated. DO NOT EDIT.\nN = {n}\n" for n in range(350)}
 TESTS = """
+    import pathlib
+    import subprocess
+
     from shipping import cost, is_heavy
+
+
+    def test_littering():
+        subprocess.Popen(["sleep", "86399"])
+        pathlib.Path("stray.txt").write_text("litter")
+        assert cost(60) == 0
 
 
     def test_free_from_fifty():
@@ -67,9 +92,17 @@ def real(tmp_path_factory, data_dir, model):
         yield world
 
 
+def command_lines():
+    lines = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            lines.append(path.read_bytes())
+    return lines
+
+
 def passing_tests(pull, folder):
     clone = pull.repo.clone(folder, pull.branch)
-    command = [sys.executable, "-m", "pytest", "-v", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", "-vv", "-p", "no:cacheprovider", "--noconftest"]
     done = subprocess.run(command, cwd=clone, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     return done.stdout
@@ -79,7 +112,7 @@ def passing_tests(pull, folder):
 def test_model_written_tests_survive_a_rebase_for_free_and_a_part_is_pushed(
     real, model, name, tmp_path
 ):
-    pull = real.forges[name].create_repo("acme/shipping", BASE).open_pull(CHANGE)
+    pull = real.forges[name].create_repo("acme/shipping", BASE).open_pull(CHANGE | GENERATED)
     real.settle()
     (review,) = posts(pull, "review")
     assert "2 tests" in review.body
@@ -94,6 +127,8 @@ def test_model_written_tests_survive_a_rebase_for_free_and_a_part_is_pushed(
     report = passing_tests(pull, tmp_path / "clone")
     assert ("free_from_fifty" in report, "heavy_above" in report) == (True, False)
     assert len(model.requests) == calls
+    assert git(pull.repo.folder, "show", "--format=", "--name-only", pull.head) == EXISTING
+    assert b"sleep\x0086399\x00" not in command_lines()
 
 
 @pytest.mark.parametrize("name", FAKES)

@@ -142,6 +142,7 @@ def test_a_push_behind_a_writers_request_is_not_covered_by_it(world, forge):
 def test_an_outsiders_push_to_a_writers_fork_waits(world, forge):
     pull = world.open(forge, fork=True)
     world.push(pull, shop(total=2), by="stranger")
+    pull.label("unsettling")
     world.sweep(pull.repo)
     assert world.runs(pull) == 1
 

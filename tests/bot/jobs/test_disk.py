@@ -4,7 +4,7 @@ import os
 import pytest
 
 from bot.jobs.attempt import LaterError
-from bot.jobs.disk import claim, require_room
+from bot.jobs.disk import claim, keep, require_room
 from bot.settings import Settings
 from gates.sandbox.output import disk_use
 
@@ -42,3 +42,14 @@ def test_disk_use_levels_off_over_interrupted_jobs_and_spares_what_is_in_use(tmp
 def test_a_worker_short_of_space_leaves_the_run_for_later(tmp_path):
     with pytest.raises(LaterError, match="free disk space"):
         require_room(Settings(_env_file=None, data_dir=tmp_path, min_free_mb=10**12))
+
+
+def test_only_the_last_five_kept_runs_stay(tmp_path):
+    settings = Settings(_env_file=None, data_dir=tmp_path, min_free_mb=0)
+    for name in "1234567":
+        with claim(settings, name):
+            (tmp_path / "work" / name).mkdir(parents=True)
+            keep(settings, name)
+    require_room(settings)
+
+    assert sorted(path.name for path in (tmp_path / "work").iterdir()) == list("34567")
