@@ -114,6 +114,8 @@ install_testwright() {
   uv=$(find_uv) || { say "Could not install uv. Install it yourself, then try again."; return 1; }
   say "Installing Testwright's Python packages into $venv"
   if ! (
+    # uv's own list of authorities lacks a company's, which pip and git would accept.
+    export UV_SYSTEM_CERTS=${UV_SYSTEM_CERTS:-1}
     cd "$root" &&
       { [ -x "$venv/bin/python" ] || "$uv" venv -q --allow-existing -p "$(find_python)" "$venv"; } &&
       "$uv" pip install -q --compile-bytecode -p "$venv" -c constraints.txt -e . "$@"

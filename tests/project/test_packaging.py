@@ -18,8 +18,8 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture
 def uv(data_dir):
     def run(*args):
-        cache = ("--cache-dir", data_dir / "packaging")
-        done = subprocess.run([find_uv_bin(), *cache, *args], capture_output=True, text=True)
+        options = ("--system-certs", "--cache-dir", data_dir / "packaging")
+        done = subprocess.run([find_uv_bin(), *options, *args], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
 
     return run
