@@ -24,6 +24,7 @@ from gates.values import Overlay
 _PROBE = Path(__file__).with_name("probe")
 _VITEST_FILES = ("vitest-main.mjs", "vitest-setup.mjs")
 _MAX_EVENTS = 64 * 2**20
+_LOAD_SECONDS = 120
 _BUILD_FIRST = 'sh -ec "$0" >&2 && exec "$@"'
 _JEST_VALUE_FLAGS = re.compile(
     r"-c|--(config|env|rootDir|roots|preset|\w*[pP]rojects|test[A-Z]\w+|setup\w+)"
@@ -45,7 +46,6 @@ class Launcher:
         self.environment, self.script = environment, script
         self.build = ""  # a command that must follow every edit to the source
         self.transpile_only = True
-        self.start_seconds = 120.0
         folder = Path(tempfile.mkdtemp(dir=environment.project.workspace.scratch)).resolve()
         self._probe, self._cache = folder / "probe", folder / "cache"
         shutil.copytree(_PROBE, self._probe)
@@ -68,7 +68,7 @@ class Launcher:
                 "support": [],
                 "sources": [],
                 "events": str(folder / "events"),
-                "startSeconds": self.start_seconds,
+                "startSeconds": _LOAD_SECONDS,
                 "asConfigured": launch.as_configured,
                 **launch.plan,
             }

@@ -25,6 +25,7 @@ from gates.languages.protocols import Project, Tools
 from gates.trials import Session, Trial
 
 _SAMPLES = 2
+_SECONDS = 240
 _BUILD_SCRIPTS = ("pretest", "build", "compile", "prepare")
 
 
@@ -81,35 +82,40 @@ class _Rehearsal:
             path for file in sources for path in writer.nearest_tests(file.path) if path in tests
         ]
         self._files = tuple(dict.fromkeys([*near, *tests]))[:_SAMPLES]
-        self._loads_build = any(writer.layout.imports_build(path) for path in self._files)
+        self._loads_copy = any(map(writer.layout.imports_another_copy, self._files))
 
     def hold(self) -> None:
-        if not self._files or self._works(run := self._run()):
+        """Files that still do not load may be red already, or broken: the baseline will tell."""
+        launcher, siblings = self._launcher, self._sibling_builds()
+        in_doubt = self._loads_copy or launcher.transpiles_typescript or siblings
+        if not self._files or not in_doubt or self._works(run := self._run()):
             return
-        if self._launcher.transpiles_typescript:
-            self._launcher.transpile_only = False
-            if self._works(run := self._run()):
-                return
-            self._launcher.transpile_only = True
-        if self._build_siblings() and self._works(run := self._run()):
+        for command, folder in siblings:
+            _run_step(self._environment, command, folder, f"`{command}` in {folder}")
+        if siblings and self._works(run := self._run()):
             return
+        if self._loads_copy:
+            if not self._builds_before_each_run():
+                raise self._explain(run)
+        elif launcher.transpiles_typescript:
+            launcher.transpile_only = False
+            launcher.transpile_only = not self._works(self._run())
+
+    def _builds_before_each_run(self) -> bool:
         own = self._environment.manifests[0]
-        if build := self._build_command(own):
-            folder = posixpath.relpath(own.folder, self._launcher.script.folder)
-            # A compiler that objects to a planted bug's types has still written its output.
-            self._launcher.build = f"cd {shlex.quote(folder)}; {build} || true"
-            if self._works(self._run()):
-                self._toolchain.notices.append(
-                    f"The tests load built code, so `{build}` ran before each run."
-                )
-                return
-            self._launcher.build = ""
-        # Files that do not load may be red already, or broken by the change: the baseline tells.
-        if self._loads_build:
-            raise self._explain(run)
+        if not (build := self._build_command(own)):
+            return False
+        folder = posixpath.relpath(own.folder, self._launcher.script.folder)
+        # A compiler that objects to a planted bug's types has still written its output.
+        self._launcher.build = f"cd {shlex.quote(folder)}; {build} || true"
+        notice = f"The tests load built code, so `{build}` ran before each run."
+        self._toolchain.notices.append(notice)
+        return len(self._run().load_errors) < len(self._files)
 
     def _run(self) -> TrialRun:
-        trial = Trial(cover=True, budget_seconds=self._launcher.start_seconds)
+        # A name that no test has: the files are loaded, and nothing else is done.
+        nothing = tuple(f"{file}::" for file in self._files)
+        trial = Trial(None if self._loads_copy else nothing, cover=True, budget_seconds=_SECONDS)
         session = Session(self._files, (trial,), watch=self._watch)
         ((run,),) = self._toolchain.complete([self._toolchain.trials(session)])
         return run
@@ -118,7 +124,7 @@ class _Rehearsal:
         if len(run.load_errors) == len(self._files):
             return False
         loaded = {*run.import_lines, *(path for case in run.cases.values() for path in case.lines)}
-        return not self._loads_build or not loaded.isdisjoint(self._watch)
+        return not self._loads_copy or not loaded.isdisjoint(self._watch)
 
     def _build_command(self, manifest: Manifest) -> str:
         scripts = manifest.table("scripts")
@@ -130,7 +136,8 @@ class _Rehearsal:
         ]
         return f"{self._environment.installed.manager.name} run {builds[0]}" if builds else ""
 
-    def _build_siblings(self) -> bool:
+    def _sibling_builds(self) -> list[tuple[str, str]]:
+        """The command and folder for each workspace that the package needs, innermost first."""
         environment = self._environment
         named = {m.name: m for m in members(environment.project.workspace, environment.root)}
         seen, order = {environment.package}, []
@@ -143,10 +150,7 @@ class _Rehearsal:
                     order.append(needed)
 
         visit(environment.manifests[0])
-        builds = [(command, m.folder) for m in order if (command := self._build_command(m))]
-        for command, folder in builds:
-            _run_step(environment, command, folder, f"`{command}` in {folder}")
-        return bool(builds)
+        return [(command, m.folder) for m in order if (command := self._build_command(m))]
 
     def _explain(self, run: TrialRun) -> SetupError:
         if not run.load_errors:

@@ -28,7 +28,10 @@ _DECLARES_GLOBALS = re.compile(rb"(?m)^/\*\s*(eslint-env|globals?)\s.*\*/")
 
 
 class Style:
-    def __init__(self, environment: Environment, test_files: Sequence[str]) -> None:
+    def __init__(
+        self, environment: Environment, test_files: Sequence[str], notices: list[str]
+    ) -> None:
+        self._notices = notices
         self._environment, self._test_files = environment, test_files
         self._workspace = environment.project.workspace
         self._tolerated: dict[tuple[str, str], set[str]] = {}
@@ -132,6 +135,9 @@ class Style:
             )
             for f in check.read(output)
         ]
+        notice = f"`{check.tool}` did not run to its end, so the tests were not checked with it."
+        if not done.ok and not found and notice not in self._notices:
+            self._notices.append(notice)
         return [(path, finding) for path, finding in found if path in paths]
 
     def _broken_already(self, check: Check, path: str) -> set[str]:

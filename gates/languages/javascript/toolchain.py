@@ -94,7 +94,7 @@ class JavaScriptToolchain:
 
     @cached_property
     def _style(self) -> Style:
-        return Style(self._environment, self.test_files())
+        return Style(self._environment, self.test_files(), self.notices)
 
 
 def _report(runs: list[TrialRun]) -> SessionReport:

@@ -64,17 +64,19 @@ class Layout:
                 )
         return resolve(specifier, importer, tracked)
 
-    def imports_build(self, test: str) -> bool:
-        """Whether it takes the package's code from somewhere that git does not hold."""
-        found = {
-            name: file
-            for name, file in self.imports(test).items()
-            if name.startswith(".") or name == self._manifest.name
-        }
-        has_source = any(file and role(file) is Role.SOURCE for file in found.values())
-        return not has_source and any(
-            file is None and not name.endswith(".json") for name, file in found.items()
-        )
+    def imports_another_copy(self, test: str) -> bool:
+        """Whether it takes the package's code only from a build, or from an installed release."""
+        own = self._manifest.name
+        named = self.imports(test)
+        files = [named[n] for n in named if (n[0] == "." or n == own) and not n.endswith(".json")]
+        is_shadowed = own in named and own in self._manifest.dependencies
+        code = [file for file in files if not file or role(file) is Role.SOURCE]
+        return is_shadowed or (bool(code) and all(not f or self._is_built(f) for f in code))
+
+    def _is_built(self, path: str) -> bool:
+        folder, _, rest = posixpath.relpath(path, self._package).partition("/")
+        origin = complete(inside(self._package, f"src/{rest}"), self._workspace.tracked)
+        return folder in ("dist", "build") or (folder in ("lib", "out") and origin is not None)
 
     def covering(self, source: str) -> list[str]:
         """Best first: named after it, then importing it most directly, then mentioning it most."""

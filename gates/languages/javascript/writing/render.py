@@ -159,7 +159,9 @@ class Renderer:
         else:
             tolerance = expect.tolerance if isinstance(expect, Equals) else 0
             check = "equals" if isinstance(expect, Equals) else expect.check
-            template = _CHECKS["near" if tolerance else check][{"expect": 1, "chai": 2}.get(library, 0)]
+            template = _CHECKS["near" if tolerance else check][
+                {"expect": 1, "chai": 2}.get(library, 0)
+            ]
             actual, receiver = (
                 (f"await {call}", f"(await {call})") if target.is_async else (call, call)
             )
