@@ -27,6 +27,7 @@ from gates.languages.python.install.venvs import (
     TREE_VARIABLE,
     installed_versions,
     join_venvs,
+    scripts_in,
     site_of,
 )
 from gates.sandbox.cache import Reach
@@ -165,7 +166,7 @@ def _join(uv: Uv, layers: _Layers, package: str, env: dict[str, str]) -> Path:
             with keeping_generated(project, folder, lambda _: True):
                 _run_setup(uv, layers, venv, package, env)
 
-    scripts = [sorted(path.name for path in venv.glob("bin/*")) for venv in layers.venvs]
+    scripts = list(map(scripts_in, layers.venvs))
     key: list[object] = [layers.interpreter.key, layers.sites, layers.roots, scripts]
     if setup:
         key += [setup, package, env, digest(project.workspace, lambda _: True)]

@@ -13,7 +13,7 @@ from gates.languages.python.install.locks import locked_commits, locked_versions
 from gates.languages.python.install.plan import Plan
 from gates.languages.python.install.requirements import name_of
 from gates.languages.python.install.uv import Uv, trouble
-from gates.languages.python.install.venvs import make_venv
+from gates.languages.python.install.venvs import installed_versions, make_venv, site_of
 from gates.sandbox.cache import Reach
 from gates.sandbox.command import Command, Completed
 from gates.sandbox.indexes import to_toml
@@ -22,6 +22,7 @@ from gates.sandbox.overlay import write_overlay
 
 _STEP = "Installing the dependencies"
 _MOST_LEFT_OUT = 5
+_NEWER_PYTEST = "pytest>=7,<8"
 _CULPRIT = re.compile(
     r"Failed to (?:download and )?build\s+`([\w.-]+)|[Bb]ecause\s+([\w.-]+)\S*\s+was\s+not\s+found"
     r"|no\s+versions?\s+of\s+([\w.-]+)|([\w.-]+)\S*\s+(?:has|have)\s+no\s+(?:usable\s+)?wheels"
@@ -74,6 +75,7 @@ class _Installer:
     reach: Reach
 
     def install(self, plan: Plan) -> list[str]:
+        """Gives up as little as it must, and returns a notice for each thing given up."""
         notices: list[str] = []
         while not (done := self._attempt(plan)).ok:
             if cause := trouble(done):
@@ -85,11 +87,20 @@ class _Installer:
                     notices.append(f"`{optional}` could not be installed, so tests ran without it.")
                 tests, guessed = _without(plan.tests, optional), _without(plan.guessed, optional)
                 plan = replace(plan, tests=tests, guessed=guessed)
+            elif plan.lock and not culprit:
+                notices.append(f"`{plan.lock}` contradicts the dependencies, so it was not used.")
+                plan = replace(plan, lock="")
             elif self.uv.project.options.setup and (plan.runtime or plan.tests or plan.lock):
                 notices = ["The usual install failed, so only the `setup` command was used."]
                 plan = replace(plan, runtime=[], tests=[], guessed=[], overrides=[], lock="")
             else:
                 raise _explain(culprit, done, self.uv.project.options.dependencies)
+        site = site_of(self.python.parents[1], self.interpreter)
+        pytest = installed_versions([site]).get("pytest", "")
+        if re.match(r"[0-6]\.", pytest) and _NEWER_PYTEST not in plan.overrides:
+            notices.append(f"pytest {pytest} is too old for Testwright, so pytest 7 ran the tests.")
+            overrides = [*_without(plan.overrides, "pytest"), _NEWER_PYTEST]
+            notices += self.install(replace(plan, overrides=overrides))
         return notices
 
     def _attempt(self, plan: Plan) -> Completed:
@@ -127,12 +138,11 @@ class _Installer:
         constraints = [*found.constraints, *locked_versions(self.files, plan.lock)]
         sources: Table = {name: {"index": index} for name, index in found.index_of.items()}
         sources |= {name: {"path": path} for name, path in found.archives.items()}
+        overrides = [*(line for line in plan.overrides if name_of(line) not in replaced), *chosen]
+        overridden = set(map(name_of, overrides))
         settings = {
-            "constraint-dependencies": [c for c in constraints if name_of(c) not in replaced],
-            "override-dependencies": [
-                *(line for line in plan.overrides if name_of(line) not in replaced),
-                *chosen,
-            ],
+            "constraint-dependencies": [c for c in constraints if name_of(c) not in overridden],
+            "override-dependencies": overrides,
             # A plugin may depend on the very package under test.
             "exclude-dependencies": own,
             "index": list(found.indexes.values()),

@@ -22,6 +22,7 @@ from gates.languages.python.install.uv import Uv, trouble
 from gates.languages.python.install.venvs import make_venv, site_of
 from gates.sandbox.bubblewrap import REPO
 from gates.sandbox.cache import Reach
+from gates.sandbox.command import TREE
 from gates.sandbox.output import read_regular, remove_folder
 from gates.workspace import Workspace
 
@@ -57,9 +58,11 @@ def build_package(uv: Uv, manifest: Manifest, interpreter: Interpreter) -> tuple
         venv = folder / "venv"
         python = make_venv(venv, interpreter)
         version = _tagged_version(workspace)
+        # From outside the tree, whose own settings may demand another version of uv.
+        install = ["--directory", str(venv), "pip", "install", "--no-deps", "-p", str(python)]
         with keeping_generated(project, folder, in_key):
             done = uv.run(
-                ["pip", "install", "--no-deps", "-p", str(python), "-e", f"./{manifest.folder}"],
+                [*install, "--editable", join(TREE, manifest.folder)],
                 tree=workspace.tree,
                 writable=[venv],
                 read_only=[interpreter.prefix],

@@ -55,8 +55,10 @@ def locked_versions(files: Files, lock: str) -> list[str]:
 
 def locked_commits(files: Files, lock: str) -> dict[str, str]:
     """By package, the commit that a dependency on a git branch is locked to."""
+    if lock.endswith("Pipfile.lock"):
+        return {}
     commits = {}
-    for package in tables(files.toml(lock), "package") if lock[-12:] != "Pipfile.lock" else ():
+    for package in tables(files.toml(lock), "package"):
         source = table(package, "source")
         commit = string(source, "resolved_reference") or string(package, "revision")
         if commit := commit or string(source, "git").partition("#")[2]:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from gates.languages.python.install.files import (
     Files,
     Table,
-    dig,
     join,
     parse_ini,
     string,
@@ -131,7 +130,7 @@ def _nox_installs(source: str) -> list[str]:
         if isinstance(session, ast.FunctionDef) and session.name in ("test", "tests", "unit"):
             for call in ast.walk(session):
                 if isinstance(call, ast.Call) and ast.unparse(call.func).endswith(".install"):
-                    words = [dig(vars(argument), "value") for argument in call.args]
+                    words = [word.value for word in call.args if isinstance(word, ast.Constant)]
                     text = re.sub(r"^(-[rce])\n", r"\1 ", "\n".join(strings(words)), flags=re.M)
                     lines += strings(text)
     return lines

@@ -61,7 +61,7 @@ def join_venvs(
     (own / "_testwright.pth").write_text(line.encode("ascii", "backslashreplace").decode())
     launcher = f"#!/bin/sh\n'''exec' \"{python}\" \"$0\" \"$@\"\n' '''\n".encode()
     for venv in scripts_of:
-        for script in sorted(venv.glob("bin/*")):
+        for script in scripts_in(venv):
             target = folder / "bin" / script.name
             if target.is_symlink() or target.exists():
                 continue
@@ -71,6 +71,10 @@ def join_venvs(
                 target.chmod(0o755)
             else:
                 target.symlink_to(script)
+
+
+def scripts_in(venv: Path) -> list[Path]:
+    return [] if (venv / "bin").is_symlink() else sorted(venv.glob("bin/*"))
 
 
 def installed_versions(sites: Sequence[Path]) -> dict[str, str]:
