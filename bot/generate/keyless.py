@@ -19,6 +19,9 @@ _KEEPS_BEHAVIOUR = re.compile(
     r"|speed up|optimi[sz]e|(style|perf|chore)[:(])|\bno (functional|behaviou?r\w*) change",
     re.IGNORECASE,
 )
+_CHANGES_BEHAVIOUR = re.compile(
+    r"\b(fix|add|allow|support|deprecat)(e[sd]|s|e)?\b|!:", re.IGNORECASE
+)
 _WITHHELD = "It would pin a change in behaviour, and the title announces none."
 
 
@@ -53,7 +56,7 @@ class KeylessGenerator:
         judged = assignment.judge(candidates) if candidates else []
         verdicts = [verdict for result in judged for verdict in result.verdicts]
         pins = {each.id: found.shown_by.get(each.name) for each in verdicts if each.accepted}
-        if _KEEPS_BEHAVIOUR.search(assignment.request.title):
+        if announces_no_change(assignment.request.title):
             withheld, settled = {test: _WITHHELD for test, change in pins.items() if change}, []
         else:
             # Shown beside the test that pins it, or already by one of the author's tests.
@@ -64,6 +67,10 @@ class KeylessGenerator:
             text = f"The search for inputs stopped after {_BACKSTOP_SECONDS} seconds, unfinished."
             warnings.append(_notice(text))
         return Generation(warnings=tuple(warnings), withheld=withheld, pins=pins)
+
+
+def announces_no_change(title: str) -> bool:
+    return bool(_KEEPS_BEHAVIOUR.search(title)) and not _CHANGES_BEHAVIOUR.search(title)
 
 
 def _to_ask_about(found: Exploration, settled: Collection[Difference | None]) -> list[Difference]:

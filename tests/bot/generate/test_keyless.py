@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from bot.generate.keyless import announces_no_change
 from bot.pipeline import review
 from bot.request import Request, Resources
 from bot.results import Outcome, WarningKind
@@ -114,6 +115,20 @@ def test_a_difference_under_a_refactoring_title_is_asked_about_and_not_pinned(re
     result, _ = reviewed(before, after, tests, title="refactor: use f-strings")
     assert [(w.before, w.after) for w in changes(result)] == [("'3 left'", "'3.5 left'")]
     assert result.proposal is None
+
+
+@pytest.mark.parametrize(
+    ("title", "expected"),
+    [
+        ("perf(parser): skip a copy", True),
+        ("Move the helpers (no functional change)", True),
+        ("Refactor the parser and fix empty input", False),
+        ("refactor!: return a tuple", False),
+        ("Round to the nearest unit", False),
+    ],
+)
+def test_a_title_announces_no_change_only_if_it_names_nothing_else(title, expected):
+    assert announces_no_change(title) is expected
 
 
 def test_results_that_depend_on_the_clock_chance_or_hash_order_are_not_offered(reviewed):

@@ -73,9 +73,12 @@ class TestFileDraft:
         return (subject + suffix if suffix else f"Test{subject}") if self.habits.test_cases else ""
 
     def add(self, found: Finding, taken: Sequence[str]) -> str | None:
-        """The test's name as in its id. None if the file means something else by a name in it."""
+        """The test's name as in its id. None if it can't be written, or can't share the file."""
         test = _Test(found, bool(self.case_class))
-        body = test.body()
+        try:
+            ast.parse(body := test.body())
+        except (SyntaxError, ValueError):  # the code under test can spoil what the sandbox reports
+            return None
         needed = [self._from_here(part, found.probe) for part in test.bindings]
         clash = any(_clash(new, old) for new in needed for old in self._bindings)
         if clash or (self.case_class and test.fixtures):

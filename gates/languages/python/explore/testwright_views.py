@@ -7,6 +7,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping
+from keyword import iskeyword
 from typing import Any
 
 LONGEST = 240
@@ -77,7 +78,8 @@ def angles(value: Any) -> Iterator[tuple[str, Any]]:
         yield "str(@)", str(value)
     slots = getattr(type(value), "__slots__", ())
     for name in [*getattr(value, "__dict__", ()), *slots][:MOST_ITEMS]:
-        if not name.startswith("_") and hasattr(value, name) and not callable(value):
+        is_public = name.isidentifier() and not name.startswith("_") and not iskeyword(name)
+        if is_public and hasattr(value, name) and not callable(value):
             yield f"@.{name}", getattr(value, name)
 
 
