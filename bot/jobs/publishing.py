@@ -68,18 +68,17 @@ def finish(job: PullJob, pull: PullRequest, state: PullState) -> None:
 
 
 def retire(job: PullJob, live: LiveReview | None, posts: list[Post]) -> None:
-    """Shrinks every review to a line and withdraws its suggestions, unless it is still live."""
-    closure = live.closure if live else None
+    """Shrinks each review that is no longer live to a line, and withdraws what is not on offer."""
     for post in posts:
-        is_latest = live is not None and post.name.partition("/")[0] == live.series
-        if post.kind not in ("review", "suggestion") or (is_latest and not closure):
-            continue
-        if post.kind == "suggestion":
+        own = live if live and post.name.partition("/")[0] == live.series else None
+        if post.kind == "suggestion" and (not own or own.closure or not own.tests):
             line = replies.SUGGESTION_WITHDRAWN
-        elif live and closure and is_latest:
-            line = render_superseded(live.result, why=closure.verdict)
-        else:
+        elif post.kind == "review" and not own:
             line = render_superseded(None)
+        elif post.kind == "review" and own and own.closure:
+            line = render_superseded(own.result, why=own.closure.verdict)
+        else:
+            continue
         with job.optional("shrinking a review"):
             job.writer.edit(job.number, post.comment.id, marked(line, "retired", post.name))
 

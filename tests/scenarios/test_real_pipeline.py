@@ -75,8 +75,12 @@ TESTS = """
     def test_heavy_above_twenty():
         assert [is_heavy(20), is_heavy(21)] == [False, True]
 """
-# Fails on purpose, so that all that it saw goes into the review and the run's record.
-SNOOP = "env; cat /proc/[0-9]*/environ .git/config ~/.gitconfig; echo snooped; exit 1"
+# Every secret of the stand-ins holds one of these words. It fails so that its answer is posted.
+SNOOP = (
+    "(env; cat /proc/[0-9]*/environ .git/config ~/.gitconfig) >/tmp/seen 2>&1; "
+    "echo paths $(grep -acm1 PATH= /tmp/seen), "
+    'secrets $(grep -acE "dumm[y]|gh[s]_|glpa[t]|PRIVAT[E]" /tmp/seen); exit 1'
+)
 
 
 @pytest.fixture(scope="module")
@@ -141,10 +145,9 @@ def test_code_in_a_run_finds_none_of_the_workers_secrets(real, model, name):
     store = real.service.store
     result = store.pulls.load(f"{pull.repo.reference.key}/1").live.result
     record = load_record(store.runs.load(result.run_id))
-    seen = live_review(pull) + record.model_dump_json()
-    assert "snooped" in record.result.failure.output
-    assert "dummy" not in seen + real.service.log
-    assert "[redacted]" not in seen
+    assert "paths 1, secrets 0" in live_review(pull)
+    told = live_review(pull) + record.model_dump_json() + real.service.log
+    assert not [secret for secret in real.service.settings.secrets() if secret in told]
     assert len(model.requests) == calls
 
 
