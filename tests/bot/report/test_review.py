@@ -124,8 +124,8 @@ def test_an_unknown_price_is_not_zero():
 
 
 def test_a_large_review_drops_detail_before_tests():
-    noisy = REJECTED.model_copy(update={"reason": "long " * 1000})
-    review = render_review(result(tests=(noisy,) * 100, warnings=(BUG,)), max_bytes=3000)
+    noisy = [REJECTED.model_copy(update={"reason": f"long {n} " * 500}) for n in range(20)]
+    review = render_review(result(tests=noisy, warnings=(BUG,)), max_bytes=3000)
     assert review.shown == (1, 2)
     assert "Free from 50." in review.body
     assert "test_weak" not in review.body
