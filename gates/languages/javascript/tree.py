@@ -37,6 +37,9 @@ _UNKNOWN_TO_GRAMMAR = re.compile(
 )
 
 
+_OLD_IMPORT_ATTRIBUTES = re.compile(r"""(?<=['"] )assert(?= \{)""")
+
+
 class Node:
     """Offsets count characters, and lines count from 1."""
 
@@ -224,7 +227,7 @@ class Source:
     @cached_property
     def error(self) -> str:
         """The grammar repairs an unclosed bracket with a token of no width, not with an error."""
-        stack = self.root.children[::-1]
+        stack = [self.root] if self.root.kind == "ERROR" else self.root.children[::-1]
         while stack:
             node = stack.pop()
             if node.kind == "ERROR":
@@ -248,8 +251,8 @@ def parse(content: bytes, path: str) -> Source:
         text, encoding = content.decode(), "utf-8"
     except UnicodeDecodeError:
         text, encoding = content.decode("latin-1"), "latin-1"
-    grammar, known = "javascript", text
+    grammar, known = "javascript", _OLD_IMPORT_ATTRIBUTES.sub("with  ", text)
     if is_typescript(path):
         grammar = "tsx" if path.endswith("x") else "typescript"
-        known = _UNKNOWN_TO_GRAMMAR.sub(lambda match: re.sub(r"\S", " ", match[0]), text)
+        known = _UNKNOWN_TO_GRAMMAR.sub(lambda match: re.sub(r"\S", " ", match[0]), known)
     return Source(path, text, encoding, Node(SgRoot(known, grammar).root()))

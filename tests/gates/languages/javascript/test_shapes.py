@@ -13,11 +13,11 @@ from tests.gates.languages.javascript import packages
 from tests.gates.languages.javascript.packages import changed, manifest, rejections
 from tests.repos import source
 
-COMMON = changed("src/a.js", "exports.big = (n) => n > 9\n", "exports.big = (n) => n >= 9\n")
+COMMON = changed("src/a.js", "exports.big = (n) => n > 10\n", "exports.big = (n) => n >= 10\n")
 NODE_TEST = """
     const assert = require('node:assert')
     const { test } = require('node:test')
-    test('is big', () => assert.strictEqual(require('%s').big(10), true))
+    test('is big', () => assert.strictEqual(require('%s').big(11), true))
 """
 
 
@@ -105,7 +105,7 @@ def test_under_mocha_a_file_that_replaces_a_module_for_good_is_rejected(tmp_path
         "spec/a.js": start
         + "test('unit', () => expect(require('../src/unit').unit()).equal('kg'))",
     }
-    check = "test('%s', () => { expect(a.big(9)).to.equal(true) })"
+    check = "test('%s', () => { expect(a.big(10)).to.equal(true) })"
     stub = "sinon.stub(require('../src/unit'), 'unit')\n"
     candidates = {"spec/b.js": start + stub + check % "stubs", "spec/c.js": start + check % "plain"}
     bench = packages.bench_of(tmp_path, data_dir, files, COMMON)
@@ -116,10 +116,10 @@ def test_tests_that_load_built_code_see_each_planted_bug(tmp_path, data_dir):
     scripts = {"test": "node --test", "build": "cp -r src dist"}
     files = {
         "package.json": manifest("", scripts=scripts),
-        "test/a.test.js": NODE_TEST % "../dist/a",
+        "test/a.test.js": (NODE_TEST % "../dist/a").replace("11", "10"),
     }
     bench = packages.bench_of(tmp_path, data_dir, files, COMMON)
-    assert {result.fate for result in bench.baseline.mutants} == {Fate.KILLED, Fate.SURVIVED}
+    assert {result.fate for result in bench.baseline.mutants} == {Fate.KILLED}
     assert "`npm run build` ran before each run" in bench.subject.toolchain.notices[0]
 
 
@@ -127,7 +127,7 @@ def test_a_package_with_no_tests_gets_node_test_in_a_test_folder(tmp_path, data_
     bench = packages.bench_of(tmp_path, data_dir, {"package.json": "{}"}, COMMON)
     path = bench.subject.writer.new_path(COMMON.path)
     assert path == "test/a.test.js"
-    test = source(NODE_TEST % "../src/a").replace("10", "9")
+    test = source(NODE_TEST % "../src/a").replace("11", "10")
     assert rejections(bench, {path: test}) == {"is big": None}
 
 
@@ -172,7 +172,7 @@ def test_the_lock_file_chooses_the_manager_and_stays_as_it_is(tmp_path, data_dir
         | LOCKS[manager]
         | {"package.json": manifest("node --test", {"ten": "file:vendor/ten"})}
     )
-    files["test/a.test.js"] = (NODE_TEST % "../src/a").replace("10", "require('ten')")
+    files["test/a.test.js"] = (NODE_TEST % "../src/a").replace("11", "require('ten')")
     project = packages.project_of(tmp_path, data_dir, files, COMMON)
     assert passes(JAVASCRIPT.set_up(project).toolchain, "test/a.test.js")
     (lock,) = LOCKS[manager]
@@ -185,7 +185,7 @@ def test_a_yarn_workspace_links_to_the_copy_under_test(tmp_path, data_dir):
     files = {
         "package.json": manifest("node --test", workspaces=["libs/*"], packageManager="yarn@4.5.3"),
         "libs/size/package.json": '{"name": "@shop/size", "main": "src/a.js"}',
-        "libs/size/test/a.test.js": NODE_TEST % "@shop/size",
+        "libs/size/test/a.test.js": (NODE_TEST % "@shop/size").replace("11", "10"),
     }
     change = COMMON.model_copy(update={"path": "libs/size/src/a.js"})
     bench = packages.bench_of(tmp_path, data_dir, files, change)
@@ -200,12 +200,12 @@ def test_a_yarn_workspace_links_to_the_copy_under_test(tmp_path, data_dir):
         ({"package.json": manifest("jest")}, 'dependencies = ["jest"]'),
         ({"package.json": manifest("mocha", {"mocha": "0.0.0-none"})}, "not have mocha@0.0.0-none"),
         (
-            {"package.json": manifest("mocha", {"mocha": "6.2.3"}), **LOCKS["npm"]},
+            {"package.json": manifest("mocha", {"ms": "2.1.3"}), **LOCKS["npm"]},
             "the lock file does not match package.json",
         ),
         (
             {"package.json": manifest("node --test"), "test/a.js": NODE_TEST % "../dist/a"},
-            "Loading test/a.js failed",
+            "the tests load a built or installed copy",
         ),
     ],
 )

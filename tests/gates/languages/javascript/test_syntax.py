@@ -112,6 +112,8 @@ def test_transformed_source_behaves_the_same(transform):
 def test_source_that_does_not_parse_names_the_line():
     with pytest.raises(ValueError, match="line 2"):
         SYNTAX.decode(b"const a = 1\nfunction f (a { return")
+    with pytest.raises(ValueError, match="line 1"):
+        SYNTAX.decode(b"it('is cut off', () => {\n  f(1)\n")
     assert SYNTAX.decode(b"export type * from './a'\nconst b = <T,>(c: T) => c\n")
 
 
