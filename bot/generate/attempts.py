@@ -158,7 +158,7 @@ def _leaf(name: str) -> str:
 
 
 def _call_of(case: Case) -> str:
-    return case.model_dump_json(include={"path", "target", "args", "kwargs"})
+    return repr((case.path, case.target, case.args, sorted(case.kwargs.items())))
 
 
 def _hold_to_expectations(attempt: Attempt, rejected: Sequence[Attempt]) -> None:

@@ -103,8 +103,9 @@ class Caller:
         if reply is None:
             reply = self._send(prompt)
             exchange.calls += 1
-            # Asking again after a refusal must reach the model.
-            if resources.replies is not None and reply.ending is not Ending.REFUSED:
+            # Asking again after a refusal, or with a larger budget, must reach the model.
+            is_whole = reply.ending in (Ending.COMPLETE, Ending.WANTS_TOOLS)
+            if resources.replies is not None and is_whole:
                 resources.replies.put(key, reply.model_dump_json())
         else:
             recorder.event("model_reply_reused", prompt=prompt.digest)

@@ -136,5 +136,5 @@ def _unusable(text: str, answer: Answer) -> ExplainedError:
     said = answer.dropped[0] if answer.dropped else f"“{' '.join(text.split())[:200]}”"
     return ExplainedError(
         f"The model twice replied with neither a plan nor tests, only {said}. "
-        "Try again, or try another TESTWRIGHT_MODEL."
+        "Give it some guidance, or try another TESTWRIGHT_MODEL."
     )

@@ -52,6 +52,8 @@ class Progress:
 
     def next_prompt(self, *, aims_at_survivors: bool) -> Prompt | None:
         """None when another call has nothing to gain."""
+        if {attempt.verdict.gate for attempt in self._attempts.all} == {Gate.COULD_NOT_RUN}:
+            return None
         labels, kept = self._prompts.bug_labels, self._attempts.kept
         survivors = [
             mutant
@@ -212,4 +214,5 @@ class Progress:
 
 def _some(items: Sequence[str]) -> str:
     more = [f"and {len(items) - _MOST_NAMED} more"] if len(items) > _MOST_NAMED else []
-    return "; ".join([*items[:_MOST_NAMED], *more])
+    # JSON escapes can spell half a character, which could not be written out again.
+    return "; ".join([*items[:_MOST_NAMED], *more]).encode(errors="replace").decode()

@@ -254,8 +254,8 @@ def _rejection(attempt: Attempt) -> str:
         if failure.case is not None and not attempt.case:
             numbers.append(str(failure.case + 1))
     notes = [
-        f"{'Row ' + ', '.join(numbers) if numbers else 'It'} {'passes' if passes else 'also fails'} "
-        f"on the base. On the head:\n{fenced(message)}"
+        f"{'Row ' + ', '.join(numbers) if numbers else 'It'} "
+        f"{'passes' if passes else 'also fails'} on the base. On the head:\n{fenced(message)}"
         for (passes, message), numbers in rows.items()
     ]
     verdict = attempt.verdict

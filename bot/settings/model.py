@@ -1,6 +1,6 @@
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, SecretStr, model_validator
 
 
 class ModelSettings(BaseModel):
@@ -43,3 +43,11 @@ class ModelSettings(BaseModel):
     model_timeout_seconds: float = Field(
         default=600, gt=0, allow_inf_nan=False, description="How long one reply may take."
     )
+
+    @model_validator(mode="after")
+    def _prices_come_together(self) -> Self:
+        if (self.model_input_price is None) != (self.model_output_price is None):
+            raise ValueError(
+                "set both TESTWRIGHT_MODEL_INPUT_PRICE and TESTWRIGHT_MODEL_OUTPUT_PRICE"
+            )
+        return self

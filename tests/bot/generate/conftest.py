@@ -5,6 +5,8 @@ import subprocess
 import pytest
 
 from bot.generate import caller
+from gates.sandbox.output import remove_folder
+from tests.bot.generate.reviewing import VARIANTS, Prepared, shop
 
 CLAUDE_CODE_VERSION = "2.1.358"
 
@@ -28,3 +30,18 @@ def separate_claude(data_dir):
             subprocess.run(["npm", "install", "--prefix", folder, package], check=True)
             (folder / "installed").touch()
     return folder / "node_modules/.bin"
+
+
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory, data_dir):
+    changes = {}
+
+    def prepare(variant="plain"):
+        if variant not in changes:
+            repo = shop(tmp_path_factory.mktemp("shop"), **VARIANTS[variant])
+            changes[variant] = Prepared(repo, data_dir)
+        return changes[variant]
+
+    yield prepare
+    for change in changes.values():
+        remove_folder(change.run.folder)
