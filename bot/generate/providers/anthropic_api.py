@@ -73,7 +73,9 @@ class AnthropicApi:
             return _interrupted(message, "the stream ended before the reply did")
         return Reply(
             ending=ending_of(message.stop_reason),
-            blocks=tuple(dict(block) for block in message.to_param()["content"]),  # type: ignore[arg-type]
+            blocks=tuple(
+                block.to_dict(mode="json", exclude_none=True) for block in message.content
+            ),
             usage=usage_of(message.usage.model_dump()),
         )
 
