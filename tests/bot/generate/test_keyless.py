@@ -97,6 +97,29 @@ def test_code_that_no_test_reaches_is_called_from_its_signature(reviewed):
     assert found["differences"] == []
 
 
+def test_a_new_method_is_called_on_an_object_that_a_test_has_filled(reviewed):
+    before = source("""
+        class Cart:
+            def __init__(self):
+                self.prices = []
+
+            def add(self, price):
+                self.prices.append(price)
+    """)
+    after = before + "\n    def total(self):\n        return sum(self.prices)\n"
+    tests = """
+        from shop import Cart
+
+
+        def test_add():
+            cart = Cart()
+            cart.add(7)
+            assert cart.prices == [7]
+    """
+    result, _ = reviewed(before, after, tests)
+    assert "    cart.add(7)\n    assert cart.total() == 7\n" in added(result)
+
+
 def test_an_input_that_now_crashes_is_a_warning_and_no_test(reviewed):
     before = "def initial(name):\n    return name[:1].upper()\n"
     tests = "from shop import initial\n\n\ndef test_it():\n    assert initial('ann') == 'A'\n"

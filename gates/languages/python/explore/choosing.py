@@ -11,6 +11,7 @@ from gates.languages.python.explore.search import in_turns
 
 # Further than this from what a person wrote, an input is rarely one that a user would give.
 _ODDEST = 6
+_ODDEST_PIN = 5
 _ODDER = 2
 _LARGEST = 900
 _PER_FUNCTION = 3
@@ -33,7 +34,8 @@ def distinct(
 
     def function(found: Finding) -> Hashable:
         place = place_of(found, focus, commonness)
-        return place and focus.target_at(place), found.contrast.kind
+        kind = Kind.VALUE if found.contrast.kind is Kind.WORKS else found.contrast.kind
+        return place and focus.target_at(place), kind
 
     said: set[Hashable] = set()
     kept: dict[Hashable, list[Finding]] = {}
@@ -65,5 +67,7 @@ def covering(kills: Sequence[Finding], count: int) -> list[Finding]:
 
 def _is_sensible(found: Finding) -> bool:
     # A mere pin has no difference from the base to make up for an odd input.
-    oddness = found.probe.oddness if found.against == "base" else found.oddness
-    return oddness <= _ODDEST and found.probe.size <= _LARGEST
+    is_odd = (
+        found.probe.oddness > _ODDEST if found.against == "base" else found.oddness > _ODDEST_PIN
+    )
+    return not is_odd and found.probe.size <= _LARGEST

@@ -36,6 +36,7 @@ class Finding:
     against: Version
     contrast: Contrast
     head: Outcome
+    other: Outcome
     lines: frozenset[Place]  # the changed ones that it runs
 
     @property
@@ -43,11 +44,14 @@ class Finding:
         """The probe's own, and more for a result that makes a weak or an awkward assertion."""
         contrast = self.contrast
         says_little = contrast.after in ("None", "''", "b''", "[]", "{}", "()")
-        by_accident = self.against != "base" and contrast.kind is Kind.WORKS
+        # A planted bug that merely crashes, or a probe that trips over the base's result.
+        error = self.other.error
+        by_accident = error is not None and (self.against != "base" or error.at is None)
         is_warning = contrast.kind is Kind.WARNS
         warns_besides = self.head.noisy or (bool(self.head.warnings) and not is_warning)
-        has_empty_input = bool(_EMPTY_INPUT.search(self.probe.observed)) and not self.probe.note
-        awkward = 3 * says_little + 3 * warns_besides + 2 * by_accident + 2 * has_empty_input
+        is_empty = contrast.after in ("0", "0.0") or bool(_EMPTY_INPUT.search(self.probe.observed))
+        is_degenerate = is_empty and not self.probe.note
+        awkward = 4 * says_little + 3 * warns_besides + 3 * by_accident + 2 * is_degenerate
         return self.probe.oddness + awkward + 2 * contrast.view.startswith("@.")
 
     @property
@@ -66,7 +70,7 @@ def finding(
     found = _raised(head, other, focus) if head.error else _returned(head, other)
     if found is None or (found.kind is Kind.CRASHES and against != "base"):
         return None
-    return Finding(probe, against, found, head, changed_lines(head, focus))
+    return Finding(probe, against, found, head, other, changed_lines(head, focus))
 
 
 def changed_lines(outcome: Outcome, focus: Focus) -> frozenset[Place]:

@@ -16,6 +16,7 @@ from gates.languages.python.explore.runs import Runs
 from gates.languages.python.explore.search import Search
 from gates.languages.python.explore.seeds import from_examples, from_tests, made_up
 from gates.languages.python.explore.shrinking import shrink
+from gates.languages.python.explore.signatures import on_objects
 from gates.languages.python.writing import PythonWriter
 from gates.mutants import Mutant
 from gates.values import Overlay
@@ -44,6 +45,8 @@ class PythonExplorer:
         nearest = [path for file in sources for path in self.writer.tests_for(file.path)[:_NEAREST]]
         probes = from_tests(self.environment, seeds, nearest)
         search.add([*probes, *from_examples(self.environment, sources)])
+        methods = [target for target in search.unreached() if target.owner]
+        search.add([p for each in methods for p in on_objects(each, search.holding(each.owner))])
         search.add(made_up(self.environment, focus, search.unreached()))
         found = search.differences()
         commonness = search.commonness()

@@ -35,9 +35,13 @@ class Target:
     lines: frozenset[int]  # the changed ones, or those that use the constant
 
     @property
+    def owner(self) -> str:
+        """A method's class. Empty for a function."""
+        return self.name.rpartition(".")[0].rpartition(".")[2]
+
+    @property
     def called_as(self) -> str:
-        *owners, name = self.name.split(".")
-        return owners[-1] if name == "__init__" and owners else name
+        return self.owner if self.node.name == "__init__" else self.node.name
 
     @property
     def new_parameters(self) -> list[tuple[ast.arg, ast.expr | None]]:

@@ -106,7 +106,7 @@ def _arguments(call: ast.Call) -> str:
 
 
 def _result(literal: str) -> str:
-    if re.fullmatch(r"[\w .'-]{1,24}", literal) and literal != "''":
+    if re.fullmatch(r"[\w .'-]{1,24}", literal) and not re.search(r"^''$|\d{7}", literal):
         return f"is {literal}"
     return {"[": "returns list", "{": "returns mapping", "(": "returns tuple"}.get(literal[:1], "")
 

@@ -25,6 +25,7 @@ _LITERAL_IMPORTS = {
     "Fraction": "fractions",
 }
 _SIMPLE = ast.Name | ast.Call | ast.Attribute | ast.Subscript
+_SINGLETONS = ("None", "True", "False")
 _MESSAGE_WORDS = 8
 
 
@@ -94,7 +95,7 @@ class TestFileDraft:
         returns = " -> None" if self.habits.annotated else ""
         if self.habits.documented:
             body = f'"""Pin {stem.removeprefix("test_").replace("_", " ")}."""\n{body}'
-        self._tests[name] = f"def {name}({arguments}){returns}:\n{indent(body, '    ')}"
+        self._tests[name] = f"def {name}({arguments}){returns}:\n{_indented(body)}"
         return prefix + name
 
     def source(self) -> str:
@@ -103,7 +104,7 @@ class TestFileDraft:
         tests = list(self._tests.values())
         if self.case_class:
             imports.append("import unittest")
-            methods = indent("\n\n".join(tests), "    ")
+            methods = _indented("\n\n".join(tests))
             tests = [f"class {self.case_class}(unittest.TestCase):\n{methods}"]
         code = wrapped("\n\n\n".join([*helpers, *tests]))
         imports += ["from __future__ import annotations"] * self.habits.future_annotations
@@ -123,6 +124,10 @@ class TestFileDraft:
         return Binding(f"from {module} {relative[3]}", binding.names, binding.needs)
 
 
+def _indented(block: str) -> str:
+    return indent(block, "    ")
+
+
 def _clash(one: Binding, other: Binding) -> bool:
     both_plain = all(re.fullmatch(r"import [\w.]+", part.text) for part in (one, other))
     return one != other and not both_plain and bool(one.names & other.names - {"*"})
@@ -138,26 +143,21 @@ class _Test:
         probe = self._found.probe
         before, _, margin = probe.setup.rpartition("\n")
         lines = f"{before}\n{indent(self._check(), margin)}".lstrip("\n")
-        if not probe.cleanup:
-            return lines
-        return f"try:\n{indent(lines, '    ')}\nfinally:\n" + indent(
-            "\n".join(probe.cleanup), "    "
-        )
+        cleanup = _indented("\n".join(probe.cleanup))
+        return f"try:\n{_indented(lines)}\nfinally:\n{cleanup}" if cleanup else lines
 
     def _check(self) -> str:
         found, head = self._found, self._found.head
         kind, observed = found.contrast.kind, found.probe.observed
-        if head.error:
-            return (
-                f"{self._expecting('raises', head.error.kind, head.error.message)}\n    {observed}"
-            )
+        if error := head.error:
+            return f"{self._expecting('raises', error.kind, error.message)}\n    {observed}"
         if kind is Kind.PRINTS:
             self.fixtures.append("capsys")
             return f"{observed}\nassert capsys.readouterr().out.endswith({head.printed!r})"
         expected = (head.views or {}).get("@") if kind is Kind.WARNS else found.contrast.after
         check = observed if expected is None else self._equals(viewed(found), expected)
         for category, message in reversed(dict(reversed(head.warnings)).items()):
-            check = f"{self._expecting('warns', category, message)}\n{indent(check, '    ')}"
+            check = f"{self._expecting('warns', category, message)}\n{_indented(check)}"
         return check
 
     def _equals(self, actual: str, expected: str) -> str:
@@ -166,34 +166,32 @@ class _Test:
             expected = re.sub(rf"(?<![\w.']){name}\(", f"{spelled}(", expected)
         if expected == "float('nan')":
             actual, expected = f"{self._spelled(('math', 'isnan'))}({actual})", "True"
-        is_inexact = re.fullmatch(r"-?\d+\.\d{7,}", expected)
+        is_inexact = bool(re.fullmatch(r"-?\d+\.\d{7,}", expected))
         if is_inexact:
-            expected = repr(
-                float(f"{float(expected):.10g}" if self._unittest else f"{float(expected):.8g}")
-            )
-        if self._unittest:
-            if expected == "None":
-                return f"self.assertIsNone({actual})"
-            method = (
-                "Is" if expected in ("True", "False") else "AlmostEqual" if is_inexact else "Equal"
-            )
-            return f"self.assert{method}({actual}, {expected})"
+            expected = repr(round(float(expected), 8 + 4 * expected.startswith(("0.00", "-0.00"))))
+        write = self._unittest_assertion if self._unittest else self._plain_assertion
+        return write(actual, expected, is_inexact)
+
+    def _unittest_assertion(self, actual: str, expected: str, is_inexact: bool) -> str:
+        if expected == "None":
+            return f"self.assertIsNone({actual})"
+        method = "Is" if expected in _SINGLETONS else "AlmostEqual" if is_inexact else "Equal"
+        return f"self.assert{method}({actual}, {expected})"
+
+    def _plain_assertion(self, actual: str, expected: str, is_inexact: bool) -> str:
         if not isinstance(ast.parse(actual, mode="eval").body, _SIMPLE | ast.ListComp):
             if expected == "True":
                 return f"assert {actual}"
             actual = f"({actual})"
         if is_inexact:
             expected = f"{self._spelled(('pytest', 'approx'))}({expected})"
-        return (
-            f"assert {actual} {'is' if expected in ('None', 'True', 'False') else '=='} {expected}"
-        )
+        return f"assert {actual} {'is' if expected in _SINGLETONS else '=='} {expected}"
 
     def _expecting(self, what: str, kind: ClassName, message: str) -> str:
         """The start of the message is enough to tell this error from others of its class."""
         runs = re.findall(r"[A-Za-z][\w ,]*\w", message.partition("\n")[0])
-        phrase = " ".join(max(runs[:3], key=len, default="").split(" ")[:_MESSAGE_WORDS]).rstrip(
-            ","
-        )
+        words = max(runs[:3], key=len, default="").split(" ")
+        phrase = " ".join(words[:_MESSAGE_WORDS]).rstrip(",")
         name = self._spelled(kind)
         if self._unittest:
             regex, pattern = ("Regex", f", {phrase!r}") if phrase else ("", "")

@@ -39,6 +39,7 @@ class Outcome(Frozen):
     warnings: tuple[tuple[ClassName, str], ...] = ()
     noisy: bool = False  # the set-up warned
     printed: str = ""
+    instances: dict[str, str] = {}  # by changed class: a variable, or `@` for the value
     arcs: frozenset[tuple[int, int, int]] = frozenset()  # target, line before, line
     direct: frozenset[tuple[int, int]] = frozenset()  # target and line, of the observed expression
     events: int = 0  # calls and watched lines: a measure of work that ignores the machine's load
@@ -156,6 +157,7 @@ class Runs:
                 (t.path, min(n.lineno for n in (t.node, *t.node.decorator_list)), t.node.end_lineno)
                 for t in targets
             ],
+            "owners": [target.owner for target in targets],
             "versions": described,
             "preambles": list(preambles),
         }

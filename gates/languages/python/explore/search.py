@@ -41,6 +41,7 @@ def in_turns(items: Iterable[Item], group: Callable[[Item], Hashable]) -> list[I
 class Search:
     def __init__(self, runs: Runs) -> None:
         self._runs, self._focus = runs, runs.focus
+        self._seeds: list[Probe] = []
         self._pool: list[Probe] = []  # all that ran on the head and may have met the change
 
     def add(self, seeds: Sequence[Probe]) -> None:
@@ -53,9 +54,15 @@ class Search:
         ]
         operands = {probe: _operands(probe) for probe in presentable}
         self._runs.on("head", [*presentable, *itertools.chain(*operands.values())])
-        self._pool += self._meeting_change(
-            [p for p in presentable if self._adds_to(p, operands[p])]
-        )
+        usable = [probe for probe in presentable if self._adds_to(probe, operands[probe])]
+        self._seeds += usable
+        self._pool += self._meeting_change(usable)
+
+    def holding(self, owner: str) -> list[tuple[Probe, str]]:
+        """Seeds that make an object of this class, plainest first, and how each refers to it."""
+        seeds = in_turns(sorted(self._seeds, key=_plainness), _shape)
+        found = ((seed, self._runs.outcome("head", seed).instances.get(owner)) for seed in seeds)
+        return [(seed, name.replace("@", seed.observed)) for seed, name in found if name]
 
     def unreached(self) -> list[Target]:
         """The changed functions that no probe so far runs to a result."""

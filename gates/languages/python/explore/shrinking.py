@@ -72,7 +72,7 @@ def _still(found: Finding, probe: Probe, runs: Runs) -> Finding | None:
         return None
     errors = [
         [outcome.error and (outcome.error.kind, outcome.error.at) for outcome in pair]
-        for pair in ((head, other), (found.head, runs.outcome(found.against, found.probe)))
+        for pair in ((head, other), (found.head, found.other))
     ]
     is_same = errors[0] == errors[1] and smaller.lines >= found.lines
     return smaller if is_same and smaller.cost < found.cost else None

@@ -3,9 +3,11 @@
 import ast
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from gates.languages.python.explore.focus import Target
 from gates.languages.python.explore.probes import Probe, Scope
+from gates.languages.python.explore.stripping import spread
 from gates.languages.python.explore.trees import (
     Function,
     functions,
@@ -43,9 +45,18 @@ def from_signatures(
     probes = []
     for name in _entry_points(targets, defined):
         for body in itertools.islice(_bodies(name, defined, module), _CALLS):
-            probe = Probe.of(body, scope)
-            probes.append(Probe(probe.body, probe.preamble, scope, oddness=_MADE_UP))
+            probes.append(replace(Probe.of(body, scope), oddness=_MADE_UP))
     return probes
+
+
+def on_objects(method: Target, holders: Sequence[tuple[Probe, str]]) -> list[Probe]:
+    """Calls of a method on objects that existing tests have already made and filled."""
+    starts = {seed.body.removesuffix(seed.observed) + name: seed for seed, name in holders}
+    return [
+        replace(starts[start].with_body(f"{start}.{use}"), oddness=1)
+        for start in spread(list(starts)[: 3 * _CALLS], _CALLS)
+        for use in _uses(method.node)[:3]
+    ]
 
 
 def is_evident(target: Target) -> bool:
@@ -79,18 +90,22 @@ def _bodies(name: str, defined: dict[str, Function], module: ast.Module) -> Iter
     function = defined[name]
     owner, _, method = name.rpartition(".")
     marks = set(map(last_name, function.decorator_list))
-    for arguments in _argument_lists(function):
-        if isinstance(function, ast.AsyncFunctionDef):
-            return
-        if method == "__init__":
-            yield f"{owner}({arguments})"
-        elif not owner or marks & {"staticmethod", "classmethod"}:
-            yield f"{name}({arguments})"
-        elif not method.startswith("__"):
-            use = method if marks & {"property", "cached_property"} else f"{method}({arguments})"
-            constructor = defined.get(f"{owner}.__init__") or _field_signature(owner, module)
-            for given in itertools.islice(_argument_lists(constructor), 2):
-                yield f"{owner}({given}).{use}"
+    if method == "__init__":
+        yield from (f"{owner}({arguments})" for arguments in _argument_lists(function))
+    elif not owner or marks & {"staticmethod", "classmethod"}:
+        yield from (f"{owner}.{use}".lstrip(".") for use in _uses(function))
+    else:
+        constructor = defined.get(f"{owner}.__init__") or _field_signature(owner, module)
+        made = list(itertools.islice(_argument_lists(constructor), 2))
+        yield from (f"{owner}({given}).{use}" for use in _uses(function) for given in made)
+
+
+def _uses(function: Function) -> list[str]:
+    if isinstance(function, ast.AsyncFunctionDef) or function.name.startswith("_"):
+        return []
+    if {"property", "cached_property"}.intersection(map(last_name, function.decorator_list)):
+        return [function.name]
+    return [f"{function.name}({arguments})" for arguments in _argument_lists(function)]
 
 
 def _field_signature(owner: str, module: ast.Module) -> Function:

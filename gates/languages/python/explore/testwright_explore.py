@@ -111,6 +111,7 @@ class Runner:
         self.root = os.path.realpath(request["root"])
         self.preambles = request["preambles"]
         self.tracer = Tracer([(self.real(path), a, b) for path, a, b in request["watched"]])
+        self.owners = set(request["owners"])
         self.views = views
         self.namespaces: dict[int, dict[str, Any]] = {}
         self.scratch = os.path.realpath(tempfile.mkdtemp())
@@ -176,6 +177,7 @@ class Runner:
                 value = expression()
                 result["warnings"] = [[named(w.category), str(w.message)] for w in caught[:3]]
                 result["printed"] = printed.getvalue()[start:][:1000]
+                result["instances"] = self.instances({"@": value, **namespace}, preamble)
                 result["views"] = self.views(value)
             except (Exception, SystemExit) as error:
                 result["error"] = self.describe(error)
@@ -209,6 +211,16 @@ class Runner:
         if not result or self.scratch in str(result):
             return {}
         return dict(result, arcs=sorted(tracer.arcs), events=tracer.events)
+
+    def instances(self, values: dict[str, Any], preamble: int) -> dict[str, str]:
+        """For each class with a changed method, where the probe holds an object of it."""
+        return {
+            kind.__name__: name
+            for name, value in values.items()
+            if name not in self.namespaces[preamble]
+            for kind in type(value).__mro__
+            if kind.__name__ in self.owners
+        }
 
     def describe(self, error: BaseException) -> dict[str, Any]:
         trace, place, on_purpose = error.__traceback__, None, False

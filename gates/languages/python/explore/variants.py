@@ -80,9 +80,25 @@ def variants(probe: Probe, focus: Focus, options: Options, count: int) -> list[P
         if pair and len(chosen) < count:
             chosen.setdefault(*pair)
     return [
-        replace(probe, body=text.edited([edit]), oddness=probe.oddness + odd, note=note)
+        replace(
+            probe,
+            body=text.edited([edit]),
+            oddness=probe.oddness + odd,
+            note=_after(probe.note, note),
+        )
         for edit, (_, odd, note) in chosen.items()
     ]
+
+
+def _after(earlier: str, note: str) -> str:
+    """Either edit may be the one that matters. A second number mostly replaces the first."""
+    if (
+        not earlier
+        or earlier == note
+        or earlier.rstrip("-.0123456789") == note.rstrip("-.0123456789")
+    ):
+        return note
+    return f"{earlier} and {note.removeprefix('with ').removeprefix('at ')}"
 
 
 def _literals(node: ast.AST, label: str = "") -> Iterator[tuple[ast.expr, str, object]]:
