@@ -3,7 +3,7 @@
 import gc
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -23,7 +23,7 @@ from bot.pipeline import prove_again, review
 from bot.runs.logs import configure_logging
 from bot.sandboxing import open_sandbox
 from bot.settings import Settings
-from bot.store import Store, connect
+from bot.store import Store, StoreError, connect
 from bot.store.connection import check_private, open_redis
 from bot.store.server import private_server
 from gates.errors import UsageError
@@ -33,7 +33,7 @@ from handlers.web import create_app
 from handlers.webhooks.registry import open_receivers
 
 _PIPELINE = Pipeline(review, prove_again)
-# A job sits out a restart of Redis. Replaying a large append-only file can take as long.
+# Long enough for a job to sit out a restart of Redis.
 _PATIENCE_SECONDS = 60
 
 log = structlog.get_logger("service")
@@ -124,10 +124,21 @@ def _redis(settings: Settings, supervisor: Supervisor) -> Iterator[list[Child]]:
         server = Child("redis", partial(os.execve, command[0], command, {}))
         server.keep_alive()
         try:
-            connect(settings, patience=_PATIENCE_SECONDS)
+            _wait_for(server, settings)
             yield [server]
         finally:
             supervisor.stop([server], _PATIENCE_SECONDS, can_hurry=False)
+
+
+def _wait_for(server: Child, settings: Settings) -> None:
+    while server.is_alive:
+        with suppress(StoreError):
+            connect(settings, patience=0.25)
+            return
+    raise StoreError(
+        f"The private Redis did not start, for the reason printed above. Its data is in "
+        f"{settings.data_dir / 'redis'}; `redis-check-aof --fix` mends a damaged file there."
+    )
 
 
 def _supervise(

@@ -1,6 +1,7 @@
 """The Flask app. A webhook is verified, stored and answered; everything else is a worker's job."""
 
 from collections.abc import Mapping
+from typing import cast
 
 import structlog
 from flask import Flask, Response, abort, jsonify, request
@@ -17,6 +18,7 @@ from handlers.webhooks.receiver import (
     MAX_BODY_BYTES,
     BadSignatureError,
     BrokenPayloadError,
+    Headers,
     Receiver,
     same_secret,
 )
@@ -34,12 +36,12 @@ def create_app(settings: Settings, store: Store, receivers: Mapping[str, Receive
     def webhook(forge: str) -> ResponseReturnValue:
         if forge not in receivers:
             abort(404, f"No such forge is set up here. There is: {', '.join(receivers)}.")
-        body = request.get_data()
+        headers, body = cast(Headers, request.headers), request.get_data()
         if len(body) > MAX_BODY_BYTES:
             abort(413)
         try:
-            receivers[forge].verify(request.headers, body)
-            event = receivers[forge].parse(request.headers, body)
+            receivers[forge].verify(headers, body)
+            event = receivers[forge].parse(headers, body)
         except BadSignatureError as error:
             log.warning("bad_signature", forge=forge)
             abort(401, str(error) or "The signature does not match the webhook secret.")

@@ -9,7 +9,7 @@ from functools import cached_property
 import structlog
 
 from bot.config import CONFIG_FILE, RepoConfig, parse_config
-from bot.forges.errors import ForgeError, TransientError
+from bot.forges.errors import ForgeError, PermanentError, TransientError
 from bot.forges.protocol import Forge, Host
 from bot.forges.values import Comment, Reaction, Repository, Status
 from bot.jobs.attempt import Attempt, LaterError
@@ -102,7 +102,7 @@ class PullJob:
     def is_shadow(self) -> bool:
         try:
             return self.config.mode == "shadow"
-        except UsageError:
+        except (UsageError, PermanentError):
             return False
 
     @contextmanager

@@ -124,8 +124,9 @@ def _conclude(job: PullJob, pull: PullRequest, result: RunResult, asks: list[Ask
                 result=result.model_copy(update={"proposal": None, "tests": ()}),
             )
             job.save(state)
-        # A push, or a rejection, may have come while the run was under way.
-        if is_declined or not is_unchanged(pull, job.forge.pull(job.number)):
+        if is_declined:
+            raise LaterError("The tests were rejected while they were being proven again.")
+        if not is_unchanged(pull, job.forge.pull(job.number)):
             raise LaterError
         state.reviewed = _subject(pull)
         state.runs_without_person += 1

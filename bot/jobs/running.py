@@ -34,8 +34,8 @@ def run(job: PullJob, pull: PullRequest, work: Work, *, show_progress: bool) -> 
     recorder = Recorder(_Progress(job, pull.head) if show_progress else log_event)
     job.store.usage.name(job.repository.key, job.repository.path)
     with structlog.contextvars.bound_contextvars(run_id=recorder.run_id):
-        where = {"repository": job.repository.model_dump(), "number": pull.number, "url": pull.url}
-        recorder.note(pull=where)
+        repository = job.repository.model_dump()
+        recorder.note(pull={"repository": repository, "number": pull.number, "url": pull.url})
         recorder.event("run_started", run_id=recorder.run_id, head=pull.head)
         try:
             return _record(job, _run(job, pull, work, recorder), recorder)

@@ -124,7 +124,7 @@ class Ledger:
     ) -> bool:
         """`once` names the event and how many seconds to remember it. False for a repeat."""
         seen = (key("seen", once[0]), once[1]) if once else ("", 0)
-        args = [task_id, payload, delay, *seen, int(by_person), int(replace)]
+        args: list[str | float] = [task_id, payload, delay, *seen, int(by_person), int(replace)]
         return bool(self._scripts["submit"](args=args))
 
     def owes(self, task_id: str) -> bool:
