@@ -94,8 +94,9 @@ class Style:
         original = Source.read(self._workspace.read(file.path) or b"")
         waiting = list(reversed(original.lines)) if original else []
         text = ""
-        for line in lines:
+        for number, line in enumerate(lines, start=1):
             is_old = waiting and waiting[-1].rstrip("\r\n") == line
+            is_old = is_old and (waiting[-1] != line or number == len(lines))
             text += waiting.pop() if is_old else line + newline
         if waiting or Source.of(text) is None:
             return file
