@@ -47,6 +47,7 @@ class Draft:
     delivery: Delivery
     medium: Medium = field(default_factory=Medium)
     applied: bool = False
+    example: bool = False  # the bundled change, to which nobody would apply anything
     has_details: bool = True
     has_command: bool = True
     only: tuple[OfferedTest, ...] | None = None  # when the whole commit does not fit
@@ -67,6 +68,7 @@ class Draft:
             self._commit(proposal) if proposal else "",
             render_details(result, medium) if self.has_details else self._left_out(),
             render_footer(result, medium),
+            "Try it on your own checkout: `testwright run PATH`" if self.example else "",
         )
         return Review(f"{body}\n", tuple(test.number for test in tests))
 
@@ -87,6 +89,8 @@ class Draft:
 
     def _next_step(self, proposal: Proposal) -> str:
         them = "it" if len(proposal.tests) == 1 else "them"
+        if self.example:
+            return ""
         if self.delivery is Delivery.LOCAL:
             paths = ", ".join(code(file.path) for file in proposal.files)
             return (

@@ -13,8 +13,11 @@ from bot.results import RunResult, TestEntry
 _ITEMS_IN_A_TERMINAL = 8
 
 
-def render_summary(result: RunResult, *, applied: bool = False, terminal: bool = False) -> str:
-    return Draft(result, Delivery.LOCAL, _medium(terminal), applied=applied).render().body
+def render_summary(
+    result: RunResult, *, applied: bool = False, example: bool = False, terminal: bool = False
+) -> str:
+    draft = Draft(result, Delivery.LOCAL, _medium(terminal), applied=applied, example=example)
+    return draft.render().body
 
 
 def render_gate(result: RunResult, *, terminal: bool = False) -> str:

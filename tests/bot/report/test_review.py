@@ -172,6 +172,12 @@ def test_applied_tests_are_said_to_be_added():
     assert "Added to `tests/test_shop.py`." in render_summary(result(), applied=True)
 
 
+def test_the_example_ends_by_pointing_at_the_readers_own_checkout():
+    summary = render_summary(result(), example=True)
+    assert summary.endswith("`testwright run PATH`\n")
+    assert "--apply" not in summary
+
+
 def test_gate_gives_every_verdict_with_its_reason():
     good = TestEntry(file="tests/test_shop.py", name="test_good", accepted=True, on_base="fails")
     summary = render_gate(result("all_rejected", tests=(good, REJECTED)))
