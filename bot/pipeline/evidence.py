@@ -23,7 +23,7 @@ def _code(text: str) -> str:
 
 def describe(mutant: Mutant) -> str:
     if mutant.kind is MutantKind.UNDO:
-        return "the edit undone"
+        return "undoing the edit that starts"
     if not mutant.after:
         return f"{_code(mutant.before)} dropped"
     return f"{_code(mutant.before)} → {_code(mutant.after)}"
@@ -50,7 +50,7 @@ def entry_of(verdict: Verdict) -> TestEntry:
 
 def unguarded_warnings(mutants: Iterable[Mutant]) -> Iterator[RunWarning]:
     for mutant in mutants:
-        text = f"No test notices {describe(mutant)}."
+        text = f"No test notices {describe(mutant)} here."
         yield RunWarning(kind=WarningKind.UNGUARDED, text=text, path=mutant.path, line=mutant.line)
 
 

@@ -78,6 +78,7 @@ def _gate(given: dict[Path, bytes], run: Run) -> Conclusion:
         )
     if not run.scope.shares:
         return run.nothing_to_do()
+    run.require_a_verdict()
     accepted = sum(test.accepted for test in run.tests)
     reason = f"{accepted} of {len(run.tests)} tests passed every gate."
     if accepted:

@@ -8,6 +8,7 @@ from bot.pipeline.pool import Prospect
 from bot.pipeline.run import Run
 from bot.proposal import ProposedFile
 from gates.bench import Bench
+from gates.homes import closest_home
 from gates.languages.protocols import Role
 from gates.subject import Subject
 from gates.trials import file_of
@@ -37,11 +38,14 @@ def prove(run: Run, bench: Bench, chosen: Sequence[Prospect]) -> Proof:
     return proof
 
 
-def _home(subject: Subject, target: str) -> TestFile | None:
-    for path in subject.writer.nearest_tests(target)[:1]:
-        if path in subject.toolchain.test_files() and subject.syntax.role(path) is Role.TEST:
-            return TestFile(path=path, content=subject.workspace.read(path) or b"")
-    return None
+def _home(subject: Subject, prospect: Prospect) -> TestFile | None:
+    """Of the files that test the same source, the one that this test most resembles."""
+    homes = [
+        TestFile(path=path, content=subject.workspace.read(path) or b"")
+        for path in subject.writer.nearest_tests(prospect.judged.candidate.target)
+        if path in subject.toolchain.test_files() and subject.syntax.role(path) is Role.TEST
+    ]
+    return closest_home(subject.writer.prune(prospect.judged.file, [prospect.verdict.name]), homes)
 
 
 def _place(
@@ -52,12 +56,14 @@ def _place(
     files: dict[str, TestFile] = {}
     started: dict[str, str] = {}  # by source file, the new test file begun for it
     ids: dict[str, str] = {}
-    for path in dict.fromkeys(prospect.verdict.file for prospect in chosen):
-        group = [prospect for prospect in chosen if prospect.verdict.file == path]
+    groups: dict[tuple[str, TestFile | None], list[Prospect]] = {}
+    for prospect in chosen:
+        home = _home(subject, prospect) if into_existing else None
+        groups.setdefault((prospect.verdict.file, home), []).append(prospect)
+    for (path, home), group in groups.items():
         names = [prospect.verdict.name for prospect in group]
         target = group[0].judged.candidate.target
         addition = writer.prune(group[0].judged.file, names)
-        home = _home(subject, target) if into_existing else None
         homes = [home and files.get(home.path, home), files.get(started.get(target, ""))]
         placement = next(
             filter(None, (writer.merge(addition, into) for into in homes if into)), None

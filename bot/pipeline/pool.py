@@ -23,16 +23,14 @@ class Prospect:
 class Pool:
     def __init__(self, run: Run, bench: Bench) -> None:
         self.run, self.bench = run, bench
-        self.batches: list[list[Judged]] = []
-
-    @property
-    def judged(self) -> list[Judged]:
-        return [judged for batch in self.batches for judged in batch]
+        self.batches: list[tuple[Candidate, ...]] = []  # with one that crashed the gates
+        self.judged: list[Judged] = []
 
     def judge(self, candidates: Sequence[Candidate]) -> list[Judged]:
         if not candidates:
             return []
         subject = self.bench.subject
+        self.batches.append(tuple(candidates))
         with self.run.recorder.step("gates"):
             self.run.progress("Putting the candidates through the gates")
             taken = [judged.file.path for judged in self.judged]
@@ -46,13 +44,12 @@ class Pool:
             verdicts = self.run.judge(self.bench, files).verdicts
             accepted = sum(verdict.accepted for verdict in verdicts)
             self.run.progress(f"{accepted} of {len(verdicts)} tests passed the gates")
-        self.batches.append(
-            [
-                Judged(candidate, file, tuple(v for v in verdicts if v.file == file.path))
-                for candidate, file in zip(candidates, files, strict=True)
-            ]
-        )
-        return list(self.batches[-1])
+        batch = [
+            Judged(candidate, file, tuple(v for v in verdicts if v.file == file.path))
+            for candidate, file in zip(candidates, files, strict=True)
+        ]
+        self.judged += batch
+        return batch
 
     def still_unguarded(self) -> list[Mutant]:
         caught = {

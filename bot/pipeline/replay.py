@@ -26,9 +26,7 @@ class RecordedCandidates(Frozen):
 
 
 def dump_baseline(baseline: Baseline) -> bytes:
-    # No later step reads the lines, and they are most of the size.
-    green = tuple(replace(case, lines={}) for case in baseline.green)
-    return _RecordedBaseline(baseline=replace(baseline, green=green)).model_dump_json().encode()
+    return _RecordedBaseline(baseline=baseline).model_dump_json().encode()
 
 
 def dump_cases(cases: Sequence[CaseResult]) -> bytes:

@@ -56,8 +56,7 @@ def _review(run: Run) -> Conclusion:
             elif not _earlier_run_stands(run, pool):
                 generation = _generate(run, pool, generator())
         finally:
-            batches = tuple(tuple(judged.candidate for judged in batch) for batch in pool.batches)
-            kept = RecordedCandidates(batches=batches, withheld=dict(generation.withheld))
+            kept = RecordedCandidates(batches=tuple(pool.batches), withheld={**generation.withheld})
             run.recorder.keep(f"candidates-{number}.json", kept.model_dump_json().encode())
         choose_and_prove(run, pool, generation, offer)
     if run.replay and run.replay.ends_before("proof"):
@@ -136,6 +135,7 @@ def _conclude(run: Run, offer: Offer) -> Conclusion:
     if run.setup_error:
         run.recorder.current_step = "environment"
         raise run.setup_error
+    run.require_a_verdict()
     if all(bench.baseline.guards_everything for bench in run.benches):
         return Outcome.ALREADY_TESTED, "The existing tests catch every bug planted in this change."
     if run.tests:

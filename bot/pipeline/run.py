@@ -43,7 +43,7 @@ from gates.scope import Scope, Share, scope_of
 from gates.stable import CONDITIONS
 from gates.subject import Subject
 from gates.suite import measure_baseline
-from gates.verdicts import TestFile
+from gates.verdicts import Gate, TestFile
 from gates.workspace import Workspace
 
 Conclusion = tuple[Outcome, str]
@@ -223,6 +223,12 @@ class Run:
         if not self.change.files:
             return Outcome.NOTHING_TO_TEST, f"Nothing differs from `{self.request.base}`."
         return Outcome.NOTHING_TO_TEST, "The change alters no code that a test could run."
+
+    def require_a_verdict(self) -> None:
+        """When no test could be run at all, nothing was rejected: the run failed."""
+        if self.tests and all(test.gate is Gate.COULD_NOT_RUN for test in self.tests):
+            self.recorder.current_step = "gates"
+            raise ExplainedError(f"No test could be judged. {self.tests[0].reason}")
 
     @cached_property
     def _sandbox(self) -> Sandbox:

@@ -1,8 +1,8 @@
 """The `testwright` command."""
 
+import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -19,8 +19,6 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(help="Writes tests for a change, and proves each one by running it.")(lambda: None)
     for name in names:
-        if not find_spec(f"handlers.cli.{name}"):
-            continue
         command = getattr(import_module(f"handlers.cli.{name}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
@@ -30,6 +28,9 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a review has arrows, and a terminal may not
     # Loading only the command that was asked for keeps the service's libraries out of local runs.
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:

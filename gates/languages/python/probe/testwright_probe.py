@@ -104,7 +104,10 @@ class Probe:
             if not planted and not any("load_errors" in message for message in messages):
                 output.seek(max(0, output.seek(0, os.SEEK_END) - 3000))
                 said = output.read().decode(errors="replace").strip()
-                self.report(number, problem=said if said and not ending.timed_out else ending.why)
+                if ending.why and len(session["test_files"]) == 1:
+                    self.report(number, load_errors={session["test_files"][0]: ending.why})
+                else:
+                    self.report(number, problem=ending.why or said)
                 for index in self.unclaimed(number):
                     self.claim(number, index)
         if not session["survey"]:

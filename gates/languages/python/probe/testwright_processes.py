@@ -93,6 +93,7 @@ def _be_the_child(work: Callable[[Send], None], writer: int) -> None:
     except BaseException:
         traceback.print_exc()
         sys.stderr.flush()
+        send({"finished": True})  # with nothing reported, which is no test's fault
     finally:
         leave(1)
 
