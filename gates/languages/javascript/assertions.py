@@ -26,7 +26,6 @@ _OF_PROMISES = frozenset({"resolves", "rejects", "doesNotReject", "eventually", 
 _OF_PROMISES |= {"rejected", "fulfilled", "poll", "isRejected"}
 _TRUTH = frozenset({"assert", "ok", "toBeTruthy", "isOk", "isTrue", "true"})
 _FAILING = frozenset({"fail", "unreachable"})
-_LITERALS = frozenset({"number", "string", "true", "false", "null", "undefined", "regex"})
 
 
 @dataclass(frozen=True)
@@ -150,7 +149,9 @@ def _calls(node: Node) -> bool:
 
 
 def _is_fixed(node: Node) -> bool:
-    return node.kind in _LITERALS or not node.find("identifier", "this", "call_expression")
+    # Even a literal's property may vary: `({}).polluted` shows a changed prototype.
+    reads = ("member_expression", "subscript_expression", "call_expression")
+    return not node.find("identifier", "shorthand_property_identifier", "this", *reads)
 
 
 def _is_always_true(node: Node) -> bool:

@@ -134,6 +134,7 @@ def test_definitions_have_dotted_names():
         "it('a', () => request(app).get('/').expect(200))",
         "it('a', () => { try { f(); assert.fail() } catch (e) { assert.equal(e.code, 1) } })",
         "import { check } from './helpers'\nit('a', () => { check(f, 1) })",
+        "it('a', () => { f(); assert.strictEqual({}.polluted, undefined) })",
         "it('caches', () => { expect(f(1)).toBe(f(1)) })",
     ],
 )
