@@ -1,5 +1,7 @@
 """Processor time and Redis bytes for one review, and from them the size of a deployment.
 
+Run it on a machine that is doing nothing else.
+
 python -m benchmarks.review_cost CASE [--reviews 3] [--generator ...] [--model-url URL]
 """
 
@@ -15,13 +17,10 @@ from bot.store.keys import PREFIX
 PULLS_A_DAY, RUNS_A_PULL, PEAK = 10_000, 3, 3
 
 
-def processor_seconds(service):
-    """Of every process of the service, with the children that they have waited for."""
-    ticks = 0
-    for pid in (service.process.pid, *service.children().values()):
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        ticks += sum(map(int, fields[11:15]))
-    return ticks / os.sysconf("SC_CLK_TCK")
+def processor_seconds():
+    """The whole machine's, less the stand-in's: a sandbox's time is not added to its parent's."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
 
 
 def redis_bytes(service):
@@ -43,9 +42,9 @@ def main():
         empty, seconds = redis_bytes(service), []
         for number in range(1 + options.reviews):
             repo.move(f"change-{number}", repo.head("change"))
-            before = processor_seconds(service)
+            before = processor_seconds()
             open_change(service, repo, f"change-{number}")
-            seconds.append(processor_seconds(service) - before)
+            seconds.append(processor_seconds() - before)
             if number == 0:
                 used = redis_bytes(service) - empty
         settings, outcomes = service.settings, service.store.usage.repositories()[0].runs
