@@ -31,6 +31,8 @@ class Manifest:
     installable: bool = False
     requires_python: str = ""
     runtime: list[str] = field(default_factory=list)
+    # An installable project's requirements.txt, which may be its needs or its developers' tools.
+    loose: list[str] = field(default_factory=list)
     extras: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     groups: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     sources: Table = field(default_factory=dict)  # by package, as in `tool.uv.sources`
@@ -215,8 +217,6 @@ def _setup_py(manifest: Manifest, source: str) -> None:
 
 def _requirements_files(manifest: Manifest, files: Files) -> None:
     prefix = "" if manifest.folder == "." else f"{manifest.folder}/"
-    # Beside a library's own list, requirements.txt is someone's development set-up.
-    complete = bool(manifest.runtime) and manifest.installable
     names = (
         p[len(prefix) :] for p in files.workspace.tracked if p.startswith(prefix) and "req" in p
     )
@@ -227,7 +227,7 @@ def _requirements_files(manifest: Manifest, files: Files) -> None:
         purpose = found["a"] or found["b"] or found["d"] or found["c"] or ""
         if purpose.lower() not in _RUNTIME_FILES:
             manifest.groups[purpose].append(f"-r {name}")
-        elif complete:
-            manifest.groups["dev"].append(f"-r {name}")
-        else:
+        elif not manifest.installable:
             manifest.runtime.append(f"-r {name}")
+        else:
+            (manifest.groups["dev"] if manifest.runtime else manifest.loose).append(f"-r {name}")

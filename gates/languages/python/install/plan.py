@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from packaging.utils import canonicalize_name
 
@@ -13,7 +14,7 @@ from gates.languages.python.install.layout import owners
 from gates.languages.python.install.locks import find_lock
 from gates.languages.python.install.manifest import Manifest, read_manifest
 from gates.languages.python.install.requirements import Requirements, name_of
-from gates.languages.python.install.runners import read_recipe
+from gates.languages.python.install.runners import Recipe, read_recipe
 
 _TEST_GROUP = re.compile(r"(dev-)?(unit-?|py)?test(s|ing)?(-(core|base|common))?|unit")
 _DEV_GROUP = re.compile(r"dev(el(op(ment)?)?)?|local|ci")
@@ -56,22 +57,8 @@ def make_plan(project: Project, files: Files, manifests: list[Manifest], python:
         runtime += found.expand(manifest.runtime, manifest)
 
     recipe = read_recipe(files, home, python)
-    tests = for_tests(found.expand(recipe.lines, home))
-    for group in recipe.groups:
-        tests += for_tests(found.expand(home.groups.get(canonicalize_name(group), []), home))
-    for manifest in manifests:
-        tests += for_tests(_lists(found, manifest, _TEST_GROUP))
     imports = implied.Imports(files, home.folder, sources)
-    complete = "pytest" in map(name_of, tests)
-    for manifest in manifests:
-        lines = _lists(found, manifest, _DEV_GROUP)
-        tests += (
-            [line for line in lines if name_of(line) in imports] if complete else for_tests(lines)
-        )
-    for lines in (*home.extras.values(), *home.groups.values()):
-        wanted = [line for line in lines if name_of(line) in imports]
-        declared = set(map(name_of, runtime + tests))
-        tests += found.expand([line for line in wanted if name_of(line) not in declared], home)
+    tests = _test_dependencies(found, manifests, recipe, imports, runtime)
 
     settings = implied.pytest_settings(files, home.folder)
     arguments = [*recipe.pytest_args, *project.options.test_args]
@@ -93,6 +80,28 @@ def make_plan(project: Project, files: Files, manifests: list[Manifest], python:
     lock = find_lock(files, home.folder)
     files.read(lock)
     return Plan(found, runtime, tests, guessed, overrides, lock, extras, env, recipe.pytest_args)
+
+
+def _test_dependencies(
+    found: Requirements,
+    manifests: list[Manifest],
+    recipe: Recipe,
+    imports: implied.Imports,
+    runtime: list[str],
+) -> list[str]:
+    home = manifests[0]
+    groups = (home.groups.get(canonicalize_name(group), []) for group in recipe.groups)
+    listed = found.expand(chain(recipe.lines, *groups), home)
+    listed += [line for each in manifests for line in _lists(found, each, _TEST_GROUP)]
+    others = [line for each in manifests for line in _lists(found, each, _DEV_GROUP)]
+    if "pytest" not in map(name_of, listed):
+        listed += others
+    listed += found.expand(home.loose, home)
+    tests = for_tests(listed)
+    for line in chain(listed, others, *home.extras.values(), *home.groups.values()):
+        if name_of(line) in imports and name_of(line) not in map(name_of, runtime + tests):
+            tests += found.expand([line], home)
+    return tests
 
 
 def _lists(found: Requirements, manifest: Manifest, kind: re.Pattern[str]) -> list[str]:

@@ -1,0 +1,71 @@
+import hashlib
+from itertools import count
+
+import pytest
+
+from bot.config import RepoConfig
+from bot.pipeline import gate
+from bot.request import Request, Resources
+from bot.runs.recorder import Recorder
+from bot.sandboxing import cache_folder, open_sandbox
+from bot.settings import Settings
+from gates.change import ChangedFile
+from gates.export import export
+from gates.history import History
+from gates.languages.protocols import Project
+from gates.options import ProjectOptions
+from gates.workspace import Workspace
+from tests.repos import write
+
+
+@pytest.fixture(autouse=True)
+def no_python_downloads(monkeypatch):
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+
+
+@pytest.fixture
+def scope(request):
+    return hashlib.sha256(request.node.nodeid.encode()).hexdigest()
+
+
+@pytest.fixture
+def judge(tmp_path, data_dir, scope):
+    """Puts a shape's new test through the gates."""
+
+    def run(shape, repo=None, isolate=True):
+        repo = repo or shape.build(tmp_path / "repo")
+        name = f"{shape.tests}/test_threshold.py"
+        write(repo, {name: shape.new_test})
+        settings = Settings(data_dir=data_dir)
+        config = RepoConfig(**shape.config)
+        request = Request(repo=repo, base="main", repository="shapes", scope=scope, config=config)
+        resources = Resources(settings, open_sandbox(settings, isolate=isolate), Recorder())
+        return gate(request, [repo / name], resources)
+
+    return run
+
+
+@pytest.fixture
+def project_of(tmp_path, data_dir, scope):
+    numbers = count()
+
+    def make(
+        repo, source="shop/fees.py", *, scope=scope, data_dir=data_dir, sandbox=None, **options
+    ):
+        tree, pristine, scratch = (
+            tmp_path / f"run-{number}" / name
+            for number in [next(numbers)]
+            for name in ("tree", "pristine", "scratch")
+        )
+        scratch.mkdir(parents=True)
+        history = History(repo)
+        tracked, absent = export(history, history.commit("HEAD"), tree, pristine)
+        workspace = Workspace(tree, scratch, tracked, absent, repo, "main", "shapes", scope)
+        settings = Settings(data_dir=data_dir)
+        changed = [ChangedFile(path=source, old_path=source, before=b"", after=b"")]
+        sandbox = sandbox or open_sandbox(settings)
+        return Project(
+            workspace, changed, ProjectOptions(**options), sandbox, cache_folder(settings)
+        )
+
+    return make
