@@ -104,7 +104,7 @@ class Probe:
             if not planted and not any("load_errors" in message for message in messages):
                 output.seek(max(0, output.seek(0, os.SEEK_END) - 3000))
                 said = output.read().decode(errors="replace").strip()
-                if ending.why and len(session["test_files"]) == 1:
+                if ending.why and not ending.our_fault and len(session["test_files"]) == 1:
                     self.report(number, load_errors={session["test_files"][0]: ending.why})
                 else:
                     self.report(number, problem=ending.why or said)

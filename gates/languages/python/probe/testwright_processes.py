@@ -9,7 +9,6 @@ import select
 import signal
 import sys
 import time
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +25,7 @@ pause = time.sleep
 class Ending(NamedTuple):
     why: str  # empty when the work finished
     timed_out: bool = False
+    our_fault: bool = False
 
 
 def adopt_orphans() -> None:
@@ -90,10 +90,8 @@ def _be_the_child(work: Callable[[Send], None], writer: int) -> None:
         os.setsid()
         work(send)
         send({"finished": True})
-    except BaseException:
-        traceback.print_exc()
-        sys.stderr.flush()
-        send({"finished": True})  # with nothing reported, which is no test's fault
+    except BaseException as error:
+        send({"finished": True, "error": f"the probe failed with {error!r}"})
     finally:
         leave(1)
 
@@ -114,7 +112,7 @@ def _listen(pid: int, reader: int, heard: Send, patience: float) -> Ending | Non
                 except (ValueError, TypeError):
                     return Ending("it wrote to a file descriptor that is not its own")
                 if message.get("finished"):
-                    return Ending("")
+                    return Ending(message.get("error", ""), our_fault="error" in message)
                 patience = message.pop("patience", patience)
                 deadline = now() + patience
                 heard(message)

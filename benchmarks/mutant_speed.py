@@ -1,0 +1,122 @@
+"""The planted-bug step beside mutmut, on the same changes and the same cores.
+
+python -m benchmarks.mutant_speed WORK [CASE...]
+"""
+
+import argparse
+import re
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks.corpus import CASES, build_case, clean_environment
+from benchmarks.plain import plain_seconds, print_row, with_run
+from bot.pipeline.run import Run
+from gates.subject import Subject
+from gates.suite import measure_baseline
+
+MUTMUT = "mutmut==3.10.0"
+DEFAULT_CASES = ("sqlparse-keep-hints", "parse-datetime-fixes", "cachetools-ttl-expire")
+
+
+class Tap:
+    """Passes everything on to a toolchain, and keeps the sessions that plant bugs."""
+
+    def __init__(self, toolchain):
+        self.toolchain, self.planting = toolchain, []
+
+    def __getattr__(self, name):
+        return getattr(self.toolchain, name)
+
+    def run(self, sessions):
+        self.planting += [s for s in sessions if any(trial.mutant for trial in s.trials)]
+        return self.toolchain.run(sessions)
+
+
+def ours(run: Run) -> tuple[int, float, float, list[str]]:
+    """Bugs planted, seconds from a cached environment on, bugs a second, and the functions."""
+    started = time.monotonic()
+    subject = run.set_up(run.scope.shares[0])
+    tap = Tap(subject.toolchain)
+    baseline = measure_baseline(replace(subject, tools=replace(subject.tools, toolchain=tap)))
+    whole = time.monotonic() - started
+    started = time.monotonic()
+    subject.toolchain.run(tap.planting)
+    # Only bugs that some test was run against count, and loading the tests is counted too.
+    rate = sum(len(session.trials) for session in tap.planting) / (time.monotonic() - started)
+    return len(baseline.mutants), whole, rate, mutmut_patterns(subject)
+
+
+def mutmut_patterns(subject: Subject) -> list[str]:
+    patterns = set()
+    for mutant in (mutant for mutant in subject.all_mutants if mutant.function):
+        module = mutant.path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__")
+        owner, _, name = mutant.function.rpartition(".")
+        mangled = f"xǁ{owner}ǁ{name}" if owner else f"x_{name}"
+        patterns.add(f"{module.replace('/', '.')}.{mangled}__mutmut_*")
+    return sorted(patterns)
+
+
+def mutmut(name: str, repo: Path, work: Path, patterns: list[str]) -> tuple[int, float, float]:
+    case, env = CASES[name], clean_environment(work)
+    copy, venv = work / "mutmut" / name, work / "mutmut" / f"{name}-venv"
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(repo, copy)
+    uv = [sys.executable, "-m", "uv", "-q"]
+    subprocess.run([*uv, "venv", "--clear", "-p", sys.executable, venv], check=True, env=env)
+    wanted = ["--compile-bytecode", MUTMUT, *case["test_deps"], "-e", copy]
+    subprocess.run([*uv, "pip", "install", "-p", venv, *wanted], check=True, env=env)
+    changed = [path for path in case["source"] if path.endswith(".py")]
+    everything = [path.name for path in copy.iterdir() if not path.name.startswith(".")]
+    roots = sorted({path.partition("/")[0] for path in changed})
+    with (copy / "pyproject.toml").open("a") as config:
+        config.write(f"\n[tool.mutmut]\nsource_paths = {roots}\nonly_mutate = {changed}\n")
+        config.write(f"also_copy = {[entry for entry in everything if entry not in roots]}\n")
+        config.write(
+            f"pytest_add_cli_args = {['--no-cov'] * ('pytest-cov' in case['test_deps'])}\n"
+        )
+    started = time.monotonic()
+    command = [venv / "bin/mutmut", "run", *patterns]
+    done = subprocess.run(command, cwd=copy, env=env, capture_output=True, text=True)
+    seconds = time.monotonic() - started
+    rate = re.search(r"([\d.]+) mutations/second", done.stdout)
+    if not rate:
+        sys.exit(f"mutmut failed on {name}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return len(set(re.findall(r"\S+__mutmut_\d+", done.stdout))), seconds, float(rate[1])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("cases", nargs="*", default=DEFAULT_CASES)
+    options = parser.parse_args()
+    work = options.work.resolve()
+    print_row(
+        "Case",
+        "Bugs: ours, mutmut's",
+        "Seconds",
+        "Times faster",
+        "Bugs a second",
+        "Over a suite run each",
+        header=True,
+    )
+    for name in options.cases:
+        repo = build_case(name, work / "cases" / name)
+        plain = with_run(repo, work, plain_seconds)
+        planted, seconds, rate, patterns = with_run(repo, work, ours)
+        their_count, their_seconds, their_rate = mutmut(name, repo, work, patterns)
+        print_row(
+            name,
+            f"{planted}, {their_count}",
+            f"{seconds:.1f}, {their_seconds:.1f}",
+            f"{their_seconds / seconds:.1f}",
+            f"{rate:.1f}, {their_rate:.1f}",
+            f"{rate * plain:.0f}×",
+        )
+
+
+if __name__ == "__main__":
+    main()
