@@ -64,9 +64,13 @@ class Process:
         self._log = log
 
     def __enter__(self):
+        private = ("TESTWRIGHT_", "ANTHROPIC_", "REDIS_URL")
+        inherited = {
+            name: text for name, text in os.environ.items() if not name.startswith(private)
+        }
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                self._command, cwd=ROOT, env=os.environ | self._env, stdout=log, stderr=log
+                self._command, cwd=ROOT, env=inherited | self._env, stdout=log, stderr=log
             )
         return self
 
@@ -113,7 +117,10 @@ class Service(Process):
         folder.mkdir(parents=True, exist_ok=True)
         self.env = IMPATIENT | {"TESTWRIGHT_DATA_DIR": str(folder / "data")} | env
         self._own_redis, self._stack = own_redis, ExitStack()
-        arguments = ["serve", "--port", "0", "--workers", str(workers)]
+        # With the user's own settings, a benchmark's sweep would reach their real repositories.
+        empty = folder / "empty.env"
+        empty.touch()
+        arguments = ["serve", "--env-file", str(empty), "--port", "0", "--workers", str(workers)]
         super().__init__(arguments, self.env, folder / "serve.log", module)
 
     def __enter__(self):
