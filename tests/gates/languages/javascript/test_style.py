@@ -66,7 +66,8 @@ def test_new_lines_are_formatted_as_the_project_does_and_old_lines_are_kept(pack
     )
     assert new.content == crlf(TIDY)
     assert joined.content.startswith(crlf(UNTIDY))
-    assert b"'is small'" in joined.content
+    # Prettier leaves alone a file that does not follow it, where the linters' fixes still apply.
+    assert (b"'is small'" in joined.content) == (package[0] != "eslint")
 
 
 def test_the_linter_objects_only_to_what_is_new(package):
