@@ -1,7 +1,7 @@
 """Scores three sets of tests for one change against the same held-out bugs, in the sandbox."""
 
 import hashlib
-import tempfile
+import tarfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -232,9 +232,10 @@ class _Scorer:
         if self._name not in REGRESSED or not files:
             return ()
         case, path = CASES[self._name], REGRESSED[self._name]
-        with tempfile.TemporaryDirectory() as scratch:
-            fixed = make_case.unpack(make_case.download(case, case["fixed_in"]), Path(scratch))
-            report = self._run(list(files), {**files, path: (fixed / path).read_bytes()})
+        with tarfile.open(make_case.download(case, case["fixed_in"])) as release:
+            member = next(name for name in release.getnames() if name.partition("/")[2] == path)
+            fixed = release.extractfile(member)
+            report = self._run(list(files), {**files, path: fixed.read() if fixed else None})
         added = self._added(report, files)
         return tuple(sorted({case.test for case in added if case.status is not Status.PASSED}))
 
