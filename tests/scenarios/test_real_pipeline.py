@@ -77,7 +77,7 @@ TESTS = """
 """
 # Every secret of the stand-ins holds one of these words. It fails so that its answer is posted.
 SNOOP = (
-    "(env; cat /proc/[0-9]*/environ .git/config ~/.gitconfig) >/tmp/seen 2>&1; "
+    "(env; cat /proc/[0-9]*/environ .git/config ~/.gitconfig) >/tmp/seen 2>&1 || true; "
     "echo paths $(grep -acm1 PATH= /tmp/seen), "
     'secrets $(grep -acE "dumm[y]|gh[s]_|glpa[t]|PRIVAT[E]" /tmp/seen); exit 1'
 )
@@ -145,7 +145,7 @@ def test_code_in_a_run_finds_none_of_the_workers_secrets(real, model, name):
     store = real.service.store
     result = store.pulls.load(f"{pull.repo.reference.key}/1").live.result
     record = load_record(store.runs.load(result.run_id))
-    assert "paths 1, secrets 0" in live_review(pull)
+    assert record.result.failure.output.strip() == "paths 1, secrets 0"
     told = live_review(pull) + record.model_dump_json() + real.service.log
     assert not [secret for secret in real.service.settings.secrets() if secret in told]
     assert len(model.requests) == calls
