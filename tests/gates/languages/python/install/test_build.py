@@ -2,13 +2,14 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from bot.sandboxing import open_sandbox
 from bot.settings import Settings
 from gates.errors import SetupError
-from gates.languages.python.install import build_environment, install_tool
+from gates.languages.python.install import build_environment, install_tool, interpreters
 from gates.languages.python.install.interpreters import _installed
 from tests.gates.languages.python.install.shapes import LOCKED_SIX, SHAPES, Shape, project, wheel
 from tests.gates.sandbox.programs import listener
@@ -191,6 +192,21 @@ def test_a_pinned_python_that_is_absent_gives_way_with_a_notice(build):
     environment = build({".python-version": "3.7.9\n"})
     assert environment.interpreter.minor == OURS
     assert ".python-version asks for Python 3.7" in environment.notices[0]
+
+
+def test_a_python_that_cannot_be_downloaded_is_not_asked_for_on_every_run(
+    tmp_path, project_of, monkeypatch
+):
+    absent = next(f"3.{m}" for m in (9, 14, 15, 10, 16) if not any(_installed(f"python3.{m}")))
+    repo = Shape({".python-version": absent}).build(tmp_path / "repo")
+    with listener(lambda _: (404, b"")) as mirror:
+        monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "automatic")
+        monkeypatch.setenv("UV_PYTHON_INSTALL_MIRROR", f"http://{mirror.address}")
+        monkeypatch.setattr(interpreters, "time", SimpleNamespace(time=lambda: 0))
+        for _ in range(2):
+            environment = build_environment(project_of(repo, data_dir=tmp_path / "data"))
+    assert f"asks for Python {absent}" in environment.notices[0]
+    assert len(mirror.requests) == 1
 
 
 def test_a_required_python_that_is_absent_is_an_error_with_a_line_that_works(tmp_path, project_of):
