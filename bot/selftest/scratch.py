@@ -5,7 +5,7 @@ import os
 import stat
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -35,23 +35,36 @@ def scratch(prefix: str, targets: Sequence[str]) -> Iterator[Path]:
         try:
             yield folder
         finally:
-            remove_folder(folder)
+            _remove_with_namesakes(folder)
 
 
 def clear_abandoned(clear_target: Callable[[str, str], None]) -> list[str]:
     """Tears down after this user's self-tests that were killed. Returns their prefixes."""
     cleared = []
-    for folder in sorted(Path(tempfile.gettempdir()).glob("testwright-selftest-*")):
+    for folder in _own_folders("testwright-selftest-*"):
         try:
-            found = folder.lstat()
-            if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode):
-                continue
             with (folder / _MANIFEST).open() as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 for target in Manifest.model_validate_json(lock.read()).targets:
                     clear_target(target, folder.name)
-                remove_folder(folder)
+                _remove_with_namesakes(folder)
                 cleared.append(folder.name)
         except (OSError, ValueError):
             continue  # still running, cleared by another just now, or not a self-test's at all
     return cleared
+
+
+def _remove_with_namesakes(folder: Path) -> None:
+    """The one with the manifest goes last, so that a crash in between is cleared up too."""
+    for each in (*_own_folders(f"{folder.name}-*"), folder):
+        remove_folder(each)
+
+
+def _own_folders(pattern: str) -> list[Path]:
+    folders = []
+    for path in sorted(Path(tempfile.gettempdir()).glob(pattern)):
+        with suppress(FileNotFoundError):
+            found = path.lstat()
+            if found.st_uid == os.getuid() and stat.S_ISDIR(found.st_mode):
+                folders.append(path)
+    return folders

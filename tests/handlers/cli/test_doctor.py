@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from bot.examples import build_example
+from tests.bot.forges.test_access import HOOK
 from tests.fakes.forges import forge
 from tests.fakes.model import FakeModel
 from tests.handlers.cli.operating import command, lines_of
@@ -22,7 +23,7 @@ def names(done, label):
 
 
 def test_a_sound_installation_passes_and_costs_nothing(forge):
-    forge.create_repo("acme/shop")
+    forge.create_repo("acme/shop").hooks.append(dict(HOOK))
     with RedisServer() as redis, FakeModel() as model:
         forge.send_webhooks_to(model.url)
         done = command("doctor", REDIS_URL=redis.url, **forge.env, **model.env)

@@ -97,6 +97,24 @@ def test_a_live_tier_that_is_stopped_leaves_nothing(forge, ending):
     assert not project.pulls[1].is_open
 
 
+@only_on("github")
+def test_a_service_that_stays_silent_turns_the_live_tier_red(forge):
+    project = forge.create_repo("acme/scratch")
+
+    done = command(
+        *("selftest", "--tier", "live"),
+        **forge.env,
+        TESTWRIGHT_SELFTEST_GITHUB_TOKEN=forge.token_for("dev"),
+        TESTWRIGHT_SELFTEST_TARGETS="github:acme/scratch",
+        TESTWRIGHT_MAX_RUN_SECONDS=1,
+        TESTWRIGHT_SWEEP_SECONDS=1,
+    )
+
+    assert done.returncode == 1, done.stderr
+    assert lines_of(done, "FAILED")[0].startswith("live · github:acme/scratch: No review came")
+    assert list(project.branches) == ["main"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "told"),
     [
