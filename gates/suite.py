@@ -1,7 +1,7 @@
 """Measures the baseline: runs the existing tests on the head, on the base and on planted bugs."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from gates.baseline import Baseline
@@ -9,7 +9,16 @@ from gates.diagnosis import diagnose, setup_error
 from gates.mutants import Fate, Mutant, MutantResult, choose
 from gates.planting import fate_of, may_notice, mutant_trial
 from gates.subject import Subject
-from gates.trials import CaseResult, Session, Status, Trial, TrialReport, file_of, id_of_test
+from gates.trials import (
+    CaseResult,
+    Session,
+    SessionReport,
+    Status,
+    Trial,
+    TrialReport,
+    file_of,
+    id_of_test,
+)
 
 STEP = "Running the existing tests"
 NEAR_SECONDS = 300
@@ -18,79 +27,88 @@ SECONDS_PER_TEST = 60
 SLOW_TEST_SECONDS = 0.25
 
 
+@dataclass
+class OnHead:
+    """How the existing tests did on the head."""
+
+    cases: list[CaseResult] = field(default_factory=list)
+    load_errors: dict[str, str] = field(default_factory=dict)
+    import_lines: dict[str, frozenset[int]] = field(default_factory=dict)
+    cut_short: bool = False
+
+    @property
+    def green(self) -> list[CaseResult]:
+        return [case for case in self.cases if case.status is Status.PASSED]
+
+    @property
+    def red(self) -> list[CaseResult]:
+        return [case for case in self.cases if case.status not in (Status.PASSED, Status.SKIPPED)]
+
+
 def measure_baseline(subject: Subject, *, without: Collection[str] = ()) -> Baseline:
     files = [path for path in subject.toolchain.test_files() if path not in without]
     near = _near(subject, files)
-    cases, load_errors, import_lines, cut_short = _run_on_head(subject, near, files)
-    green = [case for case in cases if case.status is Status.PASSED]
-    red = [case for case in cases if case.status not in (Status.PASSED, Status.SKIPPED)]
-    loaded = subject.reached(import_lines) if green else frozenset()
-    reaching = [case for case in cases if subject.reached(case.lines)]
-
+    head = _run_on_head(subject, near, files)
+    green = head.green
+    loaded = subject.reached(head.import_lines) if green else frozenset()
+    reach = {case.id: subject.reached(case.lines) for case in head.cases}
+    compared = [case for case in green if reach[case.id] or (loaded and file_of(case.id) in near)]
     planted = choose(subject.all_mutants, subject.toolchain.mutant_budget)
-    trials = {m: trial for m in planted if (trial := _trial(m, green, import_lines))}
-    compared = [
-        case
-        for case in green
-        if subject.reached(case.lines) or (loaded and file_of(case.id) in near)
-    ]
+    trials = {m: trial for m in planted if (trial := _trial(m, green, head.import_lines))}
+    tried = _files(test for trial in trials.values() for test in trial.tests or ())
+    old_code = _session([*compared, *head.red], head.load_errors)
     on_base, again, bugs = subject.toolchain.run(
         [
-            replace(_session([*compared, *red], load_errors), overlay=subject.base, on_base=True),
-            _session(red, ()),  # measuring coverage slows a test, and can be what failed it
-            Session(
-                _files(t for trial in trials.values() for t in trial.tests or ()),
-                tuple(trials.values()),
-                watch=subject.watch,
-            ),
+            replace(old_code, overlay=subject.base, on_base=True),
+            _session(head.red, ()),  # measuring coverage slows a test, and can be what failed it
+            Session(tried, tuple(trials.values()), watch=subject.watch),
         ]
     )
-    base = {case.id: case.status for case in on_base.trials[0].cases}
-    recovered = {case.id for case in again.trials[0].cases if case.status is Status.PASSED}
-    red = [case for case in red if case.id not in recovered]
-    broken = {case.id: case.message for case in red if base.get(case.id) is Status.PASSED}
-    loads_on_base = {file_of(case) for case, status in base.items() if status is Status.PASSED}
-    broken |= {path: error for path, error in load_errors.items() if path in loads_on_base}
-    if not green and not broken:
-        _require_a_working_suite(subject, red, load_errors)
 
-    showing = [
-        case
-        for case in compared
-        if base.get(case.id, Status.PASSED).is_failure or file_of(case.id) in on_base.load_errors
-    ]
-    reached = frozenset(loaded.union(*(subject.reached(case.lines) for case in green)))
+    passing_again, passing_on_base = _passing(again), _passing(on_base)
+    faults = {case.id: case.message for case in head.red if case.id not in passing_again}
+    faults |= head.load_errors
+    worked = passing_on_base | set(map(file_of, passing_on_base))
+    broken = {name: message for name, message in faults.items() if name in worked}
+    already_red = {name: message for name, message in faults.items() if name not in worked}
+    if not green and not broken and not passing_again:
+        _require_a_working_suite(subject, head)
+    statements = {(path, line) for path, lines in subject.statements.items() for line in lines}
+    showing = _failing_only_on_base(subject, compared, on_base)
     reports = dict(zip(trials, bugs.trials, strict=True))
-    already_red = [
-        name for name in (*(case.id for case in red), *load_errors) if name not in broken
-    ]
-    baseline = Baseline(
-        test_files=_files(case.id for case in cases),
+    return Baseline(
+        test_files=_files(case.id for case in head.cases),
         near_files=tuple(near),
         green=tuple(green),
-        reaching=tuple(dict.fromkeys(case.test for case in reaching)),
+        reaching=tuple(dict.fromkeys(case.test for case in head.cases if reach[case.id])),
         already_red=tuple(already_red),
         broken=broken,
-        unreached=frozenset(
-            (path, line) for path, lines in subject.statements.items() for line in lines
-        )
-        - reached,
-        shown=frozenset().union(*(subject.reached(case.lines) or loaded for case in showing)),
-        mutants=tuple(
-            _result(mutant, trials.get(mutant), reports.get(mutant)) for mutant in planted
-        ),
+        unreached=frozenset(statements.difference(loaded, *(reach[case.id] for case in green))),
+        shown=frozenset().union(*(reach[case] or loaded for case in showing)),
+        mutants=tuple(_result(m, trials.get(m), reports.get(m)) for m in planted),
+        notices=tuple(_notices(subject, head, already_red, len(planted))),
     )
-    return replace(baseline, notices=_notices(subject, baseline, cut_short, red, load_errors))
 
 
 def check_suite(subject: Subject) -> tuple[int, int]:
     """How many existing tests pass, and how many fail. Raises SetupError if none can run."""
-    cases, load_errors, _, _ = _run_on_head(subject, (), subject.toolchain.test_files())
-    passed = sum(case.status is Status.PASSED for case in cases)
-    red = [case for case in cases if case.status not in (Status.PASSED, Status.SKIPPED)]
-    if not passed:
-        _require_a_working_suite(subject, red, load_errors)
-    return passed, len(red) + len(load_errors)
+    head = _run_on_head(subject, (), subject.toolchain.test_files())
+    if not head.green:
+        _require_a_working_suite(subject, head)
+    return len(head.green), len(head.red) + len(head.load_errors)
+
+
+def _passing(report: SessionReport) -> set[str]:
+    return {case.id for case in report.trials[0].cases if case.status is Status.PASSED}
+
+
+def _failing_only_on_base(
+    subject: Subject, compared: Sequence[CaseResult], on_base: SessionReport
+) -> set[str]:
+    failed = {case.id for case in on_base.trials[0].cases if case.status.is_failure}
+    suspects = [c for c in compared if c.id in failed or file_of(c.id) in on_base.load_errors]
+    # Only part of the suite ran on the base, and a test may have missed one that it depends on.
+    return _passing(subject.toolchain.run([_session(suspects, ())])[0]) if suspects else set()
 
 
 def _near(subject: Subject, files: Sequence[str]) -> list[str]:
@@ -107,9 +125,7 @@ def _near(subject: Subject, files: Sequence[str]) -> list[str]:
     ]
 
 
-def _run_on_head(
-    subject: Subject, near: Sequence[str], files: Sequence[str]
-) -> tuple[list[CaseResult], dict[str, str], dict[str, frozenset[int]], bool]:
+def _run_on_head(subject: Subject, near: Sequence[str], files: Sequence[str]) -> OnHead:
     """The tests near the change get more time than the rest, and run beside them."""
     far = [path for path in files if path not in near]
     parts = [(near, NEAR_SECONDS), (far, FAR_SECONDS)]
@@ -122,19 +138,16 @@ def _run_on_head(
         for paths, seconds in parts
         if paths
     ]
-    cases: list[CaseResult] = []
-    load_errors: dict[str, str] = {}
-    import_lines: dict[str, frozenset[int]] = {}
-    cut_short = False
+    head = OnHead()
     for report in subject.toolchain.run(sessions):
         if problem := report.problem or report.trials[0].problem:
             raise setup_error(STEP, problem, subject.workspace)
-        cases += report.trials[0].cases
-        cut_short |= report.trials[0].cut_short
-        load_errors |= report.load_errors
+        head.cases += report.trials[0].cases
+        head.cut_short |= report.trials[0].cut_short
+        head.load_errors |= report.load_errors
         for path, lines in report.import_lines.items():
-            import_lines[path] = import_lines.get(path, frozenset()) | lines
-    return cases, load_errors, import_lines, cut_short
+            head.import_lines[path] = head.import_lines.get(path, frozenset()) | lines
+    return head
 
 
 def _files(cases: Iterable[str]) -> tuple[str, ...]:
@@ -168,47 +181,32 @@ def _result(mutant: Mutant, trial: Trial | None, report: TrialReport | None) -> 
     return MutantResult(mutant=mutant, fate=fate)
 
 
-def _require_a_working_suite(
-    subject: Subject, red: Sequence[CaseResult], load_errors: Mapping[str, str]
-) -> None:
+def _require_a_working_suite(subject: Subject, head: OnHead) -> None:
     """With no test passing anywhere, and none even reaching an assertion, the set-up is wrong."""
-    errors = [*load_errors.values(), *(case.message for case in red)]
-    if errors and not any(case.status is Status.FAILED for case in red):
+    errors = [*head.load_errors.values(), *(case.message for case in head.red)]
+    if errors and not any(case.status is Status.FAILED for case in head.red):
         raise setup_error(STEP, "\n".join(dict.fromkeys(errors)), subject.workspace)
 
 
 def _notices(
-    subject: Subject,
-    baseline: Baseline,
-    cut_short: bool,
-    red: Sequence[CaseResult],
-    load_errors: Mapping[str, str],
-) -> tuple[str, ...]:
-    notices = []
-    if cut_short:
-        notices.append(
-            f"The suite is too slow to run whole, so only the {len(baseline.green)} tests "
+    subject: Subject, head: OnHead, already_red: Mapping[str, str], planted: int
+) -> Iterator[str]:
+    if head.cut_short:
+        yield (
+            f"The suite is too slow to run whole, so only the {len(head.cases)} tests "
             "nearest the change were run. Others may guard what is listed as unguarded."
         )
-    if baseline.already_red:
-        messages = {**load_errors, **{case.id: case.message for case in red}}
-        first = baseline.already_red[0]
-        found = diagnose(
-            "\n".join(messages[name] for name in baseline.already_red), subject.workspace
-        )
+    if already_red:
+        found = diagnose("\n".join(already_red.values()), subject.workspace)
         hint = f" Likely cause: {found.cause}." if found else ""
-        hint += (
-            f" Try `{found.config_line}` in `.testwright.toml`."
-            if found and found.config_line
-            else ""
+        if found and found.config_line:
+            hint += f" Try `{found.config_line}` in `.testwright.toml`."
+        yield (
+            f"Left out, as failing with or without this change: {len(already_red)} of the "
+            f"existing tests, such as `{id_of_test(next(iter(already_red)))}`.{hint}"
         )
-        notices.append(
-            f"{len(baseline.already_red)} existing test(s) fail with or without this change and "
-            f"were left out, such as `{id_of_test(first)}`.{hint}"
-        )
-    if len(subject.all_mutants) > len(baseline.mutants):
-        notices.append(
-            f"{len(baseline.mutants)} of {len(subject.all_mutants)} possible bugs were planted, "
+    if len(subject.all_mutants) > planted:
+        yield (
+            f"{planted} of {len(subject.all_mutants)} possible bugs were planted, "
             "shared evenly among the changed functions."
         )
-    return tuple(notices)

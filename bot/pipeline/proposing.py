@@ -52,7 +52,7 @@ def choose_and_prove(
             proof = Proof()
             break
         with run.recorder.step("proof"):
-            run.progress(f"Proving the {len(chosen)} chosen test(s) as they would be committed")
+            run.progress("Proving the chosen tests as they would be committed")
             proof = prove(run, pool.bench, chosen)
         failed |= proof.rejected
         if not proof.rejected:

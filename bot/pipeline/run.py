@@ -258,8 +258,8 @@ class Run:
                 baseline = measure_baseline(subject, without=without)
             self.recorder.keep(f"baseline-{number}.json", dump_baseline(baseline))
             self.progress(
-                f"{len(baseline.green)} existing tests pass, and miss "
-                f"{len(baseline.unguarded)} of {len(baseline.mutants)} planted bugs"
+                f"Existing tests: {len(baseline.green)} passing, "
+                f"{len(baseline.unguarded)} of {len(baseline.mutants)} planted bugs missed"
             )
         self.benches.append(Bench(subject, baseline))
         return self.benches[-1]

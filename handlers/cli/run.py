@@ -65,7 +65,7 @@ def run(
             _apply(request.repo, result.proposal)
             applied = True
     finally:
-        render = partial(render_summary, applied=applied)
+        render = partial(render_summary, applied=applied, example=example)
         local.deliver(result, resources, render, out=out, as_json=as_json)
     raise typer.Exit(3 if result.outcome is Outcome.FAILED else 0)
 

@@ -3,6 +3,8 @@
 import base64
 import json
 import os
+import shutil
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -56,6 +58,9 @@ class Runner:
         self.modules = {
             file.path: name for file in project.sources if (name := self._module_name(file.path))
         }
+        # A copy, in which the survey can leave bytecode for the project's Python.
+        self.probe = Path(tempfile.mkdtemp(dir=project.workspace.scratch), "probe")
+        shutil.copytree(PROBE, self.probe, ignore=shutil.ignore_patterns("__pycache__"))
         self.lines_wanted = {file.path: _lines_wanted(file) for file in project.sources}
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         # Without a sandbox, two runs of a suite would fight over its ports and services.
@@ -109,6 +114,7 @@ class Runner:
             "to_root": os.path.relpath(".", self.environment.package),
             "instruments": str(self.environment.instruments),
             "arguments": [*self.environment.pytest_args, *options.test_args],
+            "isolated": self.environment.project.sandbox.isolates,
             "modules": self.modules,
             "test_path": TEST_PATH,
             "sessions": [
@@ -127,12 +133,12 @@ class Runner:
             done = self.environment.run(
                 [
                     str(self.environment.python),
-                    str(PROBE / "testwright_probe.py"),
+                    str(self.probe / "testwright_probe.py"),
                     str(job.folder),
                     name,
                 ],
-                read_only=[PROBE],
-                writable=[job.folder],
+                read_only=[] if job.survey else [self.probe],
+                writable=[job.folder, self.probe] if job.survey else [job.folder],
                 env={"PYTHONHASHSEED": str(job.hash_seed)},
                 timeout=LAST_RESORT_SECONDS,
                 keep_writes=job.survey,

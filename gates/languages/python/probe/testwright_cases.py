@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import resource
 import signal
 import sys
 from collections.abc import Generator
@@ -17,6 +18,7 @@ from testwright_places import Places
 from testwright_processes import Json, Send, adopt_orphans, now
 from testwright_state import Snapshot
 
+MOST_PROCESSES = 256
 MOST_OUTPUT = 1_000_000
 # Session fixtures, such as a database, are set up anew in each fork.
 SET_UP_SECONDS = 10
@@ -25,8 +27,8 @@ SET_UP_SECONDS = 10
 class Loaded:
     """What loading the test files gave."""
 
-    def __init__(self, places: Places) -> None:
-        self.places = places
+    def __init__(self, places: Places, isolated: bool) -> None:
+        self.places, self.isolated = places, isolated
         self.items: dict[str, pytest.Item] = {}
         self.import_lines: dict[str, list[int]] = {}
         self.texts: dict[str, str] = {}
@@ -48,6 +50,8 @@ class CaseRunner:
         distorter = self._distorter()
         if trial["observe"]:
             adopt_orphans()
+            if loaded.isolated:  # elsewhere the limit would count all the user's processes
+                resource.setrlimit(resource.RLIMIT_NPROC, (MOST_PROCESSES, MOST_PROCESSES))
         if trial["cover"] and loaded.counter:
             loaded.counter.follow_subprocesses()
         items = [loaded.items[case] for case in cases]

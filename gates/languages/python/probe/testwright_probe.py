@@ -7,6 +7,7 @@ of that fork runs each trial. Several probes may share a job: each claims what i
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
@@ -116,11 +117,13 @@ class Probe:
 
 
 def main() -> None:
+    gc.disable()  # start-up makes only objects that last
     probe = Probe(Path(sys.argv[1]))
     adopt_orphans()
     import testwright_session
 
     testwright_session.warm_up(probe.job)
+    gc.enable()
     sys.path[0] = str(Path.cwd())  # as `python -m pytest` has it
     probe.work()
     os._exit(0)

@@ -37,10 +37,12 @@ def warm_up(job: Json) -> None:
     for plugin in importlib.import_module("_pytest.config").default_plugins:
         with contextlib.suppress(ImportError):
             importlib.import_module(f"_pytest.{plugin}")
-    for name in ("unittest.mock", "pdb", "ctypes", "faulthandler", "readline"):
+    sessions = job["sessions"]
+    likely = ("unittest.mock", "pdb", "faulthandler", "readline")
+    for name in likely if sum(len(session["trials"]) for session in sessions) > 1 else ():
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
-    sessions = job["sessions"]
+    _keep_plugin_bytecode(Path(job["root"]))
     sys.path.insert(0, job["instruments"])
     if any(session["count_lines"] for session in sessions):
         importlib.import_module("coverage")
@@ -50,6 +52,19 @@ def warm_up(job: Json) -> None:
         importlib.import_module("time_machine")
         sys.path.remove(job["instruments"])
     gc.freeze()
+
+
+def _keep_plugin_bytecode(root: Path) -> None:
+    """pytest rewrites its plugins as they load, and cannot save that in a read-only environment."""
+    rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
+    usual = getattr(rewrite, "get_cache_dir", None)
+
+    def get_cache_dir(file: Path) -> Any:
+        if usual and root in file.parents:
+            return usual(file)
+        return root.joinpath("__pycache__", *file.parts[1:-1])
+
+    rewrite.get_cache_dir = get_cache_dir
 
 
 def run_pytest(
@@ -82,7 +97,7 @@ class Plugin:
     def __init__(self, job: Json, session: Json, claim: Callable[[int], bool], send: Send) -> None:
         self.job, self.session, self.claim, self.send = job, session, claim, send
         self.places = Places(job, session)
-        self.loaded = Loaded(self.places)
+        self.loaded = Loaded(self.places, job["isolated"])
         self.load_errors: dict[str, str] = {}
         self.cases: Counter[str] = Counter()
         self.ids: dict[pytest.Item, str] = {}

@@ -78,15 +78,15 @@ class Trials:
             return self._distorted(trial, cases)
         if not self._swapped(trial):
             return self._run_all(trial, cases, swaps)
+        excused: list[Json] = []
         while True:
             with laid_over(self.root, {}, trial["mutant"]):
                 results = self._run_all(trial, cases, swaps)
-            last = results[-1] if results else None
-            if not (last and trial["stop_at_failure"]) or last["status"] in ("passed", "skipped"):
-                return results
-            if self._passes_alone(trial, last["id"]):
-                return results
+            last = results[-1] if results and trial["stop_at_failure"] else {"status": "passed"}
+            if last["status"] in ("passed", "skipped") or self._passes_alone(trial, last["id"]):
+                return excused + results
             cases.remove(last["id"])
+            excused.append({"id": last["id"], "status": "skipped"})
 
     def _distorted(self, trial: Json, cases: list[str]) -> list[Json]:
         """Where the changed code ran earlier, at import or into a cache, any result may show it."""

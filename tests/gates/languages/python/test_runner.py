@@ -2,6 +2,7 @@ import pytest
 
 from bot.config import RepoConfig
 from bot.pipeline.run import Run
+from bot.results import Outcome
 from gates.planting import fate_of
 from gates.trials import Session, Trial
 from tests.repos import make_change, source
@@ -87,7 +88,7 @@ def test_a_fork_and_a_fresh_process_give_the_same_fates(tmp_path, data_dir):
             ]
             (report,) = subject.toolchain.run([Session(("tests/test_tricky.py",), tuple(trials))])
             fates[bool(way)] = list(map(fate_of, trials, report.trials))
-        return "skipped", ""
+        return Outcome.SKIPPED, ""
 
     result = Run(request_for(repo), resources_for(data_dir)).carry_out(compare)
 
