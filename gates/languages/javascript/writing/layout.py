@@ -79,7 +79,7 @@ class Layout:
         return folder in ("dist", "build") or (folder in ("lib", "out") and origin is not None)
 
     def covering(self, source: str) -> list[str]:
-        """Best first: named after it, then importing it most directly, then mentioning it most."""
+        """The tests that reach it, best first: by their names, then by how they import it."""
         stem = stem_of(source)
         name = posixpath.basename(posixpath.dirname(source)) if stem == "index" else stem
         own = words(posixpath.relpath(posixpath.splitext(source)[0], self._package))
@@ -92,7 +92,9 @@ class Layout:
                 theirs = words(posixpath.dirname(test)) | words(subject)
                 likeness = len(own & theirs) / (len(own | theirs) or 1)
                 is_general = subject in ("test", "index", self._manifest.name) and stem == "index"
-                rank = (not (is_namesake and distance), not is_general, distance != 1, -likeness)
+                # Two words of its name say more than an import does, and one word says less.
+                closeness = len(own & words(subject)) + 1.5 * (distance == 1)
+                rank = (not (is_namesake and distance), not is_general, -closeness, -likeness)
                 ranked.append((*rank, distance or _MAX_DEPTH, -len(self.text(test)), test))
         return [entry[-1] for entry in sorted(ranked)]
 

@@ -170,3 +170,17 @@ def test_cases_become_passing_tests_beside_the_existing_ones(package):
 )
 def test_a_case_that_cannot_work_is_told_why(package, change, problem):
     assert problem in package[1].writer.check_case(CASES[1].model_copy(update=change))
+
+
+def test_a_file_about_the_module_comes_before_one_that_merely_imports_it(tmp_path, data_dir):
+    test = "require('node:test').test('a', () => {})\nrequire('%s')"
+    files = {
+        "package.json": manifest("node --test"),
+        "src/index.js": "require('./ENWeekdayParser')",
+        "test/system.test.js": test % "../src/ENWeekdayParser",
+        "test/en_weekday.test.js": test % "../src",
+        "test/en_month.test.js": test % "../src",
+    }
+    change = changed("src/ENWeekdayParser.js", "", "exports.day = 1")
+    nearest = packages.set_up(tmp_path, data_dir, files, change).writer.nearest_tests(change.path)
+    assert nearest == ["test/en_weekday.test.js", "test/system.test.js", "test/en_month.test.js"]
