@@ -23,7 +23,7 @@ def _code(text: str) -> str:
 
 def describe(mutant: Mutant) -> str:
     if mutant.kind is MutantKind.UNDO:
-        return "undoing the edit that starts"
+        return "the edit undone"
     if not mutant.after:
         return f"{_code(mutant.before)} dropped"
     return f"{_code(mutant.before)} → {_code(mutant.after)}"
@@ -49,8 +49,8 @@ def entry_of(verdict: Verdict) -> TestEntry:
 
 
 def unguarded_warnings(mutants: Iterable[Mutant]) -> Iterator[RunWarning]:
-    for mutant in mutants:
-        text = f"No test notices {describe(mutant)} here."
+    for mutant in sorted(mutants, key=lambda mutant: (mutant.path, mutant.line)):
+        text = f"Every test still passes with {describe(mutant)}."
         yield RunWarning(kind=WarningKind.UNGUARDED, text=text, path=mutant.path, line=mutant.line)
 
 
