@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from gates.errors import SetupError
 from gates.workspace import Workspace
 
+START_POSTGRES = (
+    "PATH=$(echo /usr/lib/postgresql/*/bin | tr ' ' :):$PATH; "
+    "initdb -N -A trust -U postgres /tmp/db; pg_ctl -D /tmp/db -o '-k /tmp' -w start"
+)
 _SERVICES = {
-    r"5432|postgres": ("PostgreSQL", "<a command that starts PostgreSQL>"),
+    r"5432|postgres": ("PostgreSQL", START_POSTGRES),
     r"6379|redis": ("Redis", "redis-server --daemonize yes --dir /tmp"),
     r"3306|mysql": ("MySQL", "<a command that starts MySQL>"),
     r"27017|mongo": ("MongoDB", "<a command that starts MongoDB>"),
@@ -36,9 +40,7 @@ def diagnose(errors: str, workspace: Workspace) -> Diagnosis | None:
         return Diagnosis(f"the tests need {name}, and none is running", f'services = "{command}"')
     for path in workspace.absent:
         if path.rpartition("/")[2] in errors or "git-lfs" in errors:
-            return Diagnosis(
-                f"`{path}` is a submodule or a Git LFS file, and those are not fetched"
-            )
+            return Diagnosis(_not_fetched(path))
     if missing := re.search(_NO_MODULE, errors):
         name = next(filter(None, missing.groups()))
         return Diagnosis(f"the module `{name}` is not installed", f'dependencies = ["{name}"]')
@@ -53,8 +55,14 @@ def diagnose(errors: str, workspace: Workspace) -> Diagnosis | None:
     return None
 
 
+def _not_fetched(path: str) -> str:
+    return f"`{path}` is a submodule or a Git LFS file, and those are not fetched"
+
+
 def setup_error(step: str, errors: str, workspace: Workspace) -> SetupError:
+    # Code that reads a pointer in place of the real file fails without naming it.
+    suspect = f"; {_not_fetched(min(workspace.absent))}" if workspace.absent else ""
     found = diagnose(errors, workspace) or Diagnosis(
-        "no test could run", 'setup = "<the command that prepares the tests>"'
+        f"no test could run{suspect}", 'setup = "<the command that prepares the tests>"'
     )
     return SetupError(step, found.cause, output=errors[-3000:], config_line=found.config_line)

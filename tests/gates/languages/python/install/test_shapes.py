@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from gates.diagnosis import START_POSTGRES
 from tests.gates.languages.python.install.shapes import DJANGO, NEEDS_REDIS, SHAPES, Shape
 from tests.repos import git
 
@@ -29,14 +30,11 @@ def test_the_verdict_is_the_same_without_a_sandbox(judge):
 
 @pytest.mark.skipif(not POSTGRES, reason="PostgreSQL is not installed")
 def test_postgresql_can_be_started_beside_the_tests(judge):
-    services = (
-        f"PATH={POSTGRES[-1]}:$PATH; initdb -N -A trust -U postgres /tmp/db; "
-        "pg_ctl -D /tmp/db -o '-k /tmp' -w start"
-    )
     files = {
         "tests/conftest.py": "import socket\n\nsocket.create_connection(('localhost', 5432))\n"
     }
-    assert verdicts(judge(Shape(files, config={"services": services}))) == [(True, "fails")]
+    shape = Shape(files, config={"services": START_POSTGRES})
+    assert verdicts(judge(shape)) == [(True, "fails")]
 
 
 def test_a_missing_service_is_named_with_the_line_that_starts_it(judge):
