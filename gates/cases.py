@@ -31,7 +31,7 @@ class Predicate(Frozen):
     operand: JsonValue = None
 
 
-class Case(Frozen):
+class Case(Frozen):  # type: ignore[no-redef]  # pydantic's plugin adds a `kwargs` of its own
     behaviour: str  # in words. Cases that share it, a target and a kind become one test
     path: str  # the source file
     target: str  # a function in it

@@ -1,7 +1,5 @@
 """Checks of what the service talks to: Redis, the forges and the model. None of them writes."""
 
-from typing import Any, cast
-
 from redis import Redis, RedisError
 
 from bot.doctor.findings import Finding, failed, ok, skipped, warning
@@ -52,7 +50,7 @@ def _own_server(needed: bool) -> Finding:
 
 def _server(redis: Redis) -> list[Finding]:
     try:
-        info = cast(dict[str, Any], redis.info())
+        info = redis.info()
     except RedisError:
         return [ok("redis", "answers, and keeps its settings to itself")]
     findings = [ok("redis", f"answers, version {info.get('redis_version')}")]

@@ -27,7 +27,7 @@ def _snapshot(workspace: Workspace) -> set[tuple[str, tuple[int, ...]]]:
     with suppress(GitError):  # a bare repository has no files of its own
         listed = git(workspace.repo, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
         files += [(workspace.repo, fsdecode(name)) for name in listed.split(b"\0") if name]
-    found = set()
+    found = set[tuple[str, tuple[int, ...]]]()
     for folder, name in files:
         with suppress(OSError):
             status = (folder / name).lstat()

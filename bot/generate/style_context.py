@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from bot.generate.codebase import Codebase, short_name, words
 from bot.generate.excerpts import Excerpts, clipped
-from gates.baseline import Baseline, Place
+from gates.baseline import Baseline
 from gates.languages.protocols import TestShape
 from gates.trials import file_of, name_of
+from gates.values import Place
 from gates.verdicts import TestFile
 from gates.workspace import Workspace
 

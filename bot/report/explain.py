@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from pydantic import JsonValue
@@ -112,7 +113,7 @@ def _happening(event: Event) -> str:
     return text(clip(words, _EVENT_CHARACTERS))
 
 
-def _pairs(values: dict[str, JsonValue], joint: str) -> str:
+def _pairs(values: Mapping[str, JsonValue], joint: str) -> str:
     return ", ".join(
         f"{key}{joint}{value if isinstance(value, str) else json.dumps(value)}"
         for key, value in values.items()

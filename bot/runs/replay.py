@@ -53,7 +53,8 @@ def replay_step(
     record: RunRecord, request: Request, repo: Path, step: str, resources: Resources
 ) -> RunResult:
     commits = {role: commit for role, commit in record.table("commits").items() if commit}
-    inputs = {"repo": repo, "generator": record.result.generator or request.generator, **commits}
+    generator = record.result.generator or request.generator
+    inputs: dict[str, object] = {"repo": repo, "generator": generator, **commits}
     if record.meta.get("uncommitted"):
         inputs["head"] = None
     as_recorded = {

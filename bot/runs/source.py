@@ -56,7 +56,7 @@ def _require_same_edits(record: RunRecord, repo: Path, settings: Settings) -> No
         content = read_regular(repo, path, settings.max_file_bytes) or b""
         # Git may have been turning the checkout's line endings into its own.
         forms = (content, content.replace(b"\r\n", b"\n"))
-        if digest not in (hashlib.sha256(form).hexdigest() for form in forms):
+        if digest not in [hashlib.sha256(form).hexdigest() for form in forms]:
             raise UsageError(
                 f"The run read uncommitted work, and {path} has changed since. "
                 "Put it back as it was, or start a new run."
