@@ -9,10 +9,13 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from benchmarks import make_case
+from bot.config import CONFIG_FILE, RepoConfig, parse_config
 
 FOLDER = Path(__file__).with_name("cases")
 CASES: dict[str, Any] = {c["name"]: c for c in json.loads((FOLDER / "cases.json").read_bytes())}
 PYTHON_CASES = [name for name, case in CASES.items() if case["ecosystem"] == "pypi"]
+# The line that Testwright's own notice proposes: this release declares pytz nowhere.
+CONFIG = {"schedule-timezones": 'dependencies = ["pytz"]\n'}
 TESTWRIGHT = [sys.executable, "-m", "handlers"]
 
 
@@ -23,7 +26,14 @@ def build_case(name: str, folder: Path) -> Path:
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             make_case.build(CASES[name], Path(scratch, name), oracle=True)
             shutil.copytree(Path(scratch, name), folder, symlinks=True, dirs_exist_ok=True)
+    if name in CONFIG:
+        (folder / CONFIG_FILE).write_text(CONFIG[name])
     return folder
+
+
+def config_of(repo: Path) -> RepoConfig:
+    path = repo / CONFIG_FILE
+    return parse_config(path.read_bytes()) if path.exists() else RepoConfig()
 
 
 def plain_prompt(name: str) -> tuple[str, str]:

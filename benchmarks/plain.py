@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from benchmarks.corpus import TESTWRIGHT, clean_environment
+from benchmarks.corpus import TESTWRIGHT, clean_environment, config_of
 from bot.pipeline.run import Conclusion, Run
 from bot.request import Request, Resources
 from bot.results import Outcome
@@ -23,7 +23,9 @@ Found = TypeVar("Found")
 def with_run(repo: Path, work: Path, measure: Callable[[Run], Found]) -> Found:
     """Calls `measure` with the change read, and the same cache that `run_gate` uses."""
     settings = Settings(data_dir=Path(clean_environment(work)["TESTWRIGHT_DATA_DIR"]))
-    request = Request(repo=repo, base="main", repository=f"local:{repo.resolve()}")
+    request = Request(
+        repo=repo, base="main", repository=f"local:{repo.resolve()}", config=config_of(repo)
+    )
     found = []
 
     def steps(run: Run) -> Conclusion:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchmarks import make_case
-from benchmarks.corpus import CASES, plain_prompt
+from benchmarks.corpus import CASES, config_of, plain_prompt
 from benchmarks.quality_bugs import held_out_bugs, meaning
 from bot.pipeline.run import Conclusion, Run
 from bot.request import Request, Resources
@@ -78,7 +78,13 @@ def score(
         scores.append(_Scorer(name, repo, run.set_up(share)).score(result, earlier))
         return Outcome.SKIPPED, "Scored."
 
-    request = Request(repo=repo, base="main", head="change", repository=str(repo))
+    request = Request(
+        repo=repo,
+        base="main",
+        head="change",
+        repository=f"local:{repo.resolve()}",
+        config=config_of(repo),
+    )
     resources = Resources(settings, open_sandbox(settings), Recorder())
     ended = Run(request, resources).carry_out(steps)
     if not scores:
