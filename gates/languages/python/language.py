@@ -32,6 +32,7 @@ class PythonToolchain:
         if survey.problem:
             raise setup_error("Loading the tests", survey.problem, environment.project.workspace)
         _require_own_copy(survey)
+        self._not_installed = [n for n in self._runner.imported if n in survey.not_installed]
         errors = survey.load_errors or {}
         tracked = environment.project.workspace.tracked
         found = [*survey.test_files, *errors, *self._unittest_files()]
@@ -53,7 +54,14 @@ class PythonToolchain:
 
     @property
     def notices(self) -> Sequence[str]:
-        return [*self._environment.notices, *self._style.notices]
+        # Not installed on our own account: tests that need it would be red in a CI that lacks it.
+        lacking = (
+            f"This change imports `{name}`, which the tests' environment lacks, so no test can run "
+            f'that code. If your CI installs it, add `dependencies = ["{name}"]` to '
+            "`.testwright.toml`."
+            for name in self._not_installed
+        )
+        return [*self._environment.notices, *lacking, *self._style.notices]
 
     def test_files(self) -> list[str]:
         return self._test_files

@@ -15,7 +15,7 @@ from pydantic import JsonValue, ValidationError
 
 from gates.change import ChangedFile
 from gates.languages.python.environment import Environment
-from gates.languages.python.statements import body_lines, changed
+from gates.languages.python.statements import body_lines, changed, newly_imported
 from gates.languages.python.syntax import TEST_PATH
 from gates.sandbox.output import read_regular, temporary_folder
 from gates.trials import CaseResult, Session, SessionReport, Trial, TrialReport
@@ -39,6 +39,7 @@ class Message(Frozen):
     import_lines: dict[str, frozenset[int]] = {}
     test_files: tuple[str, ...] = ()
     origins: dict[str, str] = {}
+    not_installed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Runner:
         # A copy, in which the survey can leave bytecode for the project's Python.
         self.probe = Path(tempfile.mkdtemp(dir=project.workspace.scratch), "probe")
         shutil.copytree(PROBE, self.probe, ignore=shutil.ignore_patterns("__pycache__"))
+        self.imported = sorted(set[str]().union(*map(newly_imported, project.sources)))
         self.lines_wanted = {file.path: _lines_wanted(file) for file in project.sources}
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         # Without a sandbox, two runs of a suite would fight over its ports and services.
@@ -116,6 +118,7 @@ class Runner:
             "arguments": [*self.environment.pytest_args, *options.test_args],
             "isolated": self.environment.project.sandbox.isolates,
             "modules": self.modules,
+            "imported": self.imported,
             "test_path": TEST_PATH,
             "sessions": [
                 _describe(session, job.survey, self.lines_wanted)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -155,6 +156,27 @@ def changed(file: ChangedFile) -> list[Statement]:
                 found += touched or [neighbour]
     found += _redirected_imports(file)
     return sorted(dict.fromkeys(found), key=lambda statement: statement.lines.start)
+
+
+def newly_imported(file: ChangedFile) -> set[str]:
+    """The outside packages that the change starts to import, with no fallback for their absence."""
+    try:
+        old, new = (set(_needed(read(text or b"").tree)) for text in (file.before, file.after))
+    except ValueError:
+        return set()
+    return new - old - sys.stdlib_module_names
+
+
+def _needed(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.Import):
+        yield from (alias.name.partition(".")[0] for alias in node.names)
+    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+        yield node.module.partition(".")[0]
+    elif not isinstance(node, ast.Try | ast.expr):
+        for child in ast.iter_child_nodes(node):
+            # At the top of a module, a condition picks imports by platform or for type checkers.
+            if not (isinstance(node, ast.Module) and isinstance(child, ast.If)):
+                yield from _needed(child)
 
 
 def _imports(content: bytes | None) -> dict[str, tuple[str, ast.ImportFrom]]:

@@ -181,7 +181,7 @@ class Plugin:
         self.send({"finished": True})
 
     def _survey(self) -> Json:
-        """The test files, and where each changed module is really imported from."""
+        """The test files, where each changed module is really imported from, and what it lacks."""
         origins = {}
         for path, name in self.job["modules"].items():
             with contextlib.suppress(Exception, SystemExit):
@@ -190,4 +190,6 @@ class Plugin:
                     origin = os.path.realpath(spec.origin)
                     origins[path] = self.places.relative(origin) or origin
         files = dict.fromkeys(case.partition("::")[0] for case in self.loaded.items)
-        return {"test_files": list(files), "origins": origins}
+        unloaded = [name for name in self.job["imported"] if name not in sys.modules]
+        lacking = [name for name in unloaded if not importlib.util.find_spec(name)]
+        return {"test_files": list(files), "origins": origins, "not_installed": lacking}

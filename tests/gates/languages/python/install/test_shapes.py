@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from gates.diagnosis import START_POSTGRES
-from tests.gates.languages.python.install.shapes import DJANGO, NEEDS_REDIS, SHAPES, Shape
-from tests.repos import git
+from tests.gates.languages.python.install.shapes import AFTER, DJANGO, NEEDS_REDIS, SHAPES, Shape
+from tests.repos import git, source
 
 POSTGRES = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 1\n"
@@ -41,6 +41,21 @@ def test_a_missing_service_is_named_with_the_line_that_starts_it(judge):
     result = judge(Shape(NEEDS_REDIS))
     assert (result.outcome, "Redis" in result.reason) == ("failed", True)
     assert SHAPES["a suite that needs Redis"].config["services"] in result.failure.config_line
+
+
+def test_a_new_import_that_nothing_installs_is_named_with_the_line_that_would(judge):
+    lazy = source("""
+        def zone(name):
+            import json
+            import pytz
+            try:
+                import numpy
+            except ImportError:
+                return pytz.timezone(name)
+    """)
+    result = judge(Shape(head={"shop/fees.py": AFTER + lazy}))
+    (said,) = (warning.text for warning in result.warnings if "imports" in warning.text)
+    assert 'dependencies = ["pytz"]' in said
 
 
 def test_a_missing_database_driver_is_named(judge):
