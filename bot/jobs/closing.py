@@ -77,9 +77,9 @@ def close(job: PullJob, state: PullState, closure: Closure) -> None:
 
 
 def announce(job: PullJob, state: PullState, closure: Closure) -> None:
-    publishing.retire(job, state.live, job.posts())
     if closure.commit:
         text = replies.committed(closure.tests, closure.commit, proven_on=closure.proven_on)
     else:
         text = replies.rejected(closure.tests)
     job.answer(closure.comment, text, "done")
+    publishing.retire(job, state.live, job.posts())

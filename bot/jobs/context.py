@@ -25,7 +25,10 @@ from bot.store.pulls import PullState
 from gates.errors import UsageError
 
 MARKER_BYTES = 200
+MAX_FAILURES = 10
+# A job's failures are counted together, so a write that comes late needs a higher bound.
 _TRIES_FOR_EXTRAS = 3
+_TRIES_FOR_LAST_STATUS = 6
 _MARKER = "<!-- testwright:"
 _OWN_MARKER = re.compile(rf"{_MARKER}(\w+) (\S+) -->")
 
@@ -117,12 +120,12 @@ class PullJob:
         self.store.pulls.save(self.key, state, self.attempt.lease)
 
     @contextmanager
-    def optional(self, what: str) -> Iterator[None]:
+    def optional(self, what: str, tries: int = _TRIES_FOR_EXTRAS) -> Iterator[None]:
         """For extras, which are worth a few more tries but never cost the job."""
         try:
             yield
         except ForgeError as error:
-            has_tries = self.attempt.entry.failures + 1 < _TRIES_FOR_EXTRAS
+            has_tries = self.attempt.entry.failures + 1 < tries
             if has_tries and isinstance(error, TransientError):
                 raise
             log.warning("extra_failed", what=what, cause=str(error))
@@ -156,5 +159,6 @@ class PullJob:
 
     def set_status(self, head: str, status: Status) -> None:
         if not self.is_shadow:
-            with self.optional("status"):
+            is_last = status.state in ("success", "neutral")
+            with self.optional("status", _TRIES_FOR_LAST_STATUS if is_last else _TRIES_FOR_EXTRAS):
                 self.writer.set_status(head, status)

@@ -10,7 +10,7 @@ from bot.jobs.answer import answer
 from bot.jobs.approve import approve
 from bot.jobs.attempt import Attempt, LaterError
 from bot.jobs.closing import RefusalError
-from bot.jobs.context import PullJob, Services
+from bot.jobs.context import MAX_FAILURES, PullJob, Services
 from bot.jobs.disk import own_temporary_folder
 from bot.jobs.running import cause_of
 from bot.jobs.sweep import sweep_forge, sweep_repository
@@ -20,7 +20,6 @@ from bot.store.ledger import Lease, LeaseLost
 from gates.errors import ExplainedError
 
 MAX_DEATHS = 3
-MAX_FAILURES = 10
 _LONGEST_BACKOFF_STEP = 9
 _LONGEST_WAIT_SECONDS = 3600
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from bot.forges.errors import NotFoundError
 from bot.forges.values import PullRequest, Status
-from bot.jobs.context import MARKER_BYTES, Post, PullJob, marked, marker
+from bot.jobs.context import MARKER_BYTES, MAX_FAILURES, Post, PullJob, marked, marker
 from bot.report import replies
 from bot.report.commit import suggestion_note
 from bot.report.findings import inline_findings
@@ -46,8 +46,10 @@ def finish(job: PullJob, pull: PullRequest, state: PullState) -> None:
     if not publication:
         return
     result = publication.result
+    live, posts = None, []
     if publication.series and not job.is_shadow:
-        live = _post(job, pull, state, publication.series, result)
+        posts = job.posts()
+        live = _post(job, pull, state, publication.series, result, posts)
         for ask in publication.asks:
             if publication.is_new:
                 job.react(ask.comment, "done")
@@ -62,13 +64,17 @@ def finish(job: PullJob, pull: PullRequest, state: PullState) -> None:
             summary=check.summary,
         ),
     )
+    retire(job, live, posts)
     state.asks = [ask for ask in state.asks if ask not in publication.asks]
     state.publication, state.checking = None, ""
     job.save(state)
 
 
 def retire(job: PullJob, live: LiveReview | None, posts: list[Post]) -> None:
-    """Shrinks each review that is no longer live to a line, and withdraws what is not on offer."""
+    """Shrinks each review that is no longer live to a line, and withdraws what is not on offer.
+
+    A stale offer misleads, so this takes all the job's tries. Call it last.
+    """
     for post in posts:
         own = live if live and post.name.partition("/")[0] == live.series else None
         if post.kind == "suggestion" and (not own or own.closure or not own.tests):
@@ -79,14 +85,19 @@ def retire(job: PullJob, live: LiveReview | None, posts: list[Post]) -> None:
             line = render_superseded(own.result, why=own.closure.verdict)
         else:
             continue
-        with job.optional("shrinking a review"):
+        with job.optional("shrinking a review", MAX_FAILURES):
             job.writer.edit(job.number, post.comment.id, marked(line, "retired", post.name))
 
 
 def _post(
-    job: PullJob, pull: PullRequest, state: PullState, series: str, result: RunResult
+    job: PullJob,
+    pull: PullRequest,
+    state: PullState,
+    series: str,
+    result: RunResult,
+    posts: list[Post],
 ) -> LiveReview:
-    review, posts = _render(job, pull, result), job.posts()
+    review = _render(job, pull, result)
     body = marked(review.body, "review", series)
     comment = None
     for post in posts:
@@ -106,7 +117,6 @@ def _post(
     state.was_unverified = False
     job.store.usage.count_tests(job.repository.key, "offered", len(live.shown), series)
     job.save(state)
-    retire(job, live, posts)
     if pull.head == result.head:
         _add_remarks(job, pull, live, posts)
     return live

@@ -22,6 +22,15 @@ def test_limits_lost_answers_and_expired_tokens_cost_no_second_post_commit_or_ru
     assert (len(pull.bot_notes), world.runs(pull), world.generations(pull)) == (2, 1, 1)
 
 
+def test_a_review_is_shrunk_even_after_its_approval_met_many_faults(world, forge):
+    pull = world.open(forge)
+    forge.fail("push", 503, times=2)
+    forge.fail("edit", 503, times=3)
+
+    assert "Committed" in world.command(pull, "/approve-tests")
+    assert posts(pull, "review") == []
+
+
 def test_the_wait_that_a_forge_asks_for_is_kept(world, forge):
     tries = []
     forge.before("post", lambda: tries.append(time.monotonic()), times=2)
