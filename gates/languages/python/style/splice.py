@@ -11,8 +11,18 @@ _Name = tuple[str, ...]
 def keep_existing(original: Source | None, draft: Source, formatted: Source) -> list[str]:
     """The lines, without their endings, of the draft as formatted as it may be."""
     tidy, lines = _bare(formatted), _bare(draft)
-    if original is None or _holds(tidy, _bare(original)):
+    if original is None:
         return tidy
+
+    def tidy_until(end: int) -> list[str]:
+        """What stands above the imports is old, and gains no blank line from a newer style."""
+        start = _imports_start(draft)
+        if start and start == _imports_start(original) and _imports_start(formatted):
+            return lines[:start] + tidy[_imports_start(formatted) : end]
+        return tidy[:end]
+
+    if _holds(tidy, _bare(original)):
+        return tidy_until(len(tidy))
     old, replacements = dict(_named(original.tree.body)), dict(_named(formatted.tree.body))
     for name, node in reversed(list(_named(draft.tree.body))):
         other = replacements.get(name)
@@ -20,7 +30,7 @@ def keep_existing(original: Source | None, draft: Source, formatted: Source) -> 
         if other and is_outermost_new and node.col_offset == other.col_offset:
             text = tidy[first_line(other) - 1 : formatted.end(other)]
             lines[first_line(node) - 1 : draft.end(node)] = text
-    sorted_imports = tidy[: _imports_end(formatted)] + lines[_imports_end(draft) :]
+    sorted_imports = tidy_until(_imports_end(formatted)) + lines[_imports_end(draft) :]
     for attempt in (sorted_imports, lines):
         if _holds(attempt, _bare(original)) and Source.of("\n".join(attempt)):
             return attempt
@@ -44,6 +54,12 @@ def _named(body: Sequence[ast.stmt], outer: _Name = ()) -> Iterator[tuple[_Name,
             yield name, node
             if isinstance(node, ast.ClassDef):
                 yield from _named(node.body, name)
+
+
+def _imports_start(source: Source) -> int:
+    """How many lines stand above the imports, if these follow nothing but a docstring."""
+    first = next((node for node in source.tree.body if not isinstance(node, ast.Expr)), None)
+    return first.lineno - 1 if isinstance(first, ast.Import | ast.ImportFrom) else 0
 
 
 def _imports_end(source: Source) -> int:

@@ -103,3 +103,10 @@ def test_a_tool_that_cannot_run_is_a_notice_and_costs_no_test(style_for):
     style = style_for({"ruff.toml": "no-such-setting = 1\n"})
     assert style.lint([file(TIDY)]) == []
     assert "`ruff` could not run" in style.notices[0]
+
+
+@pytest.mark.parametrize("old", [TIDY, UNTIDY])
+def test_no_blank_line_is_added_under_an_existing_docstring(style_for, old):
+    old = b'"""Tests."""\n' + old
+    added = old + b"\n\ndef test_other():\n    assert cost is not None\n"
+    assert style_for({PATH: old}).format([file(added)]) == [file(added)]
