@@ -17,7 +17,10 @@ ADVICE = {
 def check(entry: Entry) -> Rejection | None:
     for case in entry.cases:
         if case.status is not Status.PASSED:
-            return Rejection(Gate.PASSES, ADVICE[case.status].format(case.message.rstrip(".")))
+            said = case.message.rstrip(".")
+            if case.status.is_failure:
+                said = "`" + said.replace("`", "'") + "`"
+            return Rejection(Gate.PASSES, ADVICE[case.status].format(said))
     if not entry.cases:
         return Rejection(
             Gate.PASSES,
