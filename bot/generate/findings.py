@@ -8,7 +8,8 @@ from bot.generate.codebase import Codebase, words
 from bot.generate.excerpts import clipped
 from bot.generate.schemas import Claim
 from bot.results import RunWarning, WarningKind
-from gates.languages.protocols import Difference
+from gates.languages.protocols import RAISES, Difference
+from gates.mutants import MutantKind
 from gates.verdicts import Failure, OnBase
 
 _SHORTEST_QUOTE = 8
@@ -20,6 +21,10 @@ class Finding:
     function: str
     call: str
     differs_from_base: bool
+
+    @property
+    def is_question(self) -> bool:
+        return self.warning.kind is not WarningKind.POSSIBLE_BUG
 
 
 def _squashed(text: str) -> str:
@@ -51,7 +56,10 @@ def intended(lead: Difference) -> RunWarning:
 
 
 def _changed(call: str, before: str, after: str) -> str:
-    return f"{_code(call)} gave {_code(before)} and now gives {_code(after)}."
+    old, new = (_code(result.removeprefix(RAISES)) for result in (before, after))
+    did = "raised" if before.startswith(RAISES) else "gave"
+    does = "raises" if after.startswith(RAISES) else "gives"
+    return f"{_code(call)} {did} {old} and now {does} {new}."
 
 
 def _showing(lead: Difference, kind: WarningKind, text: str) -> RunWarning:
@@ -74,17 +82,15 @@ class Findings:
 
     @property
     def warnings(self) -> list[RunWarning]:
-        """One for each line at fault, with its smallest reproduction. Possible bugs come first."""
-        best: dict[tuple[str | None, int | None], RunWarning] = {}
-        for warning in sorted(
-            (finding.warning for finding in self.all),
-            key=lambda each: (each.kind is not WarningKind.POSSIBLE_BUG, len(each.reproduction)),
-        ):
-            best.setdefault((warning.path, warning.line), warning)
-        order = [finding.warning for finding in self.all]
-        return sorted(
-            best.values(), key=lambda w: (w.kind is not WarningKind.POSSIBLE_BUG, order.index(w))
-        )
+        """One for each fault, with its smallest reproduction. Possible bugs come first.
+
+        On one line, a promise not yet kept and something that used to work are two faults.
+        """
+        best: dict[tuple[str | None, int | None, bool], Finding] = {}
+        for each in sorted(self.all, key=lambda f: (f.is_question, len(f.warning.reproduction))):
+            best.setdefault((each.warning.path, each.warning.line, each.differs_from_base), each)
+        ranked = sorted(best.values(), key=lambda each: (each.is_question, self.all.index(each)))
+        return [each.warning for each in ranked]
 
     def is_promised(self, quote: str) -> bool:
         squashed = _squashed(quote).rstrip(".")
@@ -142,6 +148,10 @@ class Findings:
             if finding.call and words(finding.call) <= mentioned and same_result:
                 return finding
             shown = {name.rpartition(":")[2] for name in verdict.behaviours}
+            # A test may only pass through that function, on its way to an edit somewhere else.
+            undone = {m.function for m in verdict.catches if m.kind is MutantKind.UNDO}
+            if undone and all(m.function != finding.function for m in verdict.catches):
+                continue
             if finding.differs_from_base and finding.function in shown and not is_promised:
                 return finding
         return None

@@ -140,6 +140,9 @@ class TestWriter(Protocol):
         """Add one file's tests to another by inserting lines only. None if they cannot share it."""
 
 
+RAISES = "raises "  # how a `Difference` begins a result that is an error
+
+
 class Difference(Frozen):
     """A call that gives one thing on the base and another on the head."""
 

@@ -1,5 +1,7 @@
 import pytest
 
+from bot.generate.findings import intended
+from gates.languages.protocols import Difference
 from tests.bot.generate.reviewing import FAR_ABOVE, FREE, HEADER, plan, warnings
 from tests.fakes.model import FakeModel, answer
 
@@ -78,3 +80,21 @@ def test_a_doubt_that_no_run_bears_out_is_not_passed_on(prepared):
     with FakeModel([answer(f"{HEADER}{FREE}\n\n{invented}", plan={"doubts": doubts})]) as model:
         result = prepared().generate(model)
     assert [warning.kind for warning in result.warnings] == ["notice"]
+
+
+def test_a_regression_is_not_hidden_by_a_broken_promise_on_its_line(prepared):
+    regression = "def test_large_order_pays():\n    assert cost(500) == 5\n"
+    doubts = [
+        {"test": "test_limit_is_inclusive", "line": 3, "quote": PROMISE},
+        {"test": "test_large_order_pays", "line": 3},
+    ]
+    script = [answer(f"{HEADER}{AT_LIMIT}\n\n{regression}", plan={"doubts": doubts})] * 2
+    with FakeModel(script) as model:
+        result = prepared("faulty").generate(model)
+    found = [(warning.kind, warning.line) for warning in result.warnings if warning.line]
+    assert found == [("possible_bug", 3), ("behavior_change", 3)]
+
+
+def test_an_error_is_said_to_be_raised():
+    lead = Difference(path="u.py", line=1, call="size(0)", before="raises KeyError", after="0")
+    assert intended(lead).text == "As intended, `size(0)` raised `KeyError` and now gives `0`."

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
+from gates.languages.protocols import RAISES
 from gates.languages.python.explore.focus import Focus, Place
 from gates.languages.python.explore.probes import Probe
 from gates.languages.python.explore.runs import Outcome, Raised, Version
@@ -142,5 +143,5 @@ def _shown(outcome: Outcome, view: str | None) -> str:
     if outcome.error:
         message = outcome.error.message.partition("\n")[0][:120]
         message = re.sub(r" at 0x[0-9a-f]+", "", message)
-        return f"raises {outcome.error.kind[1]}" + (f": {message}" if message else "")
+        return f"{RAISES}{outcome.error.kind[1]}" + (f": {message}" if message else "")
     return (outcome.views or {}).get(view or "@", "a result")
