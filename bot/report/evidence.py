@@ -100,7 +100,9 @@ def _pins(tests: Sequence[OfferedTest], medium: Medium) -> str:
 def render_details(result: RunResult, medium: Medium, *, rejected: bool = True) -> str:
     unguarded = _spread(of_kind(result, WarningKind.UNGUARDED))
     notices = of_kind(result, WarningKind.NOTICE)
-    refused = [test for test in result.tests if not test.accepted and rejected]
+    # A first try that was then mended would read as the offered test's own rejection.
+    mended = {test.name for test in result.tests if test.offered}
+    refused = [t for t in result.tests if rejected and not t.accepted and t.name not in mended]
     met = sum(bool(item.tests) for item in result.checklist)
     return paragraphs(
         medium.fold(

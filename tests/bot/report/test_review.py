@@ -119,6 +119,12 @@ def test_tests_that_could_not_run_do_not_pass_for_rejected_ones():
     assert "- `a`, `b`, `c` and 2 more (could not run): No disk.\n" in body
 
 
+def test_a_test_that_was_mended_is_not_also_listed_as_rejected():
+    mended = TestEntry(file="t.py", name=REJECTED.name, accepted=True, offered=True)
+    assert "Rejected (1)" in render_review(result(tests=[REJECTED])).body
+    assert "Rejected" not in render_review(result(tests=[REJECTED, mended])).body
+
+
 def test_an_unknown_price_is_not_zero():
     assert "price unknown" in render_review(result(cost=Cost(calls=1, dollars=None))).body
 
