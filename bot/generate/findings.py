@@ -1,5 +1,6 @@
 """Questions for the author. The model raises them; only what a run bears out is passed on."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from gates.mutants import MutantKind
 from gates.verdicts import Failure, OnBase
 
 _SHORTEST_QUOTE = 8
+_LONGEST_CODE = 120
+_TEXT = re.compile(r"\"([^\"]*)\"|'([^']*)'")
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,26 @@ def _occurs(part: str, whole: str) -> bool:
 
 
 def _code(text: str) -> str:
-    return "`" + clipped(" ".join(text.replace("`", "'").split()), 120) + "`"
+    return "`" + clipped(" ".join(text.replace("`", "'").split()), _LONGEST_CODE) + "`"
 
 
-def _last_line(call: str) -> str:
-    return call.strip().rpartition("\n")[2]
+def _brief(call: str) -> str:
+    """With its set-up where that fits on a line, since `r[0]` alone says nothing."""
+    lines = [line for line in call.strip().split("\n") if not line.startswith(("import ", "from "))]
+    is_flat = not any(line.startswith((" ", "\t")) for line in lines)
+    whole = "; ".join(filter(None, lines))
+    return whole if is_flat and len(whole) <= _LONGEST_CODE else call.strip().rpartition("\n")[2]
+
+
+def _is_made_in(call: str, source: str) -> bool:
+    """The same names, and the same texts: two different sentences may share all their words."""
+    known = _texts(source)
+    has_texts = all(any(text in other for other in known) for text in _texts(call))
+    return bool(call) and words(call) <= words(source) and has_texts
+
+
+def _texts(code: str) -> list[str]:
+    return [_squashed(double or single) for double, single in _TEXT.findall(code)]
 
 
 def evidence_in(attempt: Attempt) -> Failure | None:
@@ -51,7 +69,7 @@ def evidence_in(attempt: Attempt) -> Failure | None:
 
 
 def intended(lead: Difference) -> RunWarning:
-    text = f"As intended, {_changed(_last_line(lead.call), lead.before, lead.after)}"
+    text = f"As intended, {_changed(_brief(lead.call), lead.before, lead.after)}"
     return _showing(lead, WarningKind.NOTICE, text)
 
 
@@ -98,7 +116,7 @@ class Findings:
 
     def from_lead(self, lead: Difference, claim: Claim) -> None:
         path, line = self._place(claim, lead.path, lead.line)
-        call = _last_line(lead.call)
+        call = _brief(lead.call)
         warning = _showing(
             lead, WarningKind.BEHAVIOR_CHANGE, _changed(call, lead.before, lead.after)
         )
@@ -145,7 +163,7 @@ class Findings:
             if finding.differs_from_base and verdict.on_base is OnBase.PASSES:
                 continue
             same_result = words(finding.warning.after) <= mentioned
-            if finding.call and words(finding.call) <= mentioned and same_result:
+            if same_result and _is_made_in(finding.call, attempt.source):
                 return finding
             shown = {name.rpartition(":")[2] for name in verdict.behaviours}
             # A test may only pass through that function, on its way to an edit somewhere else.

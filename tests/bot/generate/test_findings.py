@@ -95,6 +95,26 @@ def test_a_regression_is_not_hidden_by_a_broken_promise_on_its_line(prepared):
     assert found == [("possible_bug", 3), ("behavior_change", 3)]
 
 
+def test_a_doubt_withholds_no_test_that_merely_shares_its_words(prepared):
+    doubted = 'def test_text_is_counted():\n    assert label("a b") == "2 items"\n'
+    other = 'def test_text_is_shown():\n    assert label("b a") == "b a items"\n'
+    doubt = {"test": "test_text_is_counted", "call": 'label("a b")', "after": "'a b items'"}
+    script = answer(
+        f"from shop.cost import label\n\n\n{doubted}\n\n{other}",
+        plan={"doubts": [doubt | {"line": 9, "quote": PROMISE}]},
+    )
+    with FakeModel([script], always=answer(plan={})) as model:
+        result = prepared("faulty").generate(model)
+    assert len(warnings(result, "possible_bug")) == 1
+    assert result.kept == ["test_text_is_shown"]
+
+
+def test_a_short_set_up_is_shown_with_its_call():
+    call = "from u import parse\nfound = parse('1')\nfound[0]"
+    lead = Difference(path="u.py", line=1, call=call, before="1", after="2")
+    assert "`found = parse('1'); found[0]` gave `1`" in intended(lead).text
+
+
 def test_an_error_is_said_to_be_raised():
     lead = Difference(path="u.py", line=1, call="size(0)", before="raises KeyError", after="0")
     assert intended(lead).text == "As intended, `size(0)` raised `KeyError` and now gives `0`."
