@@ -1,10 +1,11 @@
 """What the existing tests already do for a change."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gates.mutants import Fate, Mutant, MutantResult
-from gates.trials import CaseResult
+from gates.trials import CaseResult, file_of
 from gates.values import Place
 
 
@@ -20,6 +21,11 @@ class Baseline:
     mutants: tuple[MutantResult, ...]
     notices: tuple[str, ...] = ()
     near_files: tuple[str, ...] = ()  # the test files that bear on the change
+
+    def files_running(self, source_path: str) -> list[str]:
+        """The test files that run its changed functions, those with the most such tests first."""
+        tests = dict.fromkeys(case.test for case in self.green if case.lines.get(source_path))
+        return [path for path, _ in Counter(map(file_of, tests)).most_common()]
 
     @property
     def unguarded(self) -> list[Mutant]:

@@ -10,9 +10,10 @@ from bot.proposal import ProposedFile
 from gates.bench import Bench
 from gates.homes import closest_home
 from gates.languages.protocols import Role
-from gates.subject import Subject
 from gates.trials import file_of
 from gates.verdicts import Gate, TestFile, Verdict
+
+_MOST_HOMES = 4
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,9 @@ class Proof:
 
 def prove(run: Run, bench: Bench, chosen: Sequence[Prospect]) -> Proof:
     """Beside the existing tests if that holds, or else in files of their own."""
-    joined = _place(bench.subject, chosen, into_existing=True)
+    joined = _place(bench, chosen, into_existing=True)
     proof = _prove(run, bench, chosen, *joined)
-    if proof.rejected and (apart := _place(bench.subject, chosen, into_existing=False)) != joined:
+    if proof.rejected and (apart := _place(bench, chosen, into_existing=False)) != joined:
         reason = next(iter(proof.rejected.values())).reason
         run.recorder.event("placed_apart", reason=reason)
         second = _prove(run, bench, chosen, *apart)
@@ -38,27 +39,35 @@ def prove(run: Run, bench: Bench, chosen: Sequence[Prospect]) -> Proof:
     return proof
 
 
-def _home(subject: Subject, prospect: Prospect) -> TestFile | None:
+def _home(bench: Bench, prospect: Prospect) -> TestFile | None:
     """Of the files that test the same source, the one that this test most resembles."""
-    homes = [
-        TestFile(path=path, content=subject.workspace.read(path) or b"")
-        for path in subject.writer.nearest_tests(prospect.judged.candidate.target)
-        if path in subject.toolchain.test_files() and subject.syntax.role(path) is Role.TEST
-    ]
+    subject, target = bench.subject, prospect.judged.candidate.target
+
+    def existing(paths: Sequence[str]) -> list[TestFile]:
+        return [
+            TestFile(path=path, content=subject.workspace.read(path) or b"")
+            for path in paths
+            if path in subject.toolchain.test_files() and subject.syntax.role(path) is Role.TEST
+        ]
+
+    # A module that is tested only through the public interface is named by no test file.
+    homes = existing(subject.writer.nearest_tests(target)) or existing(
+        bench.baseline.files_running(target)[:_MOST_HOMES]
+    )
     return closest_home(subject.writer.prune(prospect.judged.file, [prospect.verdict.name]), homes)
 
 
 def _place(
-    subject: Subject, chosen: Sequence[Prospect], *, into_existing: bool
+    bench: Bench, chosen: Sequence[Prospect], *, into_existing: bool
 ) -> tuple[list[TestFile], dict[str, str]]:
     """The files, and each test's id in them."""
-    writer = subject.writer
+    writer = bench.subject.writer
     files: dict[str, TestFile] = {}
     started: dict[str, str] = {}  # by source file, the new test file begun for it
     ids: dict[str, str] = {}
     groups: dict[tuple[str, TestFile | None], list[Prospect]] = {}
     for prospect in chosen:
-        home = _home(subject, prospect) if into_existing else None
+        home = _home(bench, prospect) if into_existing else None
         groups.setdefault((prospect.verdict.file, home), []).append(prospect)
     for (path, home), group in groups.items():
         names = [prospect.verdict.name for prospect in group]

@@ -53,6 +53,20 @@ def test_only_the_good_test_is_added_beside_the_existing_ones(reviewed):
     assert result.proposal.message == "test: cover cost\n"
 
 
+def test_a_module_that_no_test_names_gets_its_tests_in_the_file_that_runs_it(tmp_path, data_dir):
+    through_the_package = "import shop\n\n\ndef test_small():\n    assert shop.pay(10) == 4\n"
+    base = {path: code for path, code in SHOP.items() if not path.startswith("tests/")} | {
+        "shop/__init__.py": "from shop.shipping import cost as pay\n",
+        "tests/test_orders.py": through_the_package,
+        "tests/test_sums.py": "def test_sum():\n    assert sum([1, 2]) == 3\n",
+    }
+    written = through_the_package.replace("small", "free").replace("(10) == 4", "(50) == 0")
+
+    result, _ = review(make_change(tmp_path, base, INCLUSIVE), data_dir, [answer(written)])
+
+    assert [file.path for file in result.proposal.files] == ["tests/test_orders.py"]
+
+
 def test_a_rebase_costs_no_model_call(reviewed, tmp_path, data_dir):
     _, first = reviewed
     moved = {path: "# moved down\n" + source(code) for path, code in INCLUSIVE.items()}
