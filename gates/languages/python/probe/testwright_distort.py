@@ -11,6 +11,7 @@ from __future__ import annotations
 import ast
 import builtins
 import collections
+import contextlib
 import copy
 import dataclasses
 import datetime
@@ -74,7 +75,33 @@ def spoil_parts(value: Any, more: bool, depth: int) -> Any:
     if kind in (list, tuple, set, frozenset, collections.deque):
         items = [spoil(item, more, depth) for item in value]
         return kind(["~"] if not value else items if more else [])
+    if kind in (map, filter, zip, enumerate, reversed) or kind.__module__ == "itertools":
+        return (spoil(item, more, depth) for item in value if more)
+    for plain in (tuple, list, dict, set, frozenset, str, bytes, int, float):
+        if isinstance(value, plain):
+            wrong = spoil(plain(value), more, depth)
+            with contextlib.suppress(Exception):
+                return kind(wrong)
     return value
+
+
+def unequal(value: Any) -> Any:
+    """For an object that compares by value: a copy that equals only others made here."""
+    kind: Any = type(value)
+    if not isinstance(kind.__eq__, FunctionType):
+        return value
+
+    def equals(one: Any, other: Any) -> Any:
+        return hasattr(type(other), HOOK) and kind.__eq__(one, other)
+
+    members = {"__eq__": equals, "__hash__": kind.__hash__, "__slots__": (), HOOK: True}
+    try:
+        wrong = copy.copy(value)
+        if wrong is not value:
+            wrong.__class__ = type(kind.__name__, (kind,), members)
+    except Exception:
+        return value
+    return wrong
 
 
 def spoil_number(value: Any, more: bool) -> Any:
@@ -89,6 +116,8 @@ class Distorter:
         self.optional = False  # whether the latest value could have been other than None
         self.distorted = self.has_run = False
         self.crossings = self.spent = 0
+        self.made = 0  # the crossing at which changed code last returned
+        self.latest: Any = None  # the last value that was spoiled
 
     def reset(self) -> None:
         self.distorted, self.has_run = False, self.anything
@@ -103,7 +132,7 @@ class Distorter:
             self.optional = _returns_a_value(code)
             if code.co_name != "<module>" and any(line in _span(code) for line in lines):
                 self.has_run = True
-                self.crossings += 1
+                self.made = self.crossings = self.crossings + 1
         elif self.anything or (self.has_run and code.co_varnames[:1] == ("self",)):
             self.crossings += 1
 
@@ -111,6 +140,8 @@ class Distorter:
         return self.crossings
 
     def owner(self, thing: Any) -> Any:
+        if thing is self.latest and dataclasses.is_dataclass(thing):
+            return thing  # its fields are wrong already, and a flag flipped twice is right again
         module = sys.modules.get(type(thing).__module__)
         if self.has_run and self.places.is_source(getattr(module, "__file__", None) or ""):
             self.crossings += 1
@@ -121,9 +152,13 @@ class Distorter:
         crossed = self.crossings > max(mark, self.spent)
         if not crossed or self.kind == "errors":
             return value
+        is_new = self.made > max(mark, self.spent)
         self.spent = self.crossings  # the expressions around this one are the test's own work
         wrong = "~" if value is None and self.optional else spoil(value, self.kind == "more")
-        self.distorted |= wrong is not value
+        if wrong is value and is_new:
+            wrong = unequal(value)
+        if wrong is not value:
+            self.distorted, self.latest = True, wrong
         return wrong
 
     def error(self) -> None:
