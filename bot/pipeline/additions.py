@@ -67,10 +67,29 @@ def _insertions(old: list[str], new: list[str]) -> tuple[Insertion, ...]:
         ]
     else:
         added = list(_skipped_over(old, new))
-    groups = groupby(added, key=lambda pair: pair[0])
-    return tuple(
-        Insertion(after_line=at, text="".join(line for _, line in group)) for at, group in groups
-    )
+    runs = [(at, [line for _, line in run]) for at, run in groupby(added, lambda pair: pair[0])]
+    insertions: list[Insertion] = []
+    for number, (at, lines) in enumerate(runs):
+        first = insertions[-1].after_line + 1 if insertions else 0
+        last = runs[number + 1][0] - 1 if number + 1 < len(runs) else len(old)
+        insertions.append(_at_a_seam(old, at, lines, range(first, last + 1)))
+    return tuple(insertions)
+
+
+def _at_a_seam(old: list[str], at: int, lines: list[str], room: range) -> Insertion:
+    """A test that ends as its neighbour does can be shown in several ways. One reads as a whole."""
+    ways = [(at, lines)]
+    place, run = at, lines
+    while place + 1 in room and run[0] == old[place]:
+        place, run = place + 1, [*run[1:], run[0]]
+        ways.append((place, run))
+    place, run = at, lines
+    while place - 1 in room and run[-1] == old[place - 1]:
+        place, run = place - 1, [run[-1], *run[:-1]]
+        ways.append((place, run))
+    whole = (way for way in ways if way[1][0].isspace() != way[1][-1].isspace())
+    place, run = next(whole, ways[0])
+    return Insertion(after_line=place, text="".join(run))
 
 
 def _skipped_over(old: list[str], new: list[str]) -> Iterator[tuple[int, str]]:

@@ -35,6 +35,18 @@ def test_inserted_lines_are_listed_by_where_they_go(subject):
     ]
 
 
+def test_a_test_that_ends_as_its_neighbour_does_is_shown_whole(subject):
+    def tests(*names):
+        return "\n".join(f"{name} = [\n    {name!r},\n]\n" for name in names)
+
+    write(subject.workspace.pristine, {"tests/test_a.py": tests("a", "c", "d")})
+    content = tests("a", "b", "c", "d").encode()
+
+    (part,) = as_addition(subject, TestFile(path="tests/test_a.py", content=content)).insertions
+
+    assert part.text.strip() == tests("b").strip()
+
+
 @pytest.mark.parametrize(
     ("path", "content", "why"),
     [
