@@ -1,6 +1,8 @@
 """Fits: the test passes the repository's own linter, type checker and test settings."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -8,21 +10,29 @@ from gates.bench import Bench, Entry, Inquiry, Rejection, by_file, trial_of
 from gates.languages.protocols import LintProblem
 from gates.stable import fault
 from gates.trials import SessionReport
-from gates.verdicts import Gate
+from gates.verdicts import Gate, TestFile
 
 FORMATTER = "format"
 
 
-def lint(bench: Bench, entries: Sequence[Entry], *, whole_files: bool) -> list[LintProblem]:
+@contextmanager
+def linting(bench: Bench, files: Sequence[TestFile]) -> Iterator[Future[list[LintProblem]]]:
+    """The tools need no verdict, so they run while the other gates leave a core free."""
+    parsing = [file for file in files if not bench.subject.syntax.inspect(file).error]
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(lambda: bench.subject.toolchain.lint(parsing) if parsing else [])
+
+
+def blame(
+    entries: Sequence[Entry], problems: Sequence[LintProblem], *, whole_files: bool
+) -> list[LintProblem]:
     """Reject the tests that a tool objects to, and return its other complaints.
 
     Unless these are the very bytes to be pushed, layout and shared lines count against no test.
     """
     groups = {group[0].file.path: group for group in by_file(entries)}
-    if not groups:
-        return []
     others = []
-    for problem in bench.subject.toolchain.lint([group[0].file for group in groups.values()]):
+    for problem in problems:
         group = groups.get(problem.path, [])
         line = problem.line or 0
         inside = [

@@ -22,6 +22,18 @@ class Judgement:
 
 def judge(bench: Bench, files: Sequence[TestFile], *, final: Collection[str] = ()) -> Judgement:
     """With `final`, the files are the very bytes to be pushed, and only those tests are judged."""
+    with fits.linting(bench, files) as linted:
+        entries = _run_gates(bench, files, final)
+        left = standing(entries)
+        # A problem in a file that is rejected anyway is of no use to anyone.
+        gone = {file.path for file in files} - {entry.file.path for entry in left}
+        problems = [problem for problem in linted.result() if left and problem.path not in gone]
+    complaints = fits.blame(left, problems, whole_files=bool(final))
+    cases = [case for entry in entries for case in entry.cases]
+    return Judgement([_verdict(bench, entry) for entry in entries], complaints, cases)
+
+
+def _run_gates(bench: Bench, files: Sequence[TestFile], final: Collection[str]) -> list[Entry]:
     found: dict[str, list[Entry]] = {}
     bench.hold(filter(None, (_first_run(bench, file, final, found) for file in files)))
     entries = [entry for file in files for entry in found[file.path]]
@@ -47,9 +59,7 @@ def judge(bench: Bench, files: Sequence[TestFile], *, final: Collection[str] = (
         relevant.controls(bench, standing(entries)),
         fits.as_configured(bench, standing(entries) if final else ()),
     )
-    complaints = fits.lint(bench, standing(entries), whole_files=bool(final))
-    cases = [case for entry in entries for case in entry.cases]
-    return Judgement([_verdict(bench, entry) for entry in entries], complaints, cases)
+    return entries
 
 
 def _first_run(

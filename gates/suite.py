@@ -128,7 +128,9 @@ def _near(subject: Subject, files: Sequence[str]) -> list[str]:
 def _run_on_head(subject: Subject, near: Sequence[str], files: Sequence[str]) -> OnHead:
     """The tests near the change get more time than the rest, and run beside them."""
     far = [path for path in files if path not in near]
-    parts = [(near, NEAR_SECONDS), (far, FAR_SECONDS)]
+    # The near ones are the slower, since their lines are counted. Halves share the cores better.
+    middle = (len(near) + 1) // 2
+    parts = [(near[:middle], NEAR_SECONDS), (near[middle:], NEAR_SECONDS), (far, FAR_SECONDS)]
     sessions = [
         Session(
             tuple(paths),

@@ -1,5 +1,6 @@
 """The `testwright` command."""
 
+import gc
 import io
 import sys
 from importlib import import_module
@@ -33,8 +34,12 @@ def main() -> None:
             stream.reconfigure(errors="replace")  # a review has arrows, and a terminal may not
     # Loading only the command that was asked for keeps the service's libraries out of local runs.
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    gc.disable()  # imports make only objects that last
+    app = build_app(asked or COMMANDS)
+    gc.freeze()
+    gc.enable()
     try:
-        build_app(asked or COMMANDS)(prog_name="testwright")
+        app(prog_name="testwright")
     except ExplainedError as error:
         print(f"testwright: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 3)

@@ -50,6 +50,8 @@ class CaseRunner:
         distorter = self._distorter()
         if trial["observe"]:
             adopt_orphans()
+            for item in list(loaded.items.values())[:1]:
+                item.config.option.verbose = 2  # or a failure's values are cut to a few characters
             if loaded.isolated:  # elsewhere the limit would count all the user's processes
                 resource.setrlimit(resource.RLIMIT_NPROC, (MOST_PROCESSES, MOST_PROCESSES))
         if trial["cover"] and loaded.counter:
@@ -58,7 +60,14 @@ class CaseRunner:
         allowed = trial["seconds_per_test"]
         if trial["mutant"]:
             allowed = allowed * 3 + SET_UP_SECONDS  # processor time is the tighter limit
+        settled = None
         for case, item, following in zip(cases, items, [*items[1:], None]):
+            test = case.partition("#")[0]
+            if test == settled:  # it has caught the bug, so its other cases would add nothing
+                with contextlib.suppress(Exception):
+                    item.session._setupstate.teardown_exact(following)
+                send({"id": case, "status": "skipped"})
+                continue
             send({"patience": min(allowed, deadline - now())})
             self.result = {"id": case, "status": "passed"}
             dice.reset()
@@ -72,6 +81,8 @@ class CaseRunner:
                 self.result["distorted"] = distorter.distorted
                 self.result["untouched"] = not distorter.has_run
             send(self.result)
+            if trial["mutant"] and self.result["status"] == "failed":
+                settled = test
             failed = self.result["status"] not in ("passed", "skipped")
             if (failed and trial["stop_at_failure"]) or now() > deadline:
                 with contextlib.suppress(Exception):
