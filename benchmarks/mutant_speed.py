@@ -17,13 +17,14 @@ from benchmarks.plain import plain_seconds, print_row, with_run
 from bot.pipeline.run import Run
 from gates.subject import Subject
 from gates.suite import measure_baseline
+from gates.trials import Session, Trial
 
 MUTMUT = "mutmut==3.10.0"
-DEFAULT_CASES = ("sqlparse-keep-hints", "parse-datetime-fixes", "cachetools-ttl-expire")
+DEFAULT_CASES = ("sqlparse-keep-hints", "cachetools-ttl-expire", "slugify-truncate-delimiters")
 
 
 class Tap:
-    """Passes everything on to a toolchain, and keeps the sessions that plant bugs."""
+    """Passes all but the run on the base to a toolchain, and keeps the sessions that plant bugs."""
 
     def __init__(self, toolchain):
         self.toolchain, self.planting = toolchain, []
@@ -33,7 +34,7 @@ class Tap:
 
     def run(self, sessions):
         self.planting += [s for s in sessions if any(trial.mutant for trial in s.trials)]
-        return self.toolchain.run(sessions)
+        return self.toolchain.run([replace(s, test_files=()) if s.on_base else s for s in sessions])
 
 
 def ours(run: Run) -> tuple[int, float, float, list[str]]:
@@ -43,11 +44,20 @@ def ours(run: Run) -> tuple[int, float, float, list[str]]:
     tap = Tap(subject.toolchain)
     baseline = measure_baseline(replace(subject, tools=replace(subject.tools, toolchain=tap)))
     whole = time.monotonic() - started
+    # As for mutmut: only bugs in functions, only those that a test reaches, and without loading.
+    (session,) = tap.planting
+    trials = tuple(trial for trial in session.trials if not trial.mutant.at_import)
+    loading, running = (
+        seconds_for(subject, replace(session, trials=each))
+        for each in ((Trial(()),) * len(trials), trials)
+    )
+    return len(baseline.mutants), whole, len(trials) / (running - loading), mutmut_patterns(subject)
+
+
+def seconds_for(subject: Subject, session: Session) -> float:
     started = time.monotonic()
-    subject.toolchain.run(tap.planting)
-    # Only bugs that some test was run against count, and loading the tests is counted too.
-    rate = sum(len(session.trials) for session in tap.planting) / (time.monotonic() - started)
-    return len(baseline.mutants), whole, rate, mutmut_patterns(subject)
+    subject.toolchain.run([session])
+    return time.monotonic() - started
 
 
 def mutmut_patterns(subject: Subject) -> list[str]:
