@@ -22,6 +22,10 @@ _KEEPS_BEHAVIOUR = re.compile(
 _CHANGES_BEHAVIOUR = re.compile(
     r"\b(fix|add|allow|support|deprecat)(e[sd]|s|e)?\b|!:", re.IGNORECASE
 )
+_NOTHING_FOUND = (
+    "Without a model, tests come only from varying the existing ones and the documented examples. "
+    "Set `ANTHROPIC_API_KEY` to have them written."
+)
 _WITHHELD = "It would pin a change in behaviour, and the title announces none."
 
 
@@ -63,6 +67,8 @@ class KeylessGenerator:
             shown = (each for each in verdicts if each.gate in (None, Gate.PROVES))
             withheld, settled = {}, [found.shown_by.get(each.name) for each in shown]
         warnings = [_warning(change) for change in _to_ask_about(found, settled)]
+        if not candidates and assignment.still_unguarded():
+            warnings.append(_notice(_NOTHING_FOUND))
         if found.cut_short:
             text = f"The search for inputs stopped after {_BACKSTOP_SECONDS} seconds, unfinished."
             warnings.append(_notice(text))
