@@ -16,6 +16,17 @@ _SERVICES = {
     r"3306|mysql": ("MySQL", "<a command that starts MySQL>"),
     r"27017|mongo": ("MongoDB", "<a command that starts MongoDB>"),
 }
+# Well-known Python modules that are installed under another name.
+PROVIDED_BY = {
+    "yaml": "pyyaml",
+    "dateutil": "python-dateutil",
+    "factory": "factory-boy",
+    "attr": "attrs",
+    "PIL": "pillow",
+    "bs4": "beautifulsoup4",
+    "rest_framework": "djangorestframework",
+    "pkg_resources": "setuptools<81",
+}
 _REFUSED = (
     r"(?i)connection refused|ECONNREFUSED|(could not|can't) connect|error \d+ connecting"
     r"|connection to server"
@@ -43,7 +54,8 @@ def diagnose(errors: str, workspace: Workspace) -> Diagnosis | None:
             return Diagnosis(_not_fetched(path))
     if missing := re.search(_NO_MODULE, errors):
         name = next(filter(None, missing.groups()))
-        return Diagnosis(f"the module `{name}` is not installed", f'dependencies = ["{name}"]')
+        line = f'dependencies = ["{PROVIDED_BY.get(missing[1], name)}"]'
+        return Diagnosis(f"the module `{name}` is not installed", line)
     if option := re.search(_PLUGIN_OPTION, errors):
         plugin = f"pytest-{option[1]}".replace("reruns", "rerunfailures")
         return Diagnosis(f"the plugin `{plugin}` is not installed", f'dependencies = ["{plugin}"]')

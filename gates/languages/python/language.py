@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from gates.diagnosis import setup_error
+from gates.diagnosis import PROVIDED_BY, setup_error
 from gates.errors import SetupError
 from gates.languages.protocols import Language, LintProblem, Project, Tools
 from gates.languages.python.environment import Environment
@@ -57,8 +57,8 @@ class PythonToolchain:
         # Not installed on our own account: tests that need it would be red in a CI that lacks it.
         lacking = (
             f"This change imports `{name}`, which the tests' environment lacks, so no test can run "
-            f'that code. If your CI installs it, add `dependencies = ["{name}"]` to '
-            "`.testwright.toml`."
+            "that code. If your CI installs it, add this to `.testwright.toml`: "
+            f'`dependencies = ["{PROVIDED_BY.get(name, name)}"]`'
             for name in self._not_installed
         )
         return [*self._environment.notices, *lacking, *self._style.notices]

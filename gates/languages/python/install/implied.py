@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from gates.diagnosis import PROVIDED_BY
 from gates.languages.python.install.files import Files, is_below, join, strings, table, upwards
 from gates.languages.python.install.layout import is_test
 
@@ -34,15 +35,7 @@ _SAME_NAME = (
     *("pytest_asyncio", "pytest_mock", "typing_extensions", "requests", "httpx", "numpy", "pandas"),
     *("django", "flask", "fastapi", "pydantic", "sqlalchemy", "click", "redis", "jinja2", "attrs"),
 )
-_BY_IMPORT = {name: name.replace("_", "-") for name in _SAME_NAME} | {
-    "yaml": "pyyaml",
-    "dateutil": "python-dateutil",
-    "factory": "factory-boy",
-    "attr": "attrs",
-    "PIL": "pillow",
-    "bs4": "beautifulsoup4",
-    "rest_framework": "djangorestframework",
-}
+_BY_IMPORT = {name: name.replace("_", "-") for name in _SAME_NAME} | PROVIDED_BY
 _ANY_IMPORT = re.compile(rb"^[ \t]*(?:from|import) (\w+)|importorskip\(.(\w+)", re.MULTILINE)
 _TOP_IMPORT = re.compile(rb"^(?:from|import) (\w+)", re.MULTILINE)
 _MOST_FILES = 1500
@@ -93,6 +86,10 @@ class Imports:
         found = {plain or optional for plain, optional in _ANY_IMPORT.findall(text)}
         for path in sources:
             found.update(_TOP_IMPORT.findall(workspace.read(path) or b""))
+        # Once part of every environment, so that libraries use it without declaring it.
+        inside = [p for p in sorted(modules) if join(posixpath.dirname(p), "__init__.py") in files]
+        for path in [path for path in inside if is_below(path, folder)][:_MOST_FILES]:
+            found.update({b"pkg_resources"} & {*_TOP_IMPORT.findall(workspace.read(path) or b"")})
         # A module inside a package, such as `lib/yaml.py`, hides no outside one of that name.
         own = {
             posixpath.basename(path).removesuffix(".py")

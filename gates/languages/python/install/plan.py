@@ -70,7 +70,8 @@ def make_plan(project: Project, files: Files, manifests: list[Manifest], python:
     if "DJANGO_SETTINGS_MODULE" in env | project.options.env:
         guessed.append("pytest-django")
     declared = set(map(name_of, runtime + tests))
-    guessed = found.expand([line for line in guessed if name_of(line) not in declared], home)
+    # A guess with a version says more than the project's own bare name does.
+    guessed = found.expand([line for line in guessed if line not in declared], home)
 
     overrides = []
     for manifest in manifests:

@@ -219,6 +219,9 @@ SHAPES = {
         "lib/shop/fees.py",
         proof=has("six", "1.15.0") + has("wcwidth", "0.2.6"),
     ),
+    "pkg_resources, with setuptools unpinned": Shape(
+        {"requirements.txt": "setuptools\n", "shop/__init__.py": "import pkg_resources\n"}
+    ),
     "requirements files": Shape(
         {
             "requirements/base.txt": "-c pins.txt\nsix # old\n./lib/rates-1.0-py3-none-any.whl\n",
