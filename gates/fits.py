@@ -1,13 +1,14 @@
 """Fits: the test passes the repository's own linter, type checker and test settings."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
 from gates.bench import Bench, Entry, Inquiry, Rejection, by_file, trial_of
 from gates.languages.protocols import LintProblem
+from gates.sandbox.threads import command_threads
 from gates.stable import fault
 from gates.trials import SessionReport
 from gates.verdicts import Gate, TestFile
@@ -19,7 +20,7 @@ FORMATTER = "format"
 def linting(bench: Bench, files: Sequence[TestFile]) -> Iterator[Future[list[LintProblem]]]:
     """The tools need no verdict, so they run while the other gates leave a core free."""
     parsing = [file for file in files if not bench.subject.syntax.inspect(file).error]
-    with ThreadPoolExecutor(1) as pool:
+    with command_threads(1) as pool:
         yield pool.submit(lambda: bench.subject.toolchain.lint(parsing) if parsing else [])
 
 

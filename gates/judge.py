@@ -27,7 +27,7 @@ def judge(bench: Bench, files: Sequence[TestFile], *, final: Collection[str] = (
         left = standing(entries)
         # A problem in a file that is rejected anyway is of no use to anyone.
         gone = {file.path for file in files} - {entry.file.path for entry in left}
-        problems = [problem for problem in linted.result() if left and problem.path not in gone]
+        problems = [p for p in linted.result() if p.path not in gone] if left else []
     complaints = fits.blame(left, problems, whole_files=bool(final))
     cases = [case for entry in entries for case in entry.cases]
     return Judgement([_verdict(bench, entry) for entry in entries], complaints, cases)

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gates.sandbox.command import Completed
+from gates.sandbox.threads import raise_if_abandoned
 from gates.sandbox.watch import Watch
 
 OUTPUT_LIMIT = 8_000_000
@@ -67,6 +68,7 @@ def run_process(
                     pipes.register(pipe, selectors.EVENT_READ, capture)
                 next_check = start + _TICK
                 while process.poll() is None and not (timed_out or objection):
+                    raise_if_abandoned()
                     if pipes.get_map():
                         _read(pipes, _TICK)
                     else:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from functools import cached_property, reduce
 
 from gates.languages.javascript.events import Lines, joined
@@ -13,6 +13,7 @@ from gates.languages.javascript.script import NODE_TEST
 from gates.languages.javascript.style import Style
 from gates.languages.javascript.trial import Part, TrialRun
 from gates.languages.protocols import LintProblem
+from gates.sandbox.threads import command_threads
 from gates.trials import Session, SessionReport
 from gates.verdicts import TestFile
 
@@ -67,14 +68,11 @@ class JavaScriptToolchain:
         parts: list[Part] = [part for own in runs for run in own for part in run.start()]
         # Without isolation, tests that listen on a port would meet each other.
         isolates = self._environment.project.sandbox.isolates
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_PROCESSES) if isolates else 1)
-        try:
+        with command_threads(min(os.cpu_count() or 1, _MAX_PROCESSES) if isolates else 1) as pool:
             pending = {pool.submit(part) for part in parts}
             while pending:
                 done, pending = wait(pending, return_when=FIRST_COMPLETED)
                 pending |= {pool.submit(part) for future in done for part in future.result()}
-        finally:
-            pool.shutdown(cancel_futures=True)
         return runs
 
     def format(self, files: Sequence[TestFile]) -> list[TestFile]:

@@ -7,7 +7,6 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -18,6 +17,7 @@ from gates.languages.python.environment import Environment
 from gates.languages.python.statements import body_lines, changed, newly_imported
 from gates.languages.python.syntax import TEST_PATH
 from gates.sandbox.output import read_regular, temporary_folder
+from gates.sandbox.threads import command_threads
 from gates.trials import CaseResult, Session, SessionReport, Trial, TrialReport
 from gates.values import Frozen
 
@@ -97,13 +97,10 @@ class Runner:
             for job in jobs:
                 self._write(job)
             probes = [(job, copy) for job in jobs for copy in range(self._copies(job))]
-            pool = ThreadPoolExecutor(self.cores)
-            try:
+            with command_threads(self.cores) as pool:
                 for found in pool.map(lambda probe: list(self._probe(*probe)), probes):
                     for number, message in found:
                         messages[number].append(message)
-            finally:
-                pool.shutdown(cancel_futures=True)
         return messages
 
     def _copies(self, job: Job) -> int:

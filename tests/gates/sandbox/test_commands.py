@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import CancelledError
 
 import pytest
 
@@ -13,6 +14,7 @@ from gates.errors import SetupError
 from gates.sandbox.command import TREE, Command
 from gates.sandbox.process import OUTPUT_LIMIT
 from gates.sandbox.services import check_services, with_services
+from gates.sandbox.threads import command_threads
 
 
 @pytest.fixture
@@ -182,3 +184,15 @@ def test_a_failing_services_command_is_explained(sandbox, tree):
     with pytest.raises(SetupError, match="Starting the services failed") as error:
         check_services(done)
     assert "no-such-server: not found" in error.value.output
+
+
+def test_a_command_in_a_thread_ends_when_its_caller_is_interrupted(sandbox, shell, out):
+    script = f"exec 9>{out}/lock; flock 9; touch {out}/started; sleep 600"
+    with pytest.raises(KeyboardInterrupt), command_threads(1) as pool:
+        running = pool.submit(shell, sandbox, script, writable=[out], timeout=120)
+        while not (out / "started").exists() and not running.done():
+            time.sleep(0.05)
+        raise KeyboardInterrupt
+
+    assert isinstance(running.exception(), CancelledError)
+    assert is_released(out / "lock")
