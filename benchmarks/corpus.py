@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from benchmarks import make_case
-from bot.config import CONFIG_FILE, RepoConfig, parse_config
+from bot.settings.repository import CONFIG_FILE, RepoConfig, parse_config
 
 FOLDER = Path(__file__).with_name("cases")
 CASES: dict[str, Any] = {c["name"]: c for c in json.loads((FOLDER / "cases.json").read_bytes())}

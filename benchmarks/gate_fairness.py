@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.corpus import CASES, PYTHON_CASES, build_case
 from benchmarks.plain import print_row, run_gate
-from gates.git import git
+from gates.repo.git import git
 
 
 def verdicts(name: str, work: Path) -> dict[str, dict]:

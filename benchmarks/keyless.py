@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.corpus import CASES, PYTHON_CASES, TESTWRIGHT, build_case, clean_environment
-from bot.results import RunResult, WarningKind
-from gates.verdicts import OnBase
+from bot.values.results import RunResult, WarningKind
+from gates.judge.verdicts import OnBase
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from pathlib import Path
 from benchmarks.corpus import CASES, build_case, clean_environment
 from benchmarks.plain import plain_seconds, print_row, with_run
 from bot.pipeline.run import Run
-from gates.subject import Subject
-from gates.suite import measure_baseline
-from gates.trials import Session, Trial
+from gates.baseline.measure import measure_baseline
+from gates.baseline.package import InstalledPackage
+from gates.contract.trials import Session, Trial
 
 MUTMUT = "mutmut==3.10.0"
 DEFAULT_CASES = ("sqlparse-keep-hints", "cachetools-ttl-expire", "slugify-truncate-delimiters")
@@ -54,13 +54,13 @@ def ours(run: Run) -> tuple[int, float, float, list[str]]:
     return len(baseline.mutants), whole, len(trials) / (running - loading), mutmut_patterns(subject)
 
 
-def seconds_for(subject: Subject, session: Session) -> float:
+def seconds_for(subject: InstalledPackage, session: Session) -> float:
     started = time.monotonic()
     subject.toolchain.run([session])
     return time.monotonic() - started
 
 
-def mutmut_patterns(subject: Subject) -> list[str]:
+def mutmut_patterns(subject: InstalledPackage) -> list[str]:
     patterns = set()
     for mutant in (mutant for mutant in subject.all_mutants if mutant.function):
         module = mutant.path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__")

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 from benchmarks.corpus import TESTWRIGHT, clean_environment, config_of
 from bot.pipeline.run import Conclusion, Run
-from bot.request import Request, Resources
-from bot.results import Outcome
-from bot.runs.recorder import Recorder
-from bot.sandboxing import cache_folder, open_sandbox
+from bot.pipeline.sandbox import cache_folder, open_sandbox
 from bot.settings import Settings
-from gates.languages.protocols import Project
+from bot.values.recorder import Recorder
+from bot.values.request import Request, Resources
+from bot.values.results import Outcome
+from gates.contract.language import Project
 from gates.languages.python.install import build_environment
 
 Found = TypeVar("Found")

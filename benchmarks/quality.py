@@ -20,8 +20,8 @@ from benchmarks.corpus import PYTHON_CASES, build_case
 from benchmarks.model_relay import unanswered
 from benchmarks.quality_runs import FINISHED, generate
 from benchmarks.quality_scores import REGRESSED, Score, findings_in, score
-from bot.results import RunResult
 from bot.settings import Settings
+from bot.values.results import RunResult
 
 CONTENDERS = ("testwright", "maintainers", "plain prompt")
 

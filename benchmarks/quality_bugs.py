@@ -5,8 +5,8 @@ import copy
 import hashlib
 from collections.abc import Iterator, Sequence
 
-from gates.change import ChangedFile
-from gates.mutants import Mutant, MutantKind
+from gates.contract.mutants import Mutant, MutantKind
+from gates.repo.change import ChangedFile
 
 COMPARISONS: dict[type[ast.cmpop], list[type[ast.cmpop]]] = {
     ast.Lt: [ast.LtE, ast.Gt, ast.NotEq],

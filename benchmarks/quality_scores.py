@@ -9,18 +9,25 @@ from benchmarks import make_case
 from benchmarks.corpus import CASES, config_of, plain_prompt
 from benchmarks.quality_bugs import held_out_bugs, meaning
 from bot.pipeline.run import Conclusion, Run
-from bot.request import Request, Resources
-from bot.results import Outcome, RunResult, RunWarning, WarningKind
-from bot.runs.recorder import Recorder
-from bot.sandboxing import open_sandbox
+from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
-from gates.git import git, git_text
-from gates.mutants import Fate, Mutant
-from gates.planting import fate_of, may_notice, mutant_trial
-from gates.subject import Subject
-from gates.trials import CaseResult, Conditions, Session, SessionReport, Status, Trial, file_of
-from gates.values import Frozen, Overlay
-from gates.verdicts import TestFile
+from bot.values.recorder import Recorder
+from bot.values.request import Request, Resources
+from bot.values.results import Outcome, RunResult, RunWarning, WarningKind
+from gates.baseline.package import InstalledPackage
+from gates.baseline.planting import fate_of, may_notice, mutant_trial
+from gates.contract.mutants import Fate, Mutant
+from gates.contract.trials import (
+    CaseResult,
+    Conditions,
+    Session,
+    SessionReport,
+    Status,
+    Trial,
+    file_of,
+)
+from gates.repo.git import git, git_text
+from gates.values import Frozen, Overlay, TestFile
 
 MOST_BUGS = 100
 # None of these is among the conditions of the Stable gate.
@@ -93,7 +100,7 @@ def score(
 
 
 class _Scorer:
-    def __init__(self, name: str, repo: Path, subject: Subject) -> None:
+    def __init__(self, name: str, repo: Path, subject: InstalledPackage) -> None:
         self._name, self._repo, self._subject = name, repo, subject
 
     def score(self, result: RunResult | None, earlier: Score | None) -> Score:

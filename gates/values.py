@@ -19,3 +19,8 @@ class Frozen(BaseModel):
         # Most commands use few of the models, and building them all slows every start.
         defer_build=True,
     )
+
+
+class TestFile(Frozen):
+    path: str
+    content: bytes

@@ -9,7 +9,7 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
-from bot.jobs.supervisor import die_with_parent
+from bot.queue.supervisor import die_with_parent
 from gates.errors import UsageError
 
 

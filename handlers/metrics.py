@@ -12,7 +12,7 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from bot.jobs.dispatch import count_workers, queue_depths
+from bot.queue.dispatch import count_workers, queue_depths
 from bot.store import Store
 from bot.store.usage import STEP_BUCKETS
 

@@ -15,13 +15,13 @@ from bot.forges.registry import open_hosts
 from bot.generate.registry import resolve
 from bot.jobs.context import Pipeline, Services
 from bot.jobs.disk import clear_leftovers
-from bot.jobs.dispatch import Dispatcher
-from bot.jobs.supervisor import Child, Supervisor
-from bot.jobs.tasks import APPROVALS, COMMANDS, REVIEWS, SWEEPS
 from bot.jobs.worker import work
 from bot.pipeline import prove_again, review
+from bot.pipeline.sandbox import open_sandbox
+from bot.queue.dispatch import Dispatcher
+from bot.queue.supervisor import Child, Supervisor
+from bot.queue.tasks import APPROVALS, COMMANDS, REVIEWS, SWEEPS
 from bot.runs.logs import configure_logging
-from bot.sandboxing import open_sandbox
 from bot.settings import Settings
 from bot.store import Store, StoreError, connect
 from bot.store.connection import check_private, open_redis
@@ -160,7 +160,7 @@ def _dispatching(settings: Settings) -> Callable[[], None]:
         nonlocal is_up
         try:
             if not is_up:
-                store.sightings.began()
+                store.last_seen.began()
             dispatcher.tick()
         except RedisError as error:
             if is_up is not False:

@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from redis import RedisError
 from werkzeug.exceptions import HTTPException
 
-from bot.jobs.intake import Intake
+from bot.queue.intake import Intake
 from bot.settings import Settings
 from bot.store import Store
 from handlers.metrics import render_metrics

@@ -1,10 +1,10 @@
 """Runs the pipeline in this process, on small repositories."""
 
 from bot import pipeline
-from bot.request import Request, Resources
-from bot.runs.recorder import Recorder
-from bot.sandboxing import open_sandbox
+from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
+from bot.values.recorder import Recorder
+from bot.values.request import Request, Resources
 from tests.repos import make_change, source
 
 SHOP = {

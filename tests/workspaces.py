@@ -1,6 +1,6 @@
 """A workspace made straight from files, for code that only reads them."""
 
-from gates.workspace import Workspace
+from gates.repo.workspace import Workspace
 from tests.repos import write
 
 

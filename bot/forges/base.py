@@ -19,7 +19,7 @@ from bot.forges.errors import (
 from bot.forges.protocol import Forge
 from bot.forges.remote import MissingRefError, Remote, clean_repository
 from bot.forges.values import Checkout, Comment, NewCommit, PullRequest
-from gates.verdicts import TestFile
+from gates.values import TestFile
 
 _SEARCHED_COMMITS = 100
 

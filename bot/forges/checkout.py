@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bot.forges.remote import Remote, init_bare
 from bot.forges.values import Checkout, PullRequest
-from gates.git import git_text
+from gates.repo.git import git_text
 
 _DEPTHS = (64, 1024, 2**31 - 1)  # git reads the last as "everything"
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bot.forges.errors import PermanentError
 from bot.forges.values import NewCommit
-from gates.git import GitError, git, git_text
+from gates.repo.git import GitError, git, git_text
 from gates.values import Frozen
 
 

@@ -11,14 +11,14 @@ from bot.forges.values import (
     AccessCheck,
     Checkout,
     Comment,
+    CommitStatus,
     NewCommit,
     PullRequest,
     Reaction,
     Repository,
-    Status,
     User,
 )
-from gates.verdicts import TestFile
+from gates.values import TestFile
 
 
 class Forge(Protocol):
@@ -66,7 +66,7 @@ class Forge(Protocol):
     def suggest(self, pull: PullRequest, file: TestFile, body: str) -> Comment | None:
         """One native suggestion that turns the head's file into `file`, or None if none can."""
 
-    def set_status(self, head: str, status: Status) -> None:
+    def set_status(self, head: str, status: CommitStatus) -> None:
         """Safe to repeat. Does nothing where a status could pass for CI or block a merge."""
 
     def push(self, pull: PullRequest, commit: NewCommit) -> str:

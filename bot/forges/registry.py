@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from bot.forges.github.host import GitHubHost
-from bot.forges.github.scratch import GitHubScratch
+from bot.forges.github.selftest_project import GitHubScratch
 from bot.forges.gitlab.host import GitLabHost
-from bot.forges.gitlab.scratch import GitLabScratch
+from bot.forges.gitlab.selftest_project import GitLabScratch
 from bot.forges.protocol import Host
-from bot.forges.scratch import Scratch
+from bot.forges.selftest_project import Scratch
 from bot.forges.values import AccessCheck
 from bot.settings.forges import ForgeSettings
 from gates.errors import UsageError

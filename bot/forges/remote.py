@@ -17,7 +17,7 @@ from bot.forges.errors import (
     RefusedError,
     TransientError,
 )
-from gates.git import GitError, git_text
+from gates.repo.git import GitError, git_text
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from gates.values import Frozen
-from gates.verdicts import TestFile
+from gates.values import Frozen, TestFile
 
 Reaction = Literal["seen", "done", "refused"]
 
@@ -71,7 +70,7 @@ class NewCommit(Frozen):
     files: tuple[TestFile, ...]
 
 
-class Status(Frozen):
+class CommitStatus(Frozen):
     """No state fails a pull request. Only `success` is green."""
 
     state: Literal["queued", "running", "success", "neutral"]

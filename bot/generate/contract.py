@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from bot.proposal import Candidate
-from bot.request import Request
-from bot.results import ChecklistItem, Cost, RunWarning
-from gates.baseline import Baseline
-from gates.languages.protocols import Difference
-from gates.mutants import Mutant
-from gates.subject import Subject
-from gates.verdicts import TestFile, Verdict
+from bot.values.proposal import Candidate
+from bot.values.request import Request
+from bot.values.results import ChecklistItem, Cost, RunWarning
+from gates.baseline.package import InstalledPackage
+from gates.baseline.result import Baseline
+from gates.contract.language import Difference
+from gates.contract.mutants import Mutant
+from gates.judge.verdicts import Verdict
+from gates.values import TestFile
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Judged:
 @dataclass(frozen=True)
 class Assignment:
     request: Request
-    subject: Subject
+    package: InstalledPackage
     baseline: Baseline
     # Puts candidates through the gates, one result each. The pipeline remembers every result and
     # selects from all that were accepted. Batches are cheaper; call it from one thread.

@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection, Sequence
 
 from bot.generate.contract import Assignment, Generation
-from bot.proposal import Candidate
-from bot.request import Resources
-from bot.results import Cost, RunWarning, WarningKind
-from gates.languages.protocols import Difference, Exploration
-from gates.mutants import Mutant
-from gates.verdicts import Gate
+from bot.values.proposal import Candidate
+from bot.values.request import Resources
+from bot.values.results import Cost, RunWarning, WarningKind
+from gates.contract.language import Difference, Exploration
+from gates.contract.mutants import Mutant
+from gates.judge.verdicts import Gate
 
 # The search is bounded by counts. This only stops one that a slow machine would never finish.
 _BACKSTOP_SECONDS = 600
@@ -31,11 +31,11 @@ _WITHHELD = "It would pin a change in behaviour, and the title announces none."
 
 def explore(assignment: Assignment, unguarded: Sequence[Mutant] = ()) -> Exploration:
     """Empty where the language has no explorer."""
-    subject = assignment.subject
-    if subject.tools.explorer is None:
+    package = assignment.package
+    if package.tools.explorer is None:
         return Exploration()
-    return subject.tools.explorer.explore(
-        subject.sources, subject.base, assignment.baseline.reaching, _BACKSTOP_SECONDS, unguarded
+    return package.tools.explorer.explore(
+        package.sources, package.base, assignment.baseline.reaching, _BACKSTOP_SECONDS, unguarded
     )
 
 
@@ -47,8 +47,8 @@ class KeylessGenerator:
         self.cost = Cost()
 
     def generate(self, assignment: Assignment) -> Generation:
-        if assignment.subject.tools.explorer is None:
-            language = assignment.subject.language.name
+        if assignment.package.tools.explorer is None:
+            language = assignment.package.language.name
             text = (
                 f"Writing tests for {language} takes a model. Set `ANTHROPIC_API_KEY` to get them."
             )
@@ -88,11 +88,11 @@ def _to_ask_about(found: Exploration, settled: Collection[Difference | None]) ->
 
 
 def _warning(change: Difference) -> RunWarning:
-    subject = "This code" if "\n" in change.call else f"`{change.call}`"
+    what = "This code" if "\n" in change.call else f"`{change.call}`"
     effect = "worked before this change and now crashes" if change.crashes else "has a new result"
     return RunWarning(
         kind=WarningKind.BEHAVIOR_CHANGE,
-        text=f"{subject} {effect}.",
+        text=f"{what} {effect}.",
         path=change.path,
         line=change.line,
         reproduction=change.call,

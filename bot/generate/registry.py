@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from bot.generate.contract import Generator
 from bot.generate.providers.protocol import Provider
-from bot.request import Resources
 from bot.settings import Settings
+from bot.values.request import Resources
 from gates.errors import UsageError
 
 KEYLESS = "keyless"
@@ -50,7 +50,7 @@ def make_generator(name: str, resources: Resources) -> Generator:
         from bot.generate.keyless import KeylessGenerator
 
         return KeylessGenerator(resources)
-    from bot.generate.loop import ModelGenerator
+    from bot.generate.loop.generator import ModelGenerator
 
     return ModelGenerator(chosen, PROVIDERS[chosen](resources.settings), resources)
 
@@ -60,11 +60,11 @@ def check_model(settings: Settings) -> str:
     chosen = resolve("auto", settings)
     if chosen == KEYLESS:
         return "keyless: no model is used. Set ANTHROPIC_API_KEY for tests that know the intent"
-    from bot.generate.prices import dollars
-    from bot.generate.providers.protocol import Usage
+    from bot.generate.providers.prices import dollars
+    from bot.generate.providers.protocol import TokenUsage
 
     found = f"{chosen}: {PROVIDERS[chosen](settings).check()}"
-    if dollars(Usage(input_tokens=1), settings) is None:
+    if dollars(TokenUsage(input_tokens=1), settings) is None:
         found += (
             "; its price is unknown, so set TESTWRIGHT_MODEL_INPUT_PRICE and "
             "TESTWRIGHT_MODEL_OUTPUT_PRICE"

@@ -7,9 +7,9 @@ from bot.forges.values import PullRequest
 from bot.jobs.closing import RefusalError, announce, close, closed_by, review_meant, settled
 from bot.jobs.context import PullJob
 from bot.jobs.policy import anyone_may_have_pushed
-from bot.jobs.tasks import Answer, Approve, CommandTask, Review
+from bot.queue.tasks import AnswerTask, ApproveTask, CommandTask, ReviewTask
 from bot.report import replies
-from bot.store.pulls import Ask, Closure
+from bot.store.pulls import Ask, Decision
 
 _ACCESS_TRIES = 3
 _CLOCK_SLACK_SECONDS = 2
@@ -17,7 +17,7 @@ _FRESH_SECONDS = 60
 _REMEMBERED = {"taken": 50, "objections": 5, "declined": 500}
 
 
-def answer(job: PullJob, task: Answer) -> None:
+def answer(job: PullJob, task: AnswerTask) -> None:
     if task.author.id == job.forge.identity().id:
         return
     command = task.command
@@ -26,7 +26,7 @@ def answer(job: PullJob, task: Answer) -> None:
         raise RefusalError(replies.hint(command.name, command.mistake))
     require_writer(job, task)
     if command.name == "approve":
-        job.services.intake.submit(Approve(**task.model_dump(exclude={"kind"})))
+        job.services.intake.submit(ApproveTask(**task.model_dump(exclude={"kind"})))
     elif command.name == "generate":
         _generate(job, task)
     else:
@@ -38,7 +38,7 @@ def require_writer(job: PullJob, task: CommandTask) -> None:
         allowed = job.forge.can_write(task.author)
     except ForgeError as error:
         if isinstance(error, TransientError) and (
-            error.retry_after or job.attempt.entry.failures + 1 < _ACCESS_TRIES
+            error.retry_after or job.job_try.entry.failures + 1 < _ACCESS_TRIES
         ):
             raise
         raise RefusalError(replies.access_unknown(job.redactor.text(str(error)))) from None
@@ -46,7 +46,7 @@ def require_writer(job: PullJob, task: CommandTask) -> None:
         raise RefusalError(replies.needs_write_access(task.command.name))
 
 
-def _generate(job: PullJob, task: Answer) -> None:
+def _generate(job: PullJob, task: AnswerTask) -> None:
     pull = job.forge.pull(job.number)
     if not pull.is_open:
         raise RefusalError(replies.CLOSED)
@@ -56,21 +56,21 @@ def _generate(job: PullJob, task: Answer) -> None:
         if task.comment not in state.taken:
             state.taken = [*state.taken, task.comment][-_REMEMBERED["taken"] :]
             state.asks.append(Ask(comment=task.comment, guidance=task.command.text, head=pull.head))
-    job.attempt.fence()
-    wanted = Review(repository=task.repository, number=task.number)
+    job.job_try.fence()
+    wanted = ReviewTask(repository=task.repository, number=task.number)
     job.services.intake.submit(wanted, by_person=True)
 
 
-def _head_came_first(job: PullJob, task: Answer, pull: PullRequest) -> bool:
+def _head_came_first(job: PullJob, task: AnswerTask, pull: PullRequest) -> bool:
     """A comment names no commit, so a late one must not allow code that its writer never saw."""
-    seen = job.store.sightings.head(job.key)
+    seen = job.store.last_seen.head(job.key)
     if seen and seen[0] == pull.head:
         return seen[1] <= min(task.received_at, task.written_at + _CLOCK_SLACK_SECONDS)
-    job.store.sightings.note_head(job.key, pull.head)
+    job.store.last_seen.note_head(job.key, pull.head)
     return seen is None and time.time() - task.written_at < _FRESH_SECONDS
 
 
-def _reject(job: PullJob, task: Answer) -> None:
+def _reject(job: PullJob, task: AnswerTask) -> None:
     with settled(job) as (_, state):
         closure = closed_by(state, task.comment)
         if not closure:
@@ -79,6 +79,6 @@ def _reject(job: PullJob, task: Answer) -> None:
             objections = [*state.objections, *filter(None, [task.command.text])]
             state.declined = declined[-_REMEMBERED["declined"] :]
             state.objections = objections[-_REMEMBERED["objections"] :]
-            closure = Closure(verdict="rejected", comment=task.comment, tests=len(tests))
+            closure = Decision(verdict="rejected", comment=task.comment, tests=len(tests))
             close(job, state, closure)
         announce(job, state, closure)

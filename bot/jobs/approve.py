@@ -3,24 +3,24 @@
 from bot.forges.errors import ForkError, HeadMovedError, ProtectedBranchError, RefusedError
 from bot.forges.values import NewCommit, PullRequest
 from bot.jobs.answer import require_writer
-from bot.jobs.attempt import LaterError, Superseded
 from bot.jobs.closing import RefusalError, announce, closed_by, note_pushed, review_meant, settled
 from bot.jobs.context import PullJob
 from bot.jobs.policy import anyone_may_have_pushed
 from bot.jobs.publishing import room
 from bot.jobs.running import run
-from bot.jobs.tasks import Approve
-from bot.proposal import OfferedTest, Proposal
+from bot.queue.job_try import LaterError, Superseded
+from bot.queue.tasks import ApproveTask
 from bot.report import replies
-from bot.request import Request, Resources
-from bot.results import Outcome, RunResult
 from bot.store.pulls import LiveReview, PullState, Push
-from gates.verdicts import TestFile
+from bot.values.proposal import OfferedTest, Proposal
+from bot.values.request import Request, Resources
+from bot.values.results import Outcome, RunResult
+from gates.values import TestFile
 
 _MOVING = "The branch kept moving while the tests were being proven on it."
 
 
-def approve(job: PullJob, task: Approve) -> None:
+def approve(job: PullJob, task: ApproveTask) -> None:
     with settled(job) as (pull, state):
         if closure := closed_by(state, task.comment):
             announce(job, state, closure)
@@ -48,7 +48,7 @@ def approve(job: PullJob, task: Approve) -> None:
         _push(job, task, pull, state, proposal, live.result.head)
 
 
-def _chosen(task: Approve, live: LiveReview) -> tuple[OfferedTest, ...]:
+def _chosen(task: ApproveTask, live: LiveReview) -> tuple[OfferedTest, ...]:
     numbers = task.command.numbers or live.shown
     if unknown := [number for number in numbers if number not in live.shown]:
         raise RefusalError(replies.unknown_numbers(unknown, live.shown))
@@ -76,7 +76,7 @@ def _prove(
 
 def _push(
     job: PullJob,
-    task: Approve,
+    task: ApproveTask,
     pull: PullRequest,
     state: PullState,
     proposal: Proposal,

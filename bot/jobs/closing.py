@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from bot.forges.values import PullRequest
 from bot.jobs import publishing
 from bot.jobs.context import PullJob
-from bot.jobs.tasks import CommandTask, Review
+from bot.queue.tasks import CommandTask, ReviewTask
 from bot.report import replies
-from bot.store.pulls import Closure, LiveReview, PullState
+from bot.store.pulls import Decision, LiveReview, PullState
 
 _CLOSURES_REMEMBERED = 20
 
@@ -36,7 +36,7 @@ def review_meant(job: PullJob, task: CommandTask, state: PullState) -> LiveRevie
     if not live or not live.tests:
         if state.was_unverified:
             raise RefusalError(replies.UNVERIFIED)
-        coming = Review(repository=task.repository, number=task.number).place
+        coming = ReviewTask(repository=task.repository, number=task.number).place
         is_coming = job.store.ledger.owes(str(coming))
         raise RefusalError(replies.NOT_READY if is_coming else replies.NO_PROPOSAL)
     if task.written_at < live.posted_at.timestamp():
@@ -48,14 +48,14 @@ def review_meant(job: PullJob, task: CommandTask, state: PullState) -> LiveRevie
     return live
 
 
-def closed_by(state: PullState, comment: str) -> Closure | None:
+def closed_by(state: PullState, comment: str) -> Decision | None:
     return next((closure for closure in state.closures if closure.comment == comment), None)
 
 
 def note_pushed(job: PullJob, state: PullState, commit: str) -> None:
     if push := state.push:
         state.push = None
-        closure = Closure(
+        closure = Decision(
             verdict="approved",
             comment=push.comment,
             tests=push.tests,
@@ -65,7 +65,7 @@ def note_pushed(job: PullJob, state: PullState, commit: str) -> None:
         close(job, state, closure)
 
 
-def close(job: PullJob, state: PullState, closure: Closure) -> None:
+def close(job: PullJob, state: PullState, closure: Decision) -> None:
     state.closures = [*state.closures, closure][-_CLOSURES_REMEMBERED:]
     state.earlier = state.earlier.model_copy(update={"tests": ()})
     if state.live:
@@ -76,7 +76,7 @@ def close(job: PullJob, state: PullState, closure: Closure) -> None:
     job.save(state)
 
 
-def announce(job: PullJob, state: PullState, closure: Closure) -> None:
+def announce(job: PullJob, state: PullState, closure: Decision) -> None:
     if closure.commit:
         text = replies.committed(closure.tests, closure.commit, proven_on=closure.proven_on)
     else:

@@ -8,20 +8,20 @@ from functools import cached_property
 
 import structlog
 
-from bot.config import CONFIG_FILE, RepoConfig, parse_config
 from bot.forges.errors import ForgeError, PermanentError, TransientError
 from bot.forges.protocol import Forge, Host
-from bot.forges.values import Comment, Reaction, Repository, Status
-from bot.jobs.attempt import Attempt, LaterError
-from bot.jobs.intake import Intake
-from bot.jobs.tasks import PullTask
-from bot.proposal import OfferedTest
-from bot.request import Request, Resources
-from bot.results import RunResult
+from bot.forges.values import Comment, CommitStatus, Reaction, Repository
+from bot.queue.intake import Intake
+from bot.queue.job_try import JobTry, LaterError
+from bot.queue.tasks import PullTask
 from bot.runs.redact import Redactor
 from bot.settings import Settings
+from bot.settings.repository import CONFIG_FILE, RepoConfig, parse_config
 from bot.store import Store
 from bot.store.pulls import PullState
+from bot.values.proposal import OfferedTest
+from bot.values.request import Request, Resources
+from bot.values.results import RunResult
 from gates.errors import UsageError
 
 MARKER_BYTES = 200
@@ -82,8 +82,8 @@ def marked(body: str, kind: str, name: str) -> str:
 class PullJob:
     """A job on one pull request."""
 
-    def __init__(self, services: Services, attempt: Attempt, task: PullTask) -> None:
-        self.services, self.attempt = services, attempt
+    def __init__(self, services: Services, job_try: JobTry, task: PullTask) -> None:
+        self.services, self.job_try = services, job_try
         self.settings, self.store = services.settings, services.store
         self.repository, self.number, self.key = task.repository, task.number, task.pull
         self.forge = services.forge(task.repository)
@@ -92,7 +92,7 @@ class PullJob:
     @property
     def writer(self) -> Forge:
         """The forge, for one write, if this worker still holds the job."""
-        self.attempt.fence()
+        self.job_try.fence()
         return self.forge
 
     @cached_property
@@ -111,13 +111,13 @@ class PullJob:
     @contextmanager
     def editing(self) -> Iterator[PullState]:
         """The record, under its lock. Saved at the end, unless something is raised."""
-        with self.store.pulls.locked(self.key, self.attempt.lease):
+        with self.store.pulls.locked(self.key, self.job_try.lease):
             state = self.store.pulls.load(self.key)
             yield state
             self.save(state)
 
     def save(self, state: PullState) -> None:
-        self.store.pulls.save(self.key, state, self.attempt.lease)
+        self.store.pulls.save(self.key, state, self.job_try.lease)
 
     @contextmanager
     def optional(self, what: str, tries: int = _TRIES_FOR_EXTRAS) -> Iterator[None]:
@@ -125,7 +125,7 @@ class PullJob:
         try:
             yield
         except ForgeError as error:
-            has_tries = self.attempt.entry.failures + 1 < tries
+            has_tries = self.job_try.entry.failures + 1 < tries
             if has_tries and isinstance(error, TransientError):
                 raise
             log.warning("extra_failed", what=what, cause=str(error))
@@ -157,7 +157,7 @@ class PullJob:
         except ForgeError as error:
             log.warning("reaction_failed", cause=str(error))
 
-    def set_status(self, head: str, status: Status) -> None:
+    def set_status(self, head: str, status: CommitStatus) -> None:
         if not self.is_shadow:
             is_last = status.state in ("success", "neutral")
             with self.optional("status", _TRIES_FOR_LAST_STATUS if is_last else _TRIES_FOR_EXTRAS):

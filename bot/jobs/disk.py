@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bot.jobs.attempt import LaterError
-from bot.sandboxing import trim_cache
+from bot.pipeline.sandbox import trim_cache
+from bot.queue.job_try import LaterError
 from bot.settings import Settings
 from gates.sandbox.output import remove_folder
 

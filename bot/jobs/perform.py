@@ -8,13 +8,13 @@ from bot.forges.errors import TransientError
 from bot.jobs import review
 from bot.jobs.answer import answer
 from bot.jobs.approve import approve
-from bot.jobs.attempt import Attempt, LaterError
 from bot.jobs.closing import RefusalError
 from bot.jobs.context import MAX_FAILURES, PullJob, Services
 from bot.jobs.disk import own_temporary_folder
 from bot.jobs.running import cause_of
 from bot.jobs.sweep import sweep_forge, sweep_repository
-from bot.jobs.tasks import TASKS, Answer, Approve, PullTask, Review, SweepForge, Task
+from bot.queue.job_try import JobTry, LaterError
+from bot.queue.tasks import TASKS, AnswerTask, ApproveTask, PullTask, ReviewTask, SweepForge, Task
 from bot.report import replies
 from bot.store.ledger import Lease, LeaseLost
 from gates.errors import ExplainedError
@@ -31,20 +31,20 @@ def perform(services: Services, lease: Lease) -> None:
     entry = ledger.start(lease)
     if entry is None:
         return
-    attempt = Attempt(ledger, lease, entry)
+    job_try = JobTry(ledger, lease, entry)
     structlog.contextvars.bind_contextvars(task=lease.task_id)
     log.info("job_started", deaths=entry.deaths, failures=entry.failures)
     try:
         with (
-            attempt.heartbeat(settings.lease_seconds),
+            job_try.heartbeat(settings.lease_seconds),
             own_temporary_folder(settings, lease.token),
         ):
-            _try(services, attempt)
+            _try(services, job_try)
     except LeaseLost:
         log.warning("lease_lost")
         return
     except (TransientError, LaterError) as error:
-        if _postpone(services, attempt, error):
+        if _postpone(services, job_try, error):
             return
     except RedisError:
         raise
@@ -54,8 +54,8 @@ def perform(services: Services, lease: Lease) -> None:
     log.info("job_finished")
 
 
-def _try(services: Services, attempt: Attempt) -> None:
-    entry = attempt.entry
+def _try(services: Services, job_try: JobTry) -> None:
+    entry = job_try.entry
     try:
         task = TASKS.validate_json(entry.payload)
     except ValidationError:
@@ -68,7 +68,7 @@ def _try(services: Services, attempt: Attempt) -> None:
                 f"The worker died on each of {entry.deaths} tries. "
                 "The operator should check that it has enough memory."
             )
-        _do(services, attempt, task)
+        _do(services, job_try, task)
     except RedisError:
         raise
     except Exception as error:
@@ -77,20 +77,20 @@ def _try(services: Services, attempt: Attempt) -> None:
         if may_pass or not isinstance(task, PullTask):
             raise
         log.exception("job_failed")
-        _give_up(PullJob(services, attempt, task), task, error)
+        _give_up(PullJob(services, job_try, task), task, error)
 
 
-def _do(services: Services, attempt: Attempt, task: Task) -> None:
+def _do(services: Services, job_try: JobTry, task: Task) -> None:
     if isinstance(task, SweepForge):
         sweep_forge(services, task)
     elif not isinstance(task, PullTask):
         sweep_repository(services, task)
-    elif isinstance(task, Review):
-        review.review(PullJob(services, attempt, task), task)
+    elif isinstance(task, ReviewTask):
+        review.review(PullJob(services, job_try, task), task)
     else:
-        job = PullJob(services, attempt, task)
+        job = PullJob(services, job_try, task)
         try:
-            if isinstance(task, Approve):
+            if isinstance(task, ApproveTask):
                 approve(job, task)
             else:
                 answer(job, task)
@@ -98,17 +98,17 @@ def _do(services: Services, attempt: Attempt, task: Task) -> None:
             job.answer(task.comment, str(refusal), "refused")
 
 
-def _give_up(job: PullJob, task: Review | Answer | Approve, error: Exception) -> None:
-    if isinstance(task, Review):
+def _give_up(job: PullJob, task: ReviewTask | AnswerTask | ApproveTask, error: Exception) -> None:
+    if isinstance(task, ReviewTask):
         review.give_up(job, error)
     else:
         cause = job.redactor.text(cause_of(error))
         job.answer(task.comment, replies.could_not_finish(task.command.name, cause), "refused")
 
 
-def _postpone(services: Services, attempt: Attempt, error: TransientError | LaterError) -> bool:
+def _postpone(services: Services, job_try: JobTry, error: TransientError | LaterError) -> bool:
     """After the last try at the work there are as many again at saying that it failed."""
-    failures, failed = attempt.entry.failures, bool(str(error))
+    failures, failed = job_try.entry.failures, bool(str(error))
     if failed and failures >= 2 * MAX_FAILURES:
         log.error("job_abandoned", cause=str(error))
         return False
@@ -118,5 +118,5 @@ def _postpone(services: Services, attempt: Attempt, error: TransientError | Late
     elif isinstance(error, TransientError) and error.retry_after:
         seconds = min(max(error.retry_after, 1), _LONGEST_WAIT_SECONDS)
     log.warning("job_postponed", cause=str(error), seconds=seconds)
-    services.store.ledger.postpone(attempt.lease, seconds, failed=failed)
+    services.store.ledger.postpone(job_try.lease, seconds, failed=failed)
     return True

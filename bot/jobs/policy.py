@@ -5,7 +5,7 @@ from bot.jobs.context import PullJob
 from bot.report import replies
 
 
-def standing(pull: PullRequest) -> str:
+def decision_inputs(pull: PullRequest) -> str:
     """All of a pull request that the decision depends on, for a sweep to compare."""
     return f"{pull.head} {pull.base_branch} {pull.is_open} {pull.is_draft} {sorted(pull.labels)}"
 

@@ -7,15 +7,15 @@ import hashlib
 from contextlib import suppress
 
 from bot.forges.errors import NotFoundError
-from bot.forges.values import PullRequest, Status
+from bot.forges.values import CommitStatus, PullRequest
 from bot.jobs.context import MARKER_BYTES, MAX_FAILURES, Post, PullJob, marked, marker
 from bot.report import replies
 from bot.report.commit import suggestion_note
 from bot.report.findings import inline_findings
-from bot.report.review import Delivery, Review, render_review, worth_posting
+from bot.report.review import Delivery, ReviewText, render_review, worth_posting
 from bot.report.status import render_check, render_superseded
-from bot.results import Outcome, RunResult
 from bot.store.pulls import Ask, LiveReview, Publication, PullState
+from bot.values.results import Outcome, RunResult
 
 _GREEN = (Outcome.PROPOSED, Outcome.ALREADY_TESTED, Outcome.NOTHING_TO_TEST)
 _LONGEST_REVIEW = 60_000
@@ -58,7 +58,7 @@ def finish(job: PullJob, pull: PullRequest, state: PullState) -> None:
     check = render_check(result)
     job.set_status(
         result.head,
-        Status(
+        CommitStatus(
             state="success" if result.outcome in _GREEN else "neutral",
             title=check.title,
             summary=check.summary,
@@ -151,7 +151,7 @@ def _is_news(result: RunResult, live: LiveReview | None) -> bool:
     return worth_posting(result)
 
 
-def _render(job: PullJob, pull: PullRequest, result: RunResult) -> Review:
+def _render(job: PullJob, pull: PullRequest, result: RunResult) -> ReviewText:
     delivery = Delivery.PATCH if pull.is_fork else Delivery.PUSH
     return render_review(result, max_bytes=room(job), delivery=delivery)
 

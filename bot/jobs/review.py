@@ -3,22 +3,22 @@
 from contextlib import suppress
 
 from bot.forges.errors import PermanentError, RefusedError
-from bot.forges.values import PullRequest, Status
+from bot.forges.values import CommitStatus, PullRequest
 from bot.jobs import publishing
-from bot.jobs.attempt import LaterError, Superseded
 from bot.jobs.closing import settled
 from bot.jobs.context import PullJob
-from bot.jobs.policy import anyone_may_have_pushed, reason_to_wait, standing
+from bot.jobs.policy import anyone_may_have_pushed, decision_inputs, reason_to_wait
 from bot.jobs.running import cause_of, failed_run, is_unchanged, run
-from bot.jobs.tasks import Review
+from bot.queue.job_try import LaterError, Superseded
+from bot.queue.tasks import ReviewTask
 from bot.report import replies
-from bot.request import Request, Resources
-from bot.results import Outcome, RunResult
 from bot.store.pulls import Ask, Earlier, PullState
+from bot.values.request import Request, Resources
+from bot.values.results import Outcome, RunResult
 from gates.errors import UsageError
 
 
-def review(job: PullJob, task: Review) -> None:
+def review(job: PullJob, task: ReviewTask) -> None:
     with settled(job) as (pull, state):
         _note_head(job, pull)
         _drop_stale(job, pull, state)
@@ -31,7 +31,7 @@ def review(job: PullJob, task: Review) -> None:
         except Superseded:
             raise LaterError from None
         _conclude(job, pull, result, state.asks)
-    job.store.sightings.note_settled(job.key, standing(pull))
+    job.store.last_seen.note_settled(job.key, decision_inputs(pull))
 
 
 def give_up(job: PullJob, error: Exception) -> None:
@@ -47,24 +47,24 @@ def give_up(job: PullJob, error: Exception) -> None:
             cause = job.redactor.text(cause_of(error))
             result, state.publication, state.checking = publication.result, None, ""
             summary = replies.unpublished(cause, result.run_id)
-            status = Status(state="neutral", title=replies.UNPUBLISHED, summary=summary)
+            status = CommitStatus(state="neutral", title=replies.UNPUBLISHED, summary=summary)
             job.set_status(result.head, status)
             state.asks = [ask for ask in state.asks if ask not in publication.asks]
             job.save(state)
             for ask in publication.asks:
                 job.answer(ask.comment, replies.could_not_finish("generate", cause), "refused")
-    job.store.sightings.note_settled(job.key, standing(pull))
+    job.store.last_seen.note_settled(job.key, decision_inputs(pull))
 
 
 def _note_head(job: PullJob, pull: PullRequest) -> None:
-    seen = job.store.sightings.head(job.key)
+    seen = job.store.last_seen.head(job.key)
     if not seen or seen[0] != pull.head:
-        job.store.sightings.note_head(job.key, pull.head)
+        job.store.last_seen.note_head(job.key, pull.head)
 
 
 def _drop_stale(job: PullJob, pull: PullRequest, state: PullState) -> None:
     if state.checking and (state.checking != pull.head or not pull.is_open):
-        job.set_status(state.checking, Status(state="neutral", title=replies.STOPPED))
+        job.set_status(state.checking, CommitStatus(state="neutral", title=replies.STOPPED))
         state.checking = ""
     for ask in tuple(state.asks):
         if not pull.is_open:
@@ -76,24 +76,24 @@ def _drop_stale(job: PullJob, pull: PullRequest, state: PullState) -> None:
         state.asks.remove(ask)
 
 
-def _is_due(job: PullJob, task: Review, pull: PullRequest, state: PullState) -> bool:
+def _is_due(job: PullJob, task: ReviewTask, pull: PullRequest, state: PullState) -> bool:
     if state.asks:
         state.runs_without_person = 0
         return True
     if not pull.is_open or state.reviewed == _subject(pull):
         return False
     if pull.head in (closure.commit for closure in state.closures):
-        job.set_status(pull.head, Status(state="success", title=replies.OWN_COMMIT))
+        job.set_status(pull.head, CommitStatus(state="success", title=replies.OWN_COMMIT))
         return False
     # A sweep cannot tell who pushed, and a person's push must not be lost.
-    if job.attempt.entry.by_person or task.sender is None:
+    if job.job_try.entry.by_person or task.sender is None:
         state.runs_without_person = 0
     reason = reason_to_wait(job, pull, task.sender)
     if not reason and state.runs_without_person >= job.settings.max_runs_without_person:
         reason = replies.SKIPPED_BOT
     if reason:
         summary = replies.SKIPPED_NEXT_STEP
-        job.set_status(pull.head, Status(state="neutral", title=reason, summary=summary))
+        job.set_status(pull.head, CommitStatus(state="neutral", title=reason, summary=summary))
     return not reason
 
 

@@ -9,17 +9,17 @@ from contextlib import suppress
 import structlog
 
 from bot.forges.errors import ForgeError, HeadMovedError
-from bot.forges.values import PullRequest, Status
-from bot.jobs.attempt import LaterError, OutOfTime, Superseded
+from bot.forges.values import CommitStatus, PullRequest
 from bot.jobs.context import PullJob
 from bot.jobs.disk import claim, keep, require_room
+from bot.pipeline.sandbox import open_sandbox
+from bot.queue.job_try import LaterError, OutOfTime, Superseded
 from bot.report.status import render_progress
-from bot.request import Request, Resources
-from bot.results import Outcome, RunResult, StepFailure
 from bot.runs.logs import log_event
 from bot.runs.record import dump_record, make_record
-from bot.runs.recorder import Event, Recorder
-from bot.sandboxing import open_sandbox
+from bot.values.recorder import Event, Recorder
+from bot.values.request import Request, Resources
+from bot.values.results import Outcome, RunResult, StepFailure
 from gates.errors import ExplainedError
 
 # Each update of a check counts against the forge's limit on writes.
@@ -78,7 +78,7 @@ def _run(job: PullJob, pull: PullRequest, work: Work, recorder: Recorder) -> Run
 
     with (
         claim(settings, recorder.run_id) as folder,
-        job.attempt.watch(settings.max_run_seconds, is_wanted) as checkpoint,
+        job.job_try.watch(settings.max_run_seconds, is_wanted) as checkpoint,
     ):
         with recorder.step("fetch"):
             checkout = job.forge.checkout(pull, folder)
@@ -146,6 +146,6 @@ class _Progress:
         if event["event"] == "step_started" and is_due:
             self._shown_at = time.monotonic()
             check = render_progress(str(event["step"]), self._run_id)
-            status = Status(state="running", title=check.title, summary=check.summary)
+            status = CommitStatus(state="running", title=check.title, summary=check.summary)
             with suppress(ForgeError):
                 self._job.set_status(self._head, status)

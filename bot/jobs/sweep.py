@@ -5,8 +5,8 @@ import time
 from datetime import UTC, datetime
 
 from bot.jobs.context import Services
-from bot.jobs.policy import standing
-from bot.jobs.tasks import Review, SweepForge, SweepRepository
+from bot.jobs.policy import decision_inputs
+from bot.queue.tasks import ReviewTask, SweepForge, SweepRepository
 from bot.store.keys import DAY
 
 # Covers a forge whose clock differs from ours, or that is slow to mark a pull request as updated.
@@ -22,17 +22,17 @@ def sweep_forge(services: Services, task: SweepForge) -> None:
 
 
 def sweep_repository(services: Services, task: SweepRepository) -> None:
-    repository, sightings, intake = task.repository, services.store.sightings, services.intake
+    repository, last_seen, intake = task.repository, services.store.last_seen, services.intake
     forge, now = services.forge(repository), time.time()
     look_back = min(_LOOK_BACK_SECONDS, services.settings.retention_days * DAY / 2)
-    oldest = math.floor(max(sightings.began(), now - look_back))
-    since = max(oldest, sightings.swept(repository.key) - _OVERLAP_SECONDS)
+    oldest = math.floor(max(last_seen.began(), now - look_back))
+    since = max(oldest, last_seen.swept(repository.key) - _OVERLAP_SECONDS)
     for pull in forge.open_pulls():
-        review = Review(repository=repository, number=pull.number)
+        review = ReviewTask(repository=repository, number=pull.number)
         updated = pull.updated_at.timestamp()
-        if updated >= oldest and not sightings.is_settled(review.pull, standing(pull)):
+        if updated >= oldest and not last_seen.is_settled(review.pull, decision_inputs(pull)):
             intake.submit(review, delay=services.settings.debounce_seconds, replace=False)
         if updated >= since:
             for comment in forge.comments(pull.number, datetime.fromtimestamp(since, UTC)):
                 intake.accept_comment(repository, pull.number, comment)
-    sightings.note_swept(repository.key, now)
+    last_seen.note_swept(repository.key, now)

@@ -8,9 +8,9 @@ from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from bot.jobs.context import Services
-from bot.jobs.dispatch import open_queue
 from bot.jobs.perform import perform
-from bot.jobs.supervisor import die_with_parent
+from bot.queue.dispatch import open_queue
+from bot.queue.supervisor import die_with_parent
 from bot.store.ledger import Lease
 
 

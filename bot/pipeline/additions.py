@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from bot.proposal import Insertion, ProposedFile
-from gates.languages.protocols import Role
+from bot.values.proposal import Insertion, ProposedFile
+from gates.baseline.package import InstalledPackage
+from gates.contract.language import Role
 from gates.sandbox.output import is_inside
-from gates.subject import Subject
-from gates.verdicts import TestFile
+from gates.values import TestFile
 
 MOST_ADDED_BYTES = 200_000
 # They can make code read differently from how it runs.
@@ -20,13 +20,13 @@ class UnsafeFileError(Exception):
     pass
 
 
-def as_addition(subject: Subject, file: TestFile) -> ProposedFile:
-    workspace = subject.workspace
+def as_addition(package: InstalledPackage, file: TestFile) -> ProposedFile:
+    workspace = package.workspace
     before = workspace.read(file.path)
     place = workspace.pristine / file.path
     if (
         not is_inside(file.path)
-        or subject.syntax.role(file.path) is not Role.TEST
+        or package.syntax.role(file.path) is not Role.TEST
         or place.resolve() != place
         or (before is None and (place.exists() or file.path.startswith(workspace.absent)))
     ):
@@ -34,7 +34,7 @@ def as_addition(subject: Subject, file: TestFile) -> ProposedFile:
     if len(file.content) - len(before or b"") > MOST_ADDED_BYTES:
         raise UnsafeFileError("it adds more than 200 kB")
     try:
-        old, new = (_lines(subject.syntax.decode(data)) for data in (before or b"", file.content))
+        old, new = (_lines(package.syntax.decode(data)) for data in (before or b"", file.content))
     except ValueError as error:
         raise UnsafeFileError(f"it does not parse: {error}") from None
     insertions = _insertions(old, new)

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from bot.pipeline.evidence import entry_of, notice
+from bot.pipeline.entries import entry_of, notice
 from bot.pipeline.run import Conclusion, Run
-from bot.request import Request, Resources
-from bot.results import Outcome, RunResult, TestEntry
+from bot.values.request import Request, Resources
+from bot.values.results import Outcome, RunResult, TestEntry
+from gates.baseline.package import InstalledPackage
+from gates.baseline.scope import ChangedPackage
 from gates.errors import UsageError
+from gates.judge.verdicts import Gate
 from gates.languages.registry import classify
-from gates.scope import Share
-from gates.subject import Subject
-from gates.verdicts import Gate, TestFile
+from gates.values import TestFile
 
 
 def gate(request: Request, files: Sequence[Path], resources: Resources) -> RunResult:
@@ -36,39 +37,40 @@ def _within(run: Run, path: Path) -> str | None:
     return path.relative_to(repo).as_posix() if path.is_relative_to(repo) else None
 
 
-def _share_for(run: Run, path: Path) -> Share | None:
+def _share_for(run: Run, path: Path) -> ChangedPackage | None:
     inside = _within(run, path)
     language, _ = classify(inside or path.name) or (None, None)
-    shares = [share for share in run.scope.shares if share.language is language]
+    packages = [changed for changed in run.scope.packages if changed.language is language]
     package = language.package_of(run.workspace, inside) if language and inside else None
     return next(
-        (share for share in shares if share.package == package), shares[0] if shares else None
+        (changed for changed in packages if changed.folder == package),
+        packages[0] if packages else None,
     )
 
 
-def _place(run: Run, subject: Subject, path: Path) -> str:
-    folder = PurePosixPath(subject.writer.new_path(subject.sources[0].path)).parent
+def _place(run: Run, package: InstalledPackage, path: Path) -> str:
+    folder = PurePosixPath(package.writer.new_path(package.sources[0].path)).parent
     return _within(run, path) or str(folder / path.name)
 
 
 def _gate(given: dict[Path, bytes], run: Run) -> Conclusion:
-    shares = {path: _share_for(run, path) for path in given}
-    for share in run.scope.shares:
-        if paths := [path for path in given if shares[path] is share]:
-            subject = run.set_up(share)
+    packages = {path: _share_for(run, path) for path in given}
+    for changed in run.scope.packages:
+        if paths := [path for path in given if packages[path] is changed]:
+            package = run.set_up(changed)
             files = [
-                TestFile(path=_place(run, subject, path), content=given[path]) for path in paths
+                TestFile(path=_place(run, package, path), content=given[path]) for path in paths
             ]
-            bench = run.measure(subject, without=[file.path for file in files])
+            measured = run.measure(package, without=[file.path for file in files])
             with run.recorder.step("gates"):
                 run.progress("Putting the tests through the gates")
-                judgement = run.judge(bench, files)
+                judgement = run.judge(measured, files)
             run.tests += map(entry_of, judgement.verdicts)
             run.caught.update(m for verdict in judgement.verdicts for m in verdict.catches)
             run.warnings += (
                 notice(f"`{c.tool}`: {c.message}", c.path, c.line) for c in judgement.complaints
             )
-    for path in (path for path, share in shares.items() if share is None):
+    for path in (path for path, changed in packages.items() if changed is None):
         reason = (
             "The change has no code that this file could test. Check --base and the file's type."
         )
@@ -76,13 +78,13 @@ def _gate(given: dict[Path, bytes], run: Run) -> Conclusion:
         run.tests.append(
             TestEntry(file=name, name="", accepted=False, gate=Gate.RELEVANT, reason=reason)
         )
-    if not run.scope.shares:
+    if not run.scope.packages:
         return run.nothing_to_do()
     run.require_a_verdict()
     accepted = sum(test.accepted for test in run.tests)
     reason = f"{accepted} of {len(run.tests)} tests passed every gate."
     if accepted:
         return Outcome.PROPOSED, reason
-    if run.benches and all(bench.baseline.guards_everything for bench in run.benches):
+    if run.benches and all(measured.baseline.guards_everything for measured in run.benches):
         return Outcome.ALREADY_TESTED, f"{reason} The other tests already catch every planted bug."
     return Outcome.ALL_REJECTED, reason

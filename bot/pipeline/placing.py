@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bot.pipeline.additions import UnsafeFileError, as_addition
+from bot.pipeline.destination import closest_home
 from bot.pipeline.pool import Prospect
 from bot.pipeline.run import Run
-from bot.proposal import ProposedFile
-from gates.bench import Bench
-from gates.homes import closest_home
-from gates.languages.protocols import Role
-from gates.trials import file_of
-from gates.verdicts import Gate, TestFile, Verdict
+from bot.values.proposal import ProposedFile
+from gates.contract.language import Role
+from gates.contract.trials import file_of
+from gates.judge.evidence import MeasuredPackage
+from gates.judge.verdicts import Gate, Verdict
+from gates.values import TestFile
 
 _MOST_HOMES = 4
 
@@ -27,47 +28,47 @@ class Proof:
         return {test: verdict for test, verdict in self.verdicts.items() if not verdict.accepted}
 
 
-def prove(run: Run, bench: Bench, chosen: Sequence[Prospect]) -> Proof:
+def prove(run: Run, measured: MeasuredPackage, chosen: Sequence[Prospect]) -> Proof:
     """Beside the existing tests if that holds, or else in files of their own."""
-    joined = _place(bench, chosen, into_existing=True)
-    proof = _prove(run, bench, chosen, *joined)
-    if proof.rejected and (apart := _place(bench, chosen, into_existing=False)) != joined:
+    joined = _place(measured, chosen, into_existing=True)
+    proof = _prove(run, measured, chosen, *joined)
+    if proof.rejected and (apart := _place(measured, chosen, into_existing=False)) != joined:
         reason = next(iter(proof.rejected.values())).reason
         run.recorder.event("placed_apart", reason=reason)
-        second = _prove(run, bench, chosen, *apart)
+        second = _prove(run, measured, chosen, *apart)
         return second if len(second.rejected) < len(proof.rejected) else proof
     return proof
 
 
-def _home(bench: Bench, prospect: Prospect) -> TestFile | None:
+def _home(measured: MeasuredPackage, prospect: Prospect) -> TestFile | None:
     """Of the files that test the same source, the one that this test most resembles."""
-    subject, target = bench.subject, prospect.judged.candidate.target
+    package, target = measured.package, prospect.judged.candidate.target
 
     def existing(paths: Sequence[str]) -> list[TestFile]:
         return [
-            TestFile(path=path, content=subject.workspace.read(path) or b"")
+            TestFile(path=path, content=package.workspace.read(path) or b"")
             for path in paths
-            if path in subject.toolchain.test_files() and subject.syntax.role(path) is Role.TEST
+            if path in package.toolchain.test_files() and package.syntax.role(path) is Role.TEST
         ]
 
     # A module that is tested only through the public interface is named by no test file.
-    homes = existing(subject.writer.nearest_tests(target)) or existing(
-        bench.baseline.files_running(target)[:_MOST_HOMES]
+    homes = existing(package.writer.nearest_tests(target)) or existing(
+        measured.baseline.files_running(target)[:_MOST_HOMES]
     )
-    return closest_home(subject.writer.prune(prospect.judged.file, [prospect.verdict.name]), homes)
+    return closest_home(package.writer.prune(prospect.judged.file, [prospect.verdict.name]), homes)
 
 
 def _place(
-    bench: Bench, chosen: Sequence[Prospect], *, into_existing: bool
+    measured: MeasuredPackage, chosen: Sequence[Prospect], *, into_existing: bool
 ) -> tuple[list[TestFile], dict[str, str]]:
     """The files, and each test's id in them."""
-    writer = bench.subject.writer
+    writer = measured.package.writer
     files: dict[str, TestFile] = {}
     started: dict[str, str] = {}  # by source file, the new test file begun for it
     ids: dict[str, str] = {}
     groups: dict[tuple[str, TestFile | None], list[Prospect]] = {}
     for prospect in chosen:
-        home = _home(bench, prospect) if into_existing else None
+        home = _home(measured, prospect) if into_existing else None
         groups.setdefault((prospect.verdict.file, home), []).append(prospect)
     for (path, home), group in groups.items():
         names = [prospect.verdict.name for prospect in group]
@@ -88,16 +89,20 @@ def _place(
 
 
 def _prove(
-    run: Run, bench: Bench, chosen: Sequence[Prospect], files: list[TestFile], ids: dict[str, str]
+    run: Run,
+    measured: MeasuredPackage,
+    chosen: Sequence[Prospect],
+    files: list[TestFile],
+    ids: dict[str, str],
 ) -> Proof:
     safe, unsafe = [], {}
-    for file in bench.subject.toolchain.format(files):
+    for file in measured.package.toolchain.format(files):
         try:
-            safe.append(as_addition(bench.subject, file))
+            safe.append(as_addition(measured.package, file))
         except UnsafeFileError as error:
             unsafe[file.path] = f"It cannot be offered: {error}."
     found = (
-        {v.id: v for v in run.judge(bench, safe, final=[*ids.values()]).verdicts} if safe else {}
+        {v.id: v for v in run.judge(measured, safe, final=[*ids.values()]).verdicts} if safe else {}
     )
     verdicts = {}
     for prospect in chosen:

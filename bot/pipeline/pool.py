@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from bot.generate.contract import Judged
 from bot.pipeline.run import Run
-from bot.proposal import Candidate
-from gates.bench import Bench
-from gates.mutants import Mutant
-from gates.verdicts import TestFile, Verdict
+from bot.values.proposal import Candidate
+from gates.contract.mutants import Mutant
+from gates.judge.evidence import MeasuredPackage
+from gates.judge.verdicts import Verdict
+from gates.values import TestFile
 
 
 @dataclass(frozen=True)
@@ -21,27 +22,27 @@ class Prospect:
 
 
 class Pool:
-    def __init__(self, run: Run, bench: Bench) -> None:
-        self.run, self.bench = run, bench
+    def __init__(self, run: Run, measured: MeasuredPackage) -> None:
+        self.run, self.measured = run, measured
         self.batches: list[tuple[Candidate, ...]] = []  # with one that crashed the gates
         self.judged: list[Judged] = []
 
     def judge(self, candidates: Sequence[Candidate]) -> list[Judged]:
         if not candidates:
             return []
-        subject = self.bench.subject
+        package = self.measured.package
         self.batches.append(tuple(candidates))
         with self.run.recorder.step("gates"):
             self.run.progress("Putting the candidates through the gates")
             taken = [judged.file.path for judged in self.judged]
             files = []
             for candidate in candidates:
-                taken.append(subject.writer.new_path(candidate.target, taken))
+                taken.append(package.writer.new_path(candidate.target, taken))
                 files.append(
                     TestFile(path=taken[-1], content=candidate.source.encode(errors="replace"))
                 )
-            files = subject.toolchain.format(files)
-            verdicts = self.run.judge(self.bench, files).verdicts
+            files = package.toolchain.format(files)
+            verdicts = self.run.judge(self.measured, files).verdicts
             accepted = sum(verdict.accepted for verdict in verdicts)
             self.run.progress(f"{accepted} of {len(verdicts)} tests passed the gates")
         batch = [
@@ -55,12 +56,12 @@ class Pool:
         caught = {
             m for judged in self.judged for verdict in judged.verdicts for m in verdict.catches
         }
-        return [mutant for mutant in self.bench.baseline.unguarded if mutant not in caught]
+        return [mutant for mutant in self.measured.baseline.unguarded if mutant not in caught]
 
     def prospects(self) -> list[Prospect]:
         found = []
         for judged in self.judged:
-            shapes = self.bench.subject.syntax.inspect(judged.file).tests
+            shapes = self.measured.package.syntax.inspect(judged.file).tests
             fingerprints = {shape.name: shape.fingerprint for shape in shapes}
             found += [
                 Prospect(verdict, judged, fingerprints.get(verdict.name) or verdict.name)

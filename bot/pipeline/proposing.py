@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 from bot.generate.contract import Generation
 from bot.pipeline.additions import patch_of
-from bot.pipeline.evidence import catches, entry_of
+from bot.pipeline.entries import catches, entry_of
 from bot.pipeline.placing import Proof, prove
 from bot.pipeline.pool import Pool, Prospect
 from bot.pipeline.run import Run
-from bot.proposal import Candidate, OfferedTest, Proposal, ProposedFile
-from bot.results import TestEntry
-from gates.selection import select
-from gates.verdicts import Verdict
+from bot.values.proposal import Candidate, OfferedTest, Proposal, ProposedFile
+from bot.values.results import TestEntry
+from gates.judge.selection import select
+from gates.judge.verdicts import Verdict
 
 # Each further proof follows the loss of at least one test.
 MOST_PROOFS = 3
@@ -53,7 +53,7 @@ def choose_and_prove(
             break
         with run.recorder.step("proof"):
             run.progress("Proving the chosen tests as they would be committed")
-            proof = prove(run, pool.bench, chosen)
+            proof = prove(run, pool.measured, chosen)
         failed |= proof.rejected
         if not proof.rejected:
             _add(run, pool, generation, offer, proof, chosen)
@@ -87,12 +87,12 @@ def _add(
     proof: Proof,
     chosen: Sequence[Prospect],
 ) -> None:
-    subject = pool.bench.subject
+    package = pool.measured.package
     earlier = {test.fingerprint: test for test in run.request.earlier}
     offer.files += proof.files
     for prospect in chosen:
         first, final = prospect.verdict, proof.verdicts[prospect.verdict.id]
-        alone = subject.writer.prune(prospect.judged.file, [first.name])
+        alone = package.writer.prune(prospect.judged.file, [first.name])
         before = earlier.get(prospect.fingerprint)
         run.caught.update(final.catches)
         offer.functions += [mutant.function for mutant in final.catches]
@@ -107,7 +107,7 @@ def _add(
                 fingerprint=prospect.fingerprint,
                 alone=Candidate(
                     target=prospect.judged.candidate.target,
-                    source=subject.syntax.decode(alone.content),
+                    source=package.syntax.decode(alone.content),
                 ),
                 pins=before.pins if before else first.id in generation.pins,
                 difference=before.difference if before else generation.pins.get(first.id),
@@ -131,7 +131,7 @@ def _commit_message(run: Run, offer: Offer) -> str:
     names = [name for name in dict.fromkeys(public) if re.fullmatch(r"[\w.]{1,28}", name)]
     names.sort(key=lambda name: name.rpartition(".")[2].startswith("_"))
     what = " and ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more"
-    subject = run.config.commit_message or f"test: cover {what or 'the changed code'}"
+    package = run.config.commit_message or f"test: cover {what or 'the changed code'}"
     return (
-        "\n\n".join(filter(None, (subject.strip(), "\n".join(run.config.commit_trailers)))) + "\n"
+        "\n\n".join(filter(None, (package.strip(), "\n".join(run.config.commit_trailers)))) + "\n"
     )

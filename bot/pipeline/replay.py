@@ -6,9 +6,9 @@ from functools import cache
 
 from pydantic import ConfigDict, TypeAdapter
 
-from bot.proposal import Candidate
-from gates.baseline import Baseline
-from gates.trials import CaseResult
+from bot.values.proposal import Candidate
+from gates.baseline.result import Baseline
+from gates.contract.trials import CaseResult
 from gates.values import Frozen
 
 STEPS = ("change", "environment", "baseline", "generate", "gates", "select", "proof")

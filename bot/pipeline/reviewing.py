@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from functools import cache
 
 from bot.generate.contract import Assignment, Generation, Generator
-from bot.pipeline.evidence import notice
+from bot.pipeline.entries import notice
 from bot.pipeline.pool import Pool
 from bot.pipeline.proposing import Offer, as_proposal, choose_and_prove
 from bot.pipeline.replay import RecordedCandidates, Replay
 from bot.pipeline.run import Conclusion, Run
-from bot.proposal import Candidate, OfferedTest
-from bot.request import Request, Resources
-from bot.results import Outcome, RunResult, WarningKind
-from gates.bench import Bench
+from bot.values.proposal import Candidate, OfferedTest
+from bot.values.request import Request, Resources
+from bot.values.results import Outcome, RunResult, WarningKind
+from gates.baseline.measure import check_suite
+from gates.baseline.scope import ChangedPackage, sample_packages
 from gates.errors import SetupError
-from gates.scope import Share, sample_shares
-from gates.suite import check_suite
+from gates.judge.evidence import MeasuredPackage
 
 FINDINGS = (WarningKind.POSSIBLE_BUG, WarningKind.BEHAVIOR_CHANGE)
 
@@ -36,7 +36,7 @@ def check_setup(request: Request, resources: Resources) -> RunResult:
 
 
 def _review(run: Run) -> Conclusion:
-    if not run.scope.shares:
+    if not run.scope.packages:
         return run.nothing_to_do()
     if run.replay and run.replay.ends_before("environment"):
         return _stopped(run.replay)
@@ -45,8 +45,8 @@ def _review(run: Run) -> Conclusion:
         return _stopped(run.replay)
     offer = Offer()
     generator = cache(lambda: _make_generator(run))
-    for number, bench in enumerate(run.benches):
-        pool = Pool(run, bench)
+    for number, measured in enumerate(run.benches):
+        pool = Pool(run, measured)
         generation = Generation()
         try:
             if run.replay and (recorded := run.replay.candidates(number)):
@@ -71,21 +71,21 @@ def _stopped(replay: Replay) -> Conclusion:
 def _prepare(run: Run) -> None:
     """One package that cannot be set up does not cost the others their tests."""
     errors: list[SetupError] = []
-    for share in run.scope.shares:
+    for changed in run.scope.packages:
         try:
-            subject = run.set_up(share)
+            package = run.set_up(changed)
             if not (run.replay and run.replay.ends_before("baseline")):
-                run.measure(subject)
+                run.measure(package)
         except SetupError as error:
             errors.append(error)
-            if len(errors) == len(run.scope.shares):
+            if len(errors) == len(run.scope.packages):
                 raise errors[0] from None
-            run.warnings.append(notice(f"{_name(share)} got no tests. {error}"))
+            run.warnings.append(notice(f"{_name(changed)} got no tests. {error}"))
     run.setup_error = errors[0] if errors else None
 
 
-def _name(share: Share) -> str:
-    return f"The {share.language.name} code in `{share.package}`"
+def _name(changed: ChangedPackage) -> str:
+    return f"The {changed.language.name} code in `{changed.folder}`"
 
 
 def _make_generator(run: Run) -> Generator:
@@ -96,17 +96,17 @@ def _make_generator(run: Run) -> Generator:
     return generator
 
 
-def _earlier_candidates(run: Run, bench: Bench) -> list[Candidate]:
-    sources = {file.path for file in bench.subject.sources}
+def _earlier_candidates(run: Run, measured: MeasuredPackage) -> list[Candidate]:
+    sources = {file.path for file in measured.package.sources}
     return [test.alone for test in run.request.earlier if test.alone.target in sources]
 
 
 def _earlier_run_stands(run: Run, pool: Pool) -> bool:
     """Gates the tests offered before. If the edits are the same, as after a rebase, that is all."""
     request = run.request
-    judged = pool.judge(_earlier_candidates(run, pool.bench))
-    hold = all(verdict.accepted for candidate in judged for verdict in candidate.verdicts)
-    if not hold or request.guidance or request.earlier_change != run.facts["digest"]:
+    judged = pool.judge(_earlier_candidates(run, pool.measured))
+    run_sessions = all(verdict.accepted for candidate in judged for verdict in candidate.verdicts)
+    if not run_sessions or request.guidance or request.earlier_change != run.facts["digest"]:
         return False
     if earlier := request.earlier_result:
         run.generator, run.checklist = earlier.generator, list(earlier.checklist)
@@ -118,9 +118,11 @@ def _generate(run: Run, pool: Pool, generator: Generator) -> Generation:
     with run.recorder.step("generate"):
         run.progress(f"Writing candidates ({generator.name})")
         request = run.request.model_copy(update={"config": run.config})
-        bench = pool.bench
+        measured = pool.measured
         generation = generator.generate(
-            Assignment(request, bench.subject, bench.baseline, pool.judge, pool.still_unguarded)
+            Assignment(
+                request, measured.package, measured.baseline, pool.judge, pool.still_unguarded
+            )
         )
     run.warnings += generation.warnings
     run.checklist += generation.checklist
@@ -136,7 +138,7 @@ def _conclude(run: Run, offer: Offer) -> Conclusion:
         run.recorder.current_step = "environment"
         raise run.setup_error
     run.require_a_verdict()
-    if all(bench.baseline.guards_everything for bench in run.benches):
+    if all(measured.baseline.guards_everything for measured in run.benches):
         return Outcome.ALREADY_TESTED, "The existing tests catch every bug planted in this change."
     if run.tests:
         return Outcome.ALL_REJECTED, f"None of the {len(run.tests)} tests tried earned a place."
@@ -149,9 +151,9 @@ def _conclude(run: Run, offer: Offer) -> Conclusion:
 def _prove_again(run: Run) -> Conclusion:
     _prepare(run)
     offer = Offer()
-    for bench in run.benches:
-        pool = Pool(run, bench)
-        pool.judge(_earlier_candidates(run, bench))
+    for measured in run.benches:
+        pool = Pool(run, measured)
+        pool.judge(_earlier_candidates(run, measured))
         choose_and_prove(run, pool, Generation(), offer, keep_all=True)
     if len(offer.tests) == len(run.request.earlier):
         return _conclude(run, offer)
@@ -164,15 +166,15 @@ def _prove_again(run: Run) -> Conclusion:
 
 
 def _check_setup(run: Run) -> Conclusion:
-    shares = run.scope.shares or sample_shares(run.workspace)
-    if not shares:
+    packages = run.scope.packages or sample_packages(run.workspace)
+    if not packages:
         return Outcome.UNSUPPORTED, "The repository holds no code for which tests can be written."
     said = []
-    for share in shares:
-        subject = run.set_up(share)
+    for changed in packages:
+        package = run.set_up(changed)
         with run.recorder.step("baseline"):
             run.progress("Running the existing tests")
-            passed, failed = check_suite(subject)
-        said.append(f"{_name(share)}: {passed} tests pass, {failed} fail.")
-        run.warnings += map(notice, subject.toolchain.notices)
+            passed, failed = check_suite(package)
+        said.append(f"{_name(changed)}: {passed} tests pass, {failed} fail.")
+        run.warnings += map(notice, package.toolchain.notices)
     return Outcome.NOTHING_TO_TEST, " ".join(said)

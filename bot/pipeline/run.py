@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bot.pipeline.evidence import (
+from bot.pipeline.entries import (
     baseline_warnings,
     count_mutants,
     notice,
@@ -14,9 +14,10 @@ from bot.pipeline.evidence import (
     unguarded_warnings,
 )
 from bot.pipeline.replay import Replay, dump_baseline, dump_cases
-from bot.proposal import Proposal
-from bot.request import Request, Resources
-from bot.results import (
+from bot.pipeline.sandbox import cache_folder, trim_cache
+from bot.values.proposal import Proposal
+from bot.values.request import Request, Resources
+from bot.values.results import (
     ChecklistItem,
     Cost,
     Outcome,
@@ -26,25 +27,25 @@ from bot.results import (
     TestEntry,
     WarningKind,
 )
-from bot.sandboxing import cache_folder, trim_cache
-from gates.bench import Bench
-from gates.change import Change
-from gates.diff import read_changed_files
+from gates.baseline.measure import measure_baseline
+from gates.baseline.package import InstalledPackage
+from gates.baseline.scope import ChangedPackage, Scope, scope_of
+from gates.contract.language import Project
+from gates.contract.mutants import Mutant
 from gates.errors import ExplainedError, LimitError, SetupError
-from gates.export import export
-from gates.history import History
-from gates.judge import Judgement, judge
-from gates.languages.protocols import Project
+from gates.judge.evidence import MeasuredPackage
+from gates.judge.run import Judgement, judge
+from gates.judge.stable import CONDITIONS
+from gates.judge.verdicts import Gate
 from gates.languages.registry import is_source
-from gates.mutants import Mutant
+from gates.repo.change import Change
+from gates.repo.diff import read_changed_files
+from gates.repo.export import export
+from gates.repo.history import History
+from gates.repo.workspace import Workspace
 from gates.sandbox.command import Command, Completed, Sandbox
 from gates.sandbox.output import remove_folder
-from gates.scope import Scope, Share, scope_of
-from gates.stable import CONDITIONS
-from gates.subject import Subject
-from gates.suite import measure_baseline
-from gates.verdicts import Gate, TestFile
-from gates.workspace import Workspace
+from gates.values import TestFile
 
 Conclusion = tuple[Outcome, str]
 
@@ -77,7 +78,7 @@ class Run:
         self.recorder, self.settings = resources.recorder, resources.settings
         self.config = request.config.within(resources.settings)
         self.folder = resources.settings.data_dir.resolve() / "work" / self.recorder.run_id
-        self.benches: list[Bench] = []
+        self.benches: list[MeasuredPackage] = []
         self.tests: list[TestEntry] = []
         self.warnings: list[RunWarning] = []
         self.checklist: list[ChecklistItem] = []
@@ -121,12 +122,12 @@ class Run:
 
     def _result(self, outcome: Outcome, reason: str, failure: StepFailure | None) -> RunResult:
         warnings = list(self.warnings)
-        for bench in self.benches:
-            warnings += baseline_warnings(bench.baseline)
+        for measured in self.benches:
+            warnings += baseline_warnings(measured.baseline)
             warnings += unguarded_warnings(
-                m for m in bench.baseline.unguarded if m not in self.caught
+                m for m in measured.baseline.unguarded if m not in self.caught
             )
-            warnings += (notice(text) for text in bench.subject.toolchain.notices)
+            warnings += (notice(text) for text in measured.package.toolchain.notices)
         kinds = list(WarningKind)
         return RunResult(
             run_id=self.recorder.run_id,
@@ -138,7 +139,7 @@ class Run:
             generator=self.generator,
             tests=tuple(self.tests),
             warnings=tuple(sorted(dict.fromkeys(warnings), key=lambda w: kinds.index(w.kind))),
-            mutants=count_mutants([bench.baseline for bench in self.benches], self.caught),
+            mutants=count_mutants([measured.baseline for measured in self.benches], self.caught),
             seconds=self.recorder.seconds,
             cost=self.cost(),
             checklist=tuple(self.checklist),
@@ -195,7 +196,7 @@ class Run:
             self._note_sources()
 
     def _note_sources(self) -> None:
-        sources = [file for share in self.scope.shares for file in share.sources]
+        sources = [file for changed in self.scope.packages for file in changed.sources]
         hashes = {file.path: hashlib.sha256(file.after or b"").hexdigest() for file in sources}
         self.recorder.note(
             uncommitted=self.change.uncommitted,
@@ -234,40 +235,44 @@ class Run:
     def _sandbox(self) -> Sandbox:
         return _Checked(self.resources.sandbox, self.resources.checkpoint)
 
-    def set_up(self, share: Share) -> Subject:
+    def set_up(self, changed: ChangedPackage) -> InstalledPackage:
         with self.recorder.step("environment"):
-            place = "" if share.package == "." else f" in {share.package}"
-            self.progress(f"Preparing the {share.language.name} test environment{place}")
+            place = "" if changed.folder == "." else f" in {changed.folder}"
+            self.progress(f"Preparing the {changed.language.name} test environment{place}")
             options = self.config.project_options(self.request.use_environment)
             cache = cache_folder(self.settings).resolve()
-            tools = share.language.set_up(
-                Project(self.workspace, share.sources, options, self._sandbox, cache)
+            tools = changed.language.set_up(
+                Project(self.workspace, changed.sources, options, self._sandbox, cache)
             )
         known = self.recorder.meta.get("tools")
         self.recorder.note(
             tools={**(known if isinstance(known, dict) else {}), **tools.toolchain.versions}
         )
-        return Subject(self.workspace, share.language, tools, share.sources, self.scope.base)
+        return InstalledPackage(
+            self.workspace, changed.language, tools, changed.sources, self.scope.base
+        )
 
-    def measure(self, subject: Subject, *, without: Collection[str] = ()) -> Bench:
+    def measure(
+        self, package: InstalledPackage, *, without: Collection[str] = ()
+    ) -> MeasuredPackage:
         number = len(self.benches)
         with self.recorder.step("baseline"):
             baseline = self.replay.baseline(number) if self.replay else None
             if baseline is None:
                 self.progress("Running the existing tests, then against planted bugs")
-                baseline = measure_baseline(subject, without=without)
+                baseline = measure_baseline(package, without=without)
             self.recorder.keep(f"baseline-{number}.json", dump_baseline(baseline))
             self.progress(
                 f"Existing tests: {len(baseline.green)} passing, "
                 f"{len(baseline.unguarded)} of {len(baseline.mutants)} planted bugs missed"
             )
-        self.benches.append(Bench(subject, baseline))
+        self.benches.append(MeasuredPackage(package, baseline))
         return self.benches[-1]
 
     def judge(
-        self, bench: Bench, files: Sequence[TestFile], *, final: Collection[str] = ()
+        self, measured: MeasuredPackage, files: Sequence[TestFile], *, final: Collection[str] = ()
     ) -> Judgement:
-        judgement = judge(bench, files, final=final)
+        judgement = judge(measured, files, final=final)
         number = sum(name.startswith("report-") for name in self.recorder.artifacts)
         self.recorder.keep(f"report-{number}.json", dump_cases(judgement.cases))
         for verdict in judgement.verdicts:

@@ -3,17 +3,17 @@
 import base64
 from collections.abc import Sequence
 
-from bot.proposal import OfferedTest, Proposal, ProposedFile
+from bot.report.display import Display, language_of
 from bot.report.markdown import block, clip, code, details, is_shown_exactly, paragraphs
-from bot.report.medium import Medium, language_of
+from bot.values.proposal import OfferedTest, Proposal, ProposedFile
 
 _END = "TESTWRIGHT_PATCH"
 
 
-def render_commit(proposal: Proposal, medium: Medium) -> str:
+def render_commit(proposal: Proposal, display: Display) -> str:
     subject, size = clip(proposal.message.partition("\n")[0], 200), f"(+{proposal.added_lines})"
     files = paragraphs(*map(_file, proposal.files))
-    if medium.terminal:
+    if display.terminal:
         return paragraphs(f"**Suggested commit:** {code(subject)} {size}", files)
     return details("Suggested commit:", files, code=subject, after=size)
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from bot.report.display import Display
 from bot.report.markdown import paragraphs, plural
-from bot.report.medium import Medium
-from bot.results import RunResult, RunWarning, WarningKind
+from bot.values.results import RunResult, RunWarning, WarningKind
 
 _QUESTIONS = {
     WarningKind.POSSIBLE_BUG: "Could this be a bug?",
@@ -30,30 +30,30 @@ def findings_of(result: RunResult) -> list[RunWarning]:
 
 def inline_findings(result: RunResult) -> list[InlineFinding]:
     return [
-        InlineFinding(warning.path, warning.line, _question(warning, Medium(), place=""))
+        InlineFinding(warning.path, warning.line, _question(warning, Display(), place=""))
         for warning in of_kind(result, WarningKind.POSSIBLE_BUG)[:_MOST_OF_A_KIND]
         if warning.path and warning.line
     ]
 
 
-def render_findings(result: RunResult, medium: Medium) -> str:
+def render_findings(result: RunResult, display: Display) -> str:
     parts, further = [], []
     for kind in _QUESTIONS:
         warnings = of_kind(result, kind)
         further += warnings[_MOST_OF_A_KIND:]
         parts += [
-            _question(warning, medium, medium.place(warning.path, warning.line))
+            _question(warning, display, display.place(warning.path, warning.line))
             for warning in warnings[:_MOST_OF_A_KIND]
         ]
-    listed = medium.listing(further, lambda warning: with_place(warning, medium))
-    parts.append(medium.fold(plural(len(further), "more question"), listed))
-    return paragraphs(*parts, _broken(result, medium))
+    listed = display.listing(further, lambda warning: with_place(warning, display))
+    parts.append(display.fold(plural(len(further), "more question"), listed))
+    return paragraphs(*parts, _broken(result, display))
 
 
-def with_place(warning: RunWarning, medium: Medium) -> str:
-    place = medium.place(warning.path, warning.line)
+def with_place(warning: RunWarning, display: Display) -> str:
+    place = display.place(warning.path, warning.line)
     is_named = bool(warning.path) and f"`{warning.path}" in warning.text
-    return _located(medium.prose(warning.text), "" if is_named else place)
+    return _located(display.prose(warning.text), "" if is_named else place)
 
 
 def _located(sentence: str, place: str) -> str:
@@ -62,19 +62,19 @@ def _located(sentence: str, place: str) -> str:
     return f"{sentence.removesuffix('.')} ({place}){'.' * sentence.endswith('.')}"
 
 
-def _question(warning: RunWarning, medium: Medium, place: str) -> str:
-    said = [f"⚠️ **{_QUESTIONS[warning.kind]}** {_located(medium.prose(warning.text), place)}"]
+def _question(warning: RunWarning, display: Display, place: str) -> str:
+    said = [f"⚠️ **{_QUESTIONS[warning.kind]}** {_located(display.prose(warning.text), place)}"]
     if warning.after and not _quotes(warning.text, warning.after):
         if warning.before:
-            said.append(f"Before: {medium.code(warning.before)}.")
-        said.append(f"Now: {medium.code(warning.after)}.")
+            said.append(f"Before: {display.code(warning.before)}.")
+        said.append(f"Now: {display.code(warning.after)}.")
     if warning.contradicts:
-        said.append(f"It seems to contradict: {medium.prose(warning.contradicts)}")
+        said.append(f"It seems to contradict: {display.prose(warning.contradicts)}")
     reproduction = warning.reproduction.strip("\n")
     if not reproduction or f"`{reproduction}`" in warning.text:
         return " ".join(said)
-    steps = medium.block(reproduction, warning.path)
-    return paragraphs(" ".join(said), medium.fold("Reproduction", steps))
+    steps = display.block(reproduction, warning.path)
+    return paragraphs(" ".join(said), display.fold("Reproduction", steps))
 
 
 def _quotes(sentence: str, value: str) -> bool:
@@ -82,12 +82,14 @@ def _quotes(sentence: str, value: str) -> bool:
     return f"`{' '.join(value.split())}`"[:40] in sentence
 
 
-def _broken(result: RunResult, medium: Medium) -> str:
+def _broken(result: RunResult, display: Display) -> str:
     broken = of_kind(result, WarningKind.BREAKS_EXISTING_TEST)
     if not broken:
         return ""
-    listed = medium.listing(broken, lambda warning: medium.prose(warning.text))
+    listed = display.listing(broken, lambda warning: display.prose(warning.text))
     return paragraphs(
         "**This change breaks existing tests.** If it means to, they need updating.",
-        listed if len(broken) <= _MOST_OF_A_KIND else medium.fold(f"Tests ({len(broken)})", listed),
+        listed
+        if len(broken) <= _MOST_OF_A_KIND
+        else display.fold(f"Tests ({len(broken)})", listed),
     )

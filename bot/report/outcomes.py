@@ -1,11 +1,11 @@
 """How each outcome reads. No two look alike, and a crash never passes for a clean result."""
 
-from bot.config import CONFIG_FILE
+from bot.report.display import Display
 from bot.report.findings import findings_of, of_kind
 from bot.report.markdown import block, code, paragraphs, plural
-from bot.report.medium import Medium
-from bot.results import Outcome, RunResult, WarningKind
-from gates.verdicts import Gate
+from bot.settings.repository import CONFIG_FILE
+from bot.values.results import Outcome, RunResult, WarningKind
+from gates.judge.verdicts import Gate
 
 _TITLES = {
     Outcome.ALREADY_TESTED: "This change is already tested",
@@ -36,12 +36,12 @@ def heading(words: str, result: RunResult) -> str:
     return " · ".join(filter(None, [f"### {words}", code(result.head[:7])]))
 
 
-def explain_outcome(result: RunResult, medium: Medium, *, is_local: bool) -> str:
+def explain_outcome(result: RunResult, display: Display, *, is_local: bool) -> str:
     """Why there are no tests, and what to do about it."""
     failure, reason = result.failure, result.reason
     if failure and failure.config_line:
         reason = reason.partition(f" Try this line in {CONFIG_FILE}:")[0]
-    parts = [medium.prose(reason)]
+    parts = [display.prose(reason)]
     if failure and failure.config_line:
         where = "" if is_local else ", on the default branch"
         parts += [
@@ -57,6 +57,6 @@ def explain_outcome(result: RunResult, medium: Medium, *, is_local: bool) -> str
             f"`/generate-tests` to try again; the bot's operator can run {explain}."
         )
     if failure and failure.output.strip():
-        ending = failure.output[-medium.characters :]
-        parts.append(medium.fold("Output of the failing step", medium.block(ending)))
+        ending = failure.output[-display.characters :]
+        parts.append(display.fold("Output of the failing step", display.block(ending)))
     return paragraphs(*parts)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from bot.proposal import Proposal
 from bot.report.commit import apply_command
 from bot.report.markdown import block, clip, code, plural, prose
 from bot.report.status import render_check
-from bot.results import Outcome, RunResult
+from bot.values.proposal import Proposal
+from bot.values.results import Outcome, RunResult
 
 _GENERATE = "Comment `/generate-tests`"
 _NOTHING = "Nothing was committed"

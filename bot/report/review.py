@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from bot.proposal import OfferedTest, Proposal
 from bot.report.commit import apply_command, render_alone, render_commit
-from bot.report.evidence import render_details, render_footer, render_table, what_they_show
+from bot.report.display import Display
 from bot.report.findings import findings_of, render_findings
 from bot.report.markdown import code, paragraphs, plural
-from bot.report.medium import Medium
 from bot.report.outcomes import explain_outcome, heading, title
-from bot.results import Outcome, RunResult
+from bot.report.tests_table import render_details, render_footer, render_table, what_they_show
+from bot.values.proposal import OfferedTest, Proposal
+from bot.values.results import Outcome, RunResult
 
 
 class Delivery(StrEnum):
@@ -21,7 +21,7 @@ class Delivery(StrEnum):
 
 
 @dataclass(frozen=True)
-class Review:
+class ReviewText:
     body: str
     shown: tuple[int, ...]  # the numbers of the tests that it shows: no other may be approved
 
@@ -33,44 +33,44 @@ def worth_posting(result: RunResult) -> bool:
 
 def render_review(
     result: RunResult, *, max_bytes: int = 60_000, delivery: Delivery = Delivery.PUSH
-) -> Review:
-    for review in _ever_shorter(Draft(result, delivery), max_bytes):
+) -> ReviewText:
+    for review in _ever_shorter(ReviewDraft(result, delivery), max_bytes):
         if len(review.body.encode()) <= max_bytes:
             return review
     least = f"The review of run {result.run_id} is too long to post. `testwright explain` shows it."
-    return Review(least.encode()[:max_bytes].decode(errors="ignore"), ())
+    return ReviewText(least.encode()[:max_bytes].decode(errors="ignore"), ())
 
 
 @dataclass(frozen=True)
-class Draft:
+class ReviewDraft:
     result: RunResult
     delivery: Delivery
-    medium: Medium = field(default_factory=Medium)
+    display: Display = field(default_factory=Display)
     applied: bool = False
     example: bool = False  # the bundled change, to which nobody would apply anything
     has_details: bool = True
     has_command: bool = True
     only: tuple[OfferedTest, ...] | None = None  # when the whole commit does not fit
 
-    def render(self) -> Review:
-        result, medium = self.result, self.medium
+    def render(self) -> ReviewText:
+        result, display = self.result, self.display
         proposal = result.proposal if result.outcome is Outcome.PROPOSED else None
         tests = self.only if self.only is not None else proposal.tests if proposal else ()
         if proposal:
             opening = self._offer(proposal, tests)
         else:
-            opening = explain_outcome(result, medium, is_local=self.delivery is Delivery.LOCAL)
+            opening = explain_outcome(result, display, is_local=self.delivery is Delivery.LOCAL)
         body = paragraphs(
             heading(title(result), result),
             opening,
-            render_findings(result, medium),
-            render_table(tests, medium),
+            render_findings(result, display),
+            render_table(tests, display),
             self._commit(proposal) if proposal else "",
-            render_details(result, medium) if self.has_details else self._left_out(),
-            render_footer(result, medium),
+            render_details(result, display) if self.has_details else self._left_out(),
+            render_footer(result, display),
             "Try it on your own checkout: `testwright run PATH`" if self.example else "",
         )
-        return Review(f"{body}\n", tuple(test.number for test in tests))
+        return ReviewText(f"{body}\n", tuple(test.number for test in tests))
 
     def _offer(self, proposal: Proposal, tests: Sequence[OfferedTest]) -> str:
         if not tests:
@@ -106,29 +106,29 @@ class Draft:
     def _commit(self, proposal: Proposal) -> str:
         if self.only is not None:
             return paragraphs(*map(render_alone, self.only))
-        commit = render_commit(proposal, self.medium)
+        commit = render_commit(proposal, self.display)
         if self.delivery is not Delivery.PATCH or not self.has_command:
             return commit
         where = f"In a checkout of {code(proposal.head[:7])}, from its top folder:"
         command = paragraphs(where, apply_command(proposal))
-        return paragraphs(commit, self.medium.fold("The command that applies it", command))
+        return paragraphs(commit, self.display.fold("The command that applies it", command))
 
     def _left_out(self) -> str:
         explain = code(f"testwright explain {self.result.run_id}")
         return f"Detail was left out for lack of room. {explain} has all of it."
 
 
-def _ever_shorter(draft: Draft, max_bytes: int) -> Iterator[Review]:
+def _ever_shorter(draft: ReviewDraft, max_bytes: int) -> Iterator[ReviewText]:
     yield draft.render()
-    draft = replace(draft, medium=Medium(items=10, characters=1000))
+    draft = replace(draft, display=Display(items=10, characters=1000))
     yield draft.render()
     draft = replace(draft, has_details=False)
     yield draft.render()
-    draft = replace(draft, has_command=False, medium=Medium(items=3, characters=300))
+    draft = replace(draft, has_command=False, display=Display(items=3, characters=300))
     yield draft.render()
     fitting: tuple[OfferedTest, ...] = ()
     for test in draft.result.proposal.tests if draft.result.proposal else ():
         if len(replace(draft, only=(*fitting, test)).render().body.encode()) <= max_bytes:
             fitting = (*fitting, test)
     yield replace(draft, only=fitting).render()
-    yield replace(draft, only=(), medium=Medium(items=1, characters=80)).render()
+    yield replace(draft, only=(), display=Display(items=1, characters=80)).render()

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bot.report.evidence import render_details, render_footer, what_they_show
+from bot.report.display import Display
 from bot.report.findings import render_findings
 from bot.report.markdown import code, paragraphs, plural, text
-from bot.report.medium import Medium
 from bot.report.outcomes import explain_outcome, title
-from bot.results import RunResult
+from bot.report.tests_table import render_details, render_footer, what_they_show
+from bot.values.results import RunResult
 
 _ENDINGS = {
     "superseded": "Superseded by a newer run.",
@@ -18,25 +18,25 @@ _ENDINGS = {
 
 
 @dataclass(frozen=True)
-class Check:
+class StatusText:
     title: str
     summary: str
 
 
-def render_check(result: RunResult) -> Check:
-    medium = Medium(items=10, characters=300)
+def render_check(result: RunResult) -> StatusText:
+    display = Display(items=10, characters=300)
     if result.proposal:
         evidence = what_they_show(result, result.proposal.tests)
         opening = f"{evidence} The review on the pull request has the suggested commit.".strip()
     else:
-        opening = explain_outcome(result, Medium(characters=1500), is_local=False)
-    parts = render_findings(result, medium), render_details(result, medium)
-    return Check(title(result), paragraphs(opening, *parts, render_footer(result, medium)))
+        opening = explain_outcome(result, Display(characters=1500), is_local=False)
+    parts = render_findings(result, display), render_details(result, display)
+    return StatusText(title(result), paragraphs(opening, *parts, render_footer(result, display)))
 
 
-def render_progress(step: str, run_id: str) -> Check:
+def render_progress(step: str, run_id: str) -> StatusText:
     name = step.replace("_", " ")
-    return Check(f"Running: {name}", f"Run {code(run_id)} has reached the step: {text(name)}.")
+    return StatusText(f"Running: {name}", f"Run {code(run_id)} has reached the step: {text(name)}.")
 
 
 def render_superseded(

@@ -2,13 +2,13 @@
 
 from itertools import groupby
 
-from bot.report.evidence import catches, on_base, rejection, render_details, render_footer
+from bot.report.display import Display
 from bot.report.findings import render_findings
 from bot.report.markdown import bullets, code, paragraphs, plural, table
-from bot.report.medium import Medium
 from bot.report.outcomes import explain_outcome, heading, title
-from bot.report.review import Delivery, Draft
-from bot.results import RunResult, TestEntry
+from bot.report.review import Delivery, ReviewDraft
+from bot.report.tests_table import catches, on_base, rejection, render_details, render_footer
+from bot.values.results import RunResult, TestEntry
 
 _ITEMS_IN_A_TERMINAL = 8
 
@@ -16,38 +16,38 @@ _ITEMS_IN_A_TERMINAL = 8
 def render_summary(
     result: RunResult, *, applied: bool = False, example: bool = False, terminal: bool = False
 ) -> str:
-    draft = Draft(result, Delivery.LOCAL, _medium(terminal), applied=applied, example=example)
+    draft = ReviewDraft(result, Delivery.LOCAL, _medium(terminal), applied=applied, example=example)
     return draft.render().body
 
 
 def render_gate(result: RunResult, *, terminal: bool = False) -> str:
-    medium = _medium(terminal)
+    display = _medium(terminal)
     accepted = [test for test in result.tests if test.accepted]
     is_judged = bool(result.tests) and result.failure is None
     words = f"{len(accepted)} of {plural(len(result.tests), 'test')} accepted"
     parts = [
         heading(words if is_judged else title(result), result),
-        "" if is_judged else explain_outcome(result, medium, is_local=True),
-        render_findings(result, medium),
+        "" if is_judged else explain_outcome(result, display, is_local=True),
+        render_findings(result, display),
     ]
     by_file = sorted(result.tests, key=lambda test: test.file)
     for path, tests in groupby(by_file, key=lambda test: test.file):
-        parts += [f"#### {code(path)}", _verdicts(list(tests), medium)]
-    parts += [render_details(result, medium, rejected=False), render_footer(result, medium)]
+        parts += [f"#### {code(path)}", _verdicts(list(tests), display)]
+    parts += [render_details(result, display, rejected=False), render_footer(result, display)]
     return paragraphs(*parts) + "\n"
 
 
-def _medium(terminal: bool) -> Medium:
-    return Medium(terminal=True, items=_ITEMS_IN_A_TERMINAL) if terminal else Medium(items=1000)
+def _medium(terminal: bool) -> Display:
+    return Display(terminal=True, items=_ITEMS_IN_A_TERMINAL) if terminal else Display(items=1000)
 
 
-def _verdicts(tests: list[TestEntry], medium: Medium) -> str:
+def _verdicts(tests: list[TestEntry], display: Display) -> str:
     rows = [
-        [f"✓ {medium.code(test.name)}", on_base(test.on_base), catches(test.catches, medium)]
+        [f"✓ {display.code(test.name)}", on_base(test.on_base), catches(test.catches, display)]
         for test in tests
         if test.accepted
     ]
     return paragraphs(
-        bullets(f"✗ {rejection([test], medium)}" for test in tests if not test.accepted),
+        bullets(f"✗ {rejection([test], display)}" for test in tests if not test.accepted),
         table(["Accepted", "Without this change", "Catches"], rows) if rows else "",
     )

@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from bot.report.summary import render_summary
-from bot.results import RunResult
 from bot.runs.record import RUN_ID, RunRecord, damaged, require_known_version
 from bot.settings import Settings
+from bot.values.results import RunResult
 from gates.errors import UsageError
 
 LOCAL_RUNS_KEPT = 100

@@ -6,9 +6,9 @@ import sys
 import structlog
 from structlog.typing import Processor
 
-from bot.runs.recorder import Event
 from bot.runs.redact import Redactor
 from bot.settings import Settings
+from bot.values.recorder import Event
 
 
 def configure_logging(settings: Settings, level: int = logging.INFO) -> None:

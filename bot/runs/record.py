@@ -11,11 +11,11 @@ from typing import Literal
 
 from pydantic import JsonValue, ValidationError
 
-from bot.request import Request
-from bot.results import RunResult
-from bot.runs.recorder import Event, Recorder
 from bot.runs.redact import Redactor
 from bot.settings import Settings
+from bot.values.recorder import Event, Recorder
+from bot.values.request import Request
+from bot.values.results import RunResult
 from gates.errors import UsageError
 from gates.values import Frozen
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from bot.results import Outcome, RunResult, StepFailure
+from bot.values.results import Outcome, RunResult, StepFailure
 
 MARK = "[redacted]"
 # A shorter value is likely to be an ordinary word, and removing it would garble every text.

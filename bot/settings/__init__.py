@@ -16,7 +16,7 @@ from bot.settings.model import ModelSettings
 from bot.settings.sandbox import SandboxSettings
 from bot.settings.selftest import SelftestSettings
 from bot.settings.service import ServiceSettings
-from bot.typed_files import decode_text, describe, nearest
+from bot.settings.typed_files import decode_text, describe, nearest
 from gates.errors import UsageError
 
 _PREFIX = "TESTWRIGHT_"

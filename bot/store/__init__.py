@@ -6,9 +6,9 @@ from bot.settings import Settings
 from bot.store.connection import open_redis, private_socket
 from bot.store.documents import Documents, StoredReplies
 from bot.store.keys import DAY, key
+from bot.store.last_seen import LastSeen
 from bot.store.ledger import Ledger
 from bot.store.pulls import Pulls
-from bot.store.sightings import Sightings
 from bot.store.signing import Signer
 from bot.store.spending import Spending
 from bot.store.usage import Usage
@@ -24,7 +24,7 @@ class Store:
         self.redis = redis
         self.ledger = Ledger(redis, settings.lease_seconds)
         self.pulls = Pulls(redis, Signer(settings), settings.retention_days * DAY)
-        self.sightings = Sightings(redis, settings.retention_days * DAY)
+        self.last_seen = LastSeen(redis, settings.retention_days * DAY)
         self.spending = Spending(redis, settings)
         self.usage = Usage(redis)
         self.runs = Documents(redis, "run", settings.run_retention_days * DAY)

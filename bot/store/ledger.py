@@ -10,8 +10,8 @@ from typing import cast
 
 from redis import Redis
 
-from bot.request import Cancelled
 from bot.store.keys import PREFIX, key
+from bot.values.request import Cancelled
 
 _PRELUDE = f"""
 local due, leases, holders = '{PREFIX}due', '{PREFIX}leases', '{PREFIX}holders'
@@ -97,7 +97,7 @@ class Lease:
 
 
 @dataclass(frozen=True)
-class Entry:
+class LedgerEntry:
     payload: bytes
     revision: int  # grows with every event folded into it
     deaths: int  # tries whose worker fell silent
@@ -148,13 +148,13 @@ class Ledger:
     def lease(self, lease: Lease) -> bool:
         return bool(self._as_holder("lease", lease, self._lease_seconds))
 
-    def start(self, lease: Lease) -> Entry | None:
+    def start(self, lease: Lease) -> LedgerEntry | None:
         """None if the lease has ended, or a later event has put the work off again."""
         found = self._as_holder("start", lease, self._lease_seconds)
         if found is None:
             return None
         payload, revision, deaths, failures, by_person = cast(list[bytes], found)
-        return Entry(payload, int(revision), int(deaths), int(failures), int(by_person) > 0)
+        return LedgerEntry(payload, int(revision), int(deaths), int(failures), int(by_person) > 0)
 
     def renew(self, lease: Lease) -> int | None:
         """The entry's revision now, or None if the lease has ended."""

@@ -11,11 +11,11 @@ from pydantic import BaseModel, Field
 from redis import Redis
 
 from bot.forges.values import NewCommit
-from bot.proposal import OfferedTest
-from bot.results import RunResult
 from bot.store.keys import key
 from bot.store.ledger import Lease, LeaseLost
 from bot.store.signing import Signer
+from bot.values.proposal import OfferedTest
+from bot.values.results import RunResult
 from gates.values import Frozen
 
 # The lock lasts as long as its holder's lease, so a dead worker's lock needs no timer of its own.
@@ -59,7 +59,7 @@ class Publication(Frozen):
     asks: tuple[Ask, ...]
 
 
-class Closure(Frozen):
+class Decision(Frozen):
     verdict: Literal["approved", "rejected"]
     comment: str  # the command that closed it
     tests: int
@@ -73,7 +73,7 @@ class LiveReview(Frozen):
     posted_at: datetime  # by the forge's clock
     result: RunResult
     shown: tuple[int, ...]
-    closure: Closure | None = None
+    closure: Decision | None = None
 
     @property
     def tests(self) -> tuple[OfferedTest, ...]:
@@ -101,7 +101,7 @@ class PullState(BaseModel):
     publication: Publication | None = None
     live: LiveReview | None = None
     push: Push | None = None
-    closures: list[Closure] = Field(default_factory=list)
+    closures: list[Decision] = Field(default_factory=list)
     declined: list[str] = Field(default_factory=list)
     objections: list[str] = Field(default_factory=list)
     was_unverified: bool = False  # an earlier record failed its signature, and was dropped

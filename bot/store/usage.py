@@ -6,8 +6,8 @@ from typing import Literal, cast
 
 from redis import Redis
 
-from bot.results import Outcome, RunResult
 from bot.store.keys import DAY, key
+from bot.values.results import Outcome, RunResult
 from gates.values import Frozen
 
 STEP_BUCKETS = (0.5, 2.0, 10.0, 30.0, 120.0, 600.0, math.inf)

@@ -2,8 +2,8 @@
 
 from pathlib import PurePosixPath
 
+from gates.contract.language import Language, Role
 from gates.languages.javascript.language import JAVASCRIPT
-from gates.languages.protocols import Language, Role
 from gates.languages.python.language import PYTHON
 
 LANGUAGES = (PYTHON, JAVASCRIPT)

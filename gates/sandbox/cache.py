@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from gates.repo.workspace import Workspace
 from gates.sandbox.output import disk_use, remove_folder
-from gates.workspace import Workspace
 
 _FORMAT = "v1"
 _RECORD = "record.json"

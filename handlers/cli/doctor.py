@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from bot.doctor.findings import Finding, failed, ok
-from bot.report.doctor import render_finding, render_tally
+from bot.operate.doctor.report import render_finding, render_tally
+from bot.operate.doctor.results import CheckResult, failed, ok
 from bot.settings import default_env_file, load_settings
 from gates.errors import UsageError
 from handlers.cli import local
@@ -38,9 +38,9 @@ def doctor(
     raise typer.Exit(1 if any(finding.failed for finding in findings) else 0)
 
 
-def diagnose(env_file: Path | None) -> Iterator[Finding]:
-    from bot.doctor.checks import check_installation, check_secret_files
-    from bot.doctor.machine import check_programs
+def diagnose(env_file: Path | None) -> Iterator[CheckResult]:
+    from bot.operate.doctor.checks import check_installation, check_secret_files
+    from bot.operate.doctor.machine import check_programs
     from handlers.webhooks.registry import open_receivers
 
     try:
@@ -59,13 +59,13 @@ def diagnose(env_file: Path | None) -> Iterator[Finding]:
 
 def _examine(
     repo: Path, use_environment: Path | None, env_file: Path | None, *, no_sandbox: bool
-) -> Iterator[Finding]:
-    from bot.doctor.checks import guarded
-    from bot.doctor.repository import check_repository
+) -> Iterator[CheckResult]:
+    from bot.operate.doctor.checks import guarded
+    from bot.operate.doctor.repository import check_repository
 
     settings = load_settings(env_file)
 
-    def check() -> list[Finding]:
+    def check() -> list[CheckResult]:
         request = local.local_request(repo, "HEAD", use_environment)
         resources = local.local_resources(settings, no_sandbox=no_sandbox, keep_state=False)
         return check_repository(request, resources)

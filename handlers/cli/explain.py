@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from bot.report.explain import render_explain
-from bot.runs.find import find_run
+from bot.operate.explain import render_explain
+from bot.operate.find_run import find_run
 from bot.settings import load_settings
 from handlers.cli.options import EnvFile
 

@@ -5,8 +5,8 @@ import typer
 
 from bot import pipeline
 from bot.report.summary import render_gate
-from bot.results import Outcome
 from bot.settings import load_settings
+from bot.values.results import Outcome
 from handlers.cli import local
 from handlers.cli.options import EnvFile, NoSandbox
 

@@ -8,18 +8,18 @@ from typing import Annotated
 
 import typer
 
-from bot.config import CONFIG_FILE, RepoConfig, parse_config
-from bot.request import Request, Resources
-from bot.results import RunResult
+from bot.pipeline.sandbox import open_sandbox
 from bot.runs.folder import save_local, write_folder
 from bot.runs.record import make_record
-from bot.runs.recorder import Event, Recorder
 from bot.runs.redact import Redactor
-from bot.sandboxing import open_sandbox
 from bot.settings import Settings
+from bot.settings.repository import CONFIG_FILE, RepoConfig, parse_config
+from bot.values.recorder import Event, Recorder
+from bot.values.request import Request, Resources
+from bot.values.results import RunResult
 from gates.errors import UsageError
-from gates.git import GitError, git, git_text
-from gates.history import History
+from gates.repo.git import GitError, git, git_text
+from gates.repo.history import History
 
 USUAL_BASES = ("origin/HEAD", "main", "master", "origin/main", "origin/master", "develop", "trunk")
 

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
+from bot.operate.find_commits import find_source
+from bot.operate.find_run import find_run
+from bot.operate.replay import replay_step, suspect_step
+from bot.operate.replay_report import render_replay
 from bot.pipeline.replay import STEPS
-from bot.report.replay import render_replay
-from bot.runs.find import find_run
 from bot.runs.folder import write_folder
 from bot.runs.record import make_record
-from bot.runs.replay import replay_step, suspect_step
-from bot.runs.source import find_source
 from bot.settings import load_settings
 from gates.errors import UsageError
 from gates.sandbox.output import temporary_folder

@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
-from bot.examples import BASE_BRANCH, build_example
 from bot.generate.registry import resolve
+from bot.operate.examples import BASE_BRANCH, build_example
 from bot.pipeline import review
-from bot.proposal import Proposal
 from bot.report.summary import render_summary
-from bot.results import Outcome
 from bot.settings import load_settings
+from bot.values.proposal import Proposal
+from bot.values.results import Outcome
 from gates.errors import ExplainedError, UsageError
-from gates.git import GitError, git
+from gates.repo.git import GitError, git
 from gates.sandbox.output import temporary_folder
 from handlers.cli import local
 from handlers.cli.options import EnvFile, NoSandbox

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from bot.selftest.outcome import Report, Tier
+from bot.operate.selftest.outcome import Report, Tier
 from bot.settings import Settings, load_settings
 from gates.errors import ExplainedError, UsageError
 from handlers.cli.doctor import diagnose
@@ -42,8 +42,8 @@ def selftest(
     env_file: EnvFile = None,
 ) -> None:
     """Check that Testwright itself works, from its settings to a whole conversation."""
-    from bot.report.selftest import render_observation
-    from bot.selftest.tiers import SelfTest, choose_tiers
+    from bot.operate.selftest.report import render_observation
+    from bot.operate.selftest.tiers import SelfTest, choose_tiers
 
     settings = load_settings(env_file)
     if report and not settings.selftest_webhook_url:
@@ -84,9 +84,9 @@ def seconds_until(time_of_day: datetime, now: datetime) -> float:
 
 
 def _publish(found: Report, settings: Settings, out: Path | None, *, post: bool) -> None:
-    from bot.report.selftest import render_failures, render_report, render_verdict
+    from bot.operate.selftest.notify import post_report
+    from bot.operate.selftest.report import render_failures, render_report, render_verdict
     from bot.runs.folder import write_folder
-    from bot.selftest.notify import post_report
 
     explanation = render_failures(found)
     records = [seen.record for seen in found.failures if seen.record]

@@ -3,7 +3,7 @@ import json
 from typing import Any
 from urllib.parse import parse_qs
 
-from bot.events import Commented, Event, PullAction, PullChanged
+from bot.forges.events import Commented, Event, PullAction, PullChanged
 from bot.forges.github.shapes import CommentKind, to_comment, to_repository, to_user
 from bot.settings.forges import ForgeSettings
 from gates.errors import UsageError

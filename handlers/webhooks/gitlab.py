@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from bot.events import Commented, Event, PullAction, PullChanged
+from bot.forges.events import Commented, Event, PullAction, PullChanged
 from bot.forges.gitlab.shapes import to_repository, to_time, to_user
 from bot.forges.values import Comment
 from bot.settings.forges import ForgeSettings

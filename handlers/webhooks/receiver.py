@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Protocol
 
-from bot.events import Event
+from bot.forges.events import Event
 
 # Both forges refuse to send more than 25 MB.
 MAX_BODY_BYTES = 25 * 1024 * 1024

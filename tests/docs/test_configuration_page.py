@@ -1,8 +1,8 @@
 import re
 from pathlib import Path
 
-from bot.config import RepoConfig, parse_config
 from bot.settings import Settings, variables
+from bot.settings.repository import RepoConfig, parse_config
 
 PAGE = (Path(__file__).parents[2] / "docs/configuration.md").read_text(encoding="utf-8")
 

@@ -16,11 +16,11 @@ import time
 from pathlib import Path
 
 from bot.jobs.context import Pipeline
-from bot.proposal import Candidate, Insertion, OfferedTest, Proposal, ProposedFile
-from bot.results import Cost, Outcome, RunResult, RunWarning, TestEntry, WarningKind
 from bot.settings import load_settings
-from gates.git import GitError, git
-from gates.verdicts import Gate, OnBase
+from bot.values.proposal import Candidate, Insertion, OfferedTest, Proposal, ProposedFile
+from bot.values.results import Cost, Outcome, RunResult, RunWarning, TestEntry, WarningKind
+from gates.judge.verdicts import Gate, OnBase
+from gates.repo.git import GitError, git
 from handlers import service
 
 TESTS = "tests/test_shop.py"

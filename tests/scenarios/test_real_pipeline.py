@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.examples import build_example
+from bot.operate.examples import build_example
 from bot.runs.record import load_record
 from tests.fakes.forges import FAKES
 from tests.fakes.model import FakeModel, answer

@@ -6,8 +6,8 @@ import subprocess
 import time
 from contextlib import ExitStack, contextmanager
 
-from bot.jobs.intake import Intake
-from bot.jobs.tasks import SweepRepository
+from bot.queue.intake import Intake
+from bot.queue.tasks import SweepRepository
 from bot.store.keys import key
 from tests.fakes.forges import FAKES, wait_for
 from tests.scenarios.scripted import Script

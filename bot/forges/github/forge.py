@@ -12,7 +12,7 @@ from bot.forges.github.api import GitHubApi, web_url
 from bot.forges.github.auth import RepositoryToken
 from bot.forges.github.shapes import to_comment, to_pull
 from bot.forges.remote import Remote
-from bot.forges.values import Comment, NewCommit, PullRequest, Reaction, Status, User
+from bot.forges.values import Comment, CommitStatus, NewCommit, PullRequest, Reaction, User
 
 CHECK_NAME = "Testwright"
 _REACTIONS = {"seen": "eyes", "done": "rocket", "refused": "confused"}
@@ -104,7 +104,7 @@ class GitHubForge(BaseForge):
             route = f"{self._repo}/{_COMMENT_ROUTES[kind]}/{key}/reactions"
             self._api.send("POST", route, content=_REACTIONS[reaction])
 
-    def set_status(self, head: str, status: Status) -> None:
+    def set_status(self, head: str, status: CommitStatus) -> None:
         summary = (status.summary or status.title).encode()[: self.max_body_bytes]
         fields: dict[str, Any] = {
             "name": CHECK_NAME,

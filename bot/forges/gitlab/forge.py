@@ -13,7 +13,7 @@ from bot.forges.errors import HeadMovedError, NotFoundError, RefusedError, Trans
 from bot.forges.gitlab.api import GitLabApi
 from bot.forges.gitlab.shapes import to_comment, to_pull
 from bot.forges.remote import Remote, clean_repository
-from bot.forges.values import Comment, NewCommit, PullRequest, Reaction, Status, User
+from bot.forges.values import Comment, CommitStatus, NewCommit, PullRequest, Reaction, User
 
 DEVELOPER = 30
 _REACTIONS = {"seen": "eyes", "done": "rocket", "refused": "confused"}
@@ -99,7 +99,7 @@ class GitLabForge(BaseForge):
             if "already been taken" not in str(error):
                 raise
 
-    def set_status(self, head: str, status: Status) -> None:
+    def set_status(self, head: str, status: CommitStatus) -> None:
         """A commit status would join the pipeline: it could block a merge, or pass for CI."""
 
     def _request(self, number: int) -> str:

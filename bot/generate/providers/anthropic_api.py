@@ -8,11 +8,11 @@ import httpx2
 from anthropic.types import Message
 
 from bot.generate.providers.protocol import (
-    Ending,
     Prompt,
     ProviderError,
     Reply,
-    Usage,
+    StopReason,
+    TokenUsage,
     ending_of,
     may_pass,
     usage_of,
@@ -69,7 +69,7 @@ class AnthropicApi:
             return _interrupted(message, "the connection failed")
         except (anthropic.APIError, ValueError, RuntimeError, LookupError):
             return _interrupted(message, "the stream was malformed")
-        if message is None or ending_of(message.stop_reason) is Ending.INTERRUPTED:
+        if message is None or ending_of(message.stop_reason) is StopReason.INTERRUPTED:
             return _interrupted(message, "the stream ended before the reply did")
         return Reply(
             ending=ending_of(message.stop_reason),
@@ -117,13 +117,13 @@ class AnthropicApi:
 
 
 def _interrupted(partial: Message | None, cause: str, retry_after: float | None = None) -> Reply:
-    usage = Usage()
+    usage = TokenUsage()
     if partial is not None:
         # The count of output tokens comes last, so what did arrive is estimated.
         usage = usage_of(partial.usage.model_dump())
         written = sum(len(block.text) for block in partial.content if block.type == "text") // 4
         usage = usage.model_copy(update={"output_tokens": max(usage.output_tokens, written)})
-    return Reply(ending=Ending.INTERRUPTED, usage=usage, cause=cause, retry_after=retry_after)
+    return Reply(ending=StopReason.INTERRUPTED, usage=usage, cause=cause, retry_after=retry_after)
 
 
 def _details(error: anthropic.APIStatusError) -> dict[str, Any]:

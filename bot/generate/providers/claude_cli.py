@@ -11,10 +11,10 @@ from collections.abc import Sequence
 
 from bot.generate.providers.protocol import (
     Block,
-    Ending,
     Prompt,
     ProviderError,
     Reply,
+    StopReason,
     ending_of,
     may_pass,
     usage_of,
@@ -64,7 +64,7 @@ class ClaudeCli:
         try:
             output, errors = self._run(arguments, f"{prompt.context}\n\n{prompt.task}", max_tokens)
         except subprocess.TimeoutExpired:
-            return Reply(ending=Ending.INTERRUPTED, cause="the reply took too long")
+            return Reply(ending=StopReason.INTERRUPTED, cause="the reply took too long")
         result = _result_in(output)
         if result is None:
             said = (errors or output).strip()[-300:] or "it printed nothing"
@@ -126,14 +126,14 @@ def _result_in(output: str) -> Block | None:
 def _reply_from(result: Block) -> Reply:
     text, usage = str(result.get("result") or ""), usage_of(result.get("usage") or {})
     if result.get("stop_reason") == "refusal":
-        return Reply(ending=Ending.REFUSED, usage=usage)
+        return Reply(ending=StopReason.REFUSED, usage=usage)
     # It asks the model to carry on after a cut, and then prints only the last part, as a success.
     if result.get("num_turns", 1) > 1:
-        return Reply(ending=Ending.CUT_OFF, usage=usage)
+        return Reply(ending=StopReason.CUT_OFF, usage=usage)
     if result.get("is_error"):
         status = result.get("api_error_status")
         if may_pass(status) if isinstance(status, int) else text.startswith("API Error"):
-            return Reply(ending=Ending.INTERRUPTED, usage=usage, cause=text[:300])
+            return Reply(ending=StopReason.INTERRUPTED, usage=usage, cause=text[:300])
         raise ProviderError(
             f"Claude Code failed ({text[:300]}). Run `claude` to check that it is signed in."
         )

@@ -35,14 +35,14 @@ class Prompt(Frozen):
         return hashlib.sha256(self.text.encode()).hexdigest()
 
 
-class Usage(Frozen):
+class TokenUsage(Frozen):
     input_tokens: int = 0  # without the cached ones
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
 
 
-class Ending(StrEnum):
+class StopReason(StrEnum):
     COMPLETE = "complete"
     WANTS_TOOLS = "wants_tools"
     CUT_OFF = "cut_off"  # it ran into a limit on length
@@ -52,9 +52,9 @@ class Ending(StrEnum):
 
 class Reply(Frozen):
     version: Literal[1] = 1
-    ending: Ending
+    ending: StopReason
     blocks: tuple[Block, ...] = ()
-    usage: Usage = Usage()
+    usage: TokenUsage = TokenUsage()
     cause: str = ""  # of an interruption
     retry_after: float | None = None  # seconds, where the provider names them
 
@@ -83,24 +83,24 @@ class Provider(Protocol):
         """What was found to work, without spending anything. Raises ProviderError."""
 
 
-def ending_of(stop_reason: str | None) -> Ending:
+def ending_of(stop_reason: str | None) -> StopReason:
     endings = {
-        "end_turn": Ending.COMPLETE,
-        "stop_sequence": Ending.COMPLETE,
-        "tool_use": Ending.WANTS_TOOLS,
-        "max_tokens": Ending.CUT_OFF,
-        "model_context_window_exceeded": Ending.CUT_OFF,
-        "refusal": Ending.REFUSED,
+        "end_turn": StopReason.COMPLETE,
+        "stop_sequence": StopReason.COMPLETE,
+        "tool_use": StopReason.WANTS_TOOLS,
+        "max_tokens": StopReason.CUT_OFF,
+        "model_context_window_exceeded": StopReason.CUT_OFF,
+        "refusal": StopReason.REFUSED,
     }
-    return endings.get(stop_reason or "", Ending.INTERRUPTED)
+    return endings.get(stop_reason or "", StopReason.INTERRUPTED)
 
 
 def may_pass(http_status: int) -> bool:
     return http_status in (408, 409, 429) or http_status >= 500
 
 
-def usage_of(reported: Block) -> Usage:
-    return Usage(
+def usage_of(reported: Block) -> TokenUsage:
+    return TokenUsage(
         input_tokens=reported.get("input_tokens") or 0,
         output_tokens=reported.get("output_tokens") or 0,
         cache_read_tokens=reported.get("cache_read_input_tokens") or 0,

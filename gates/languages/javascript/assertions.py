@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from gates.contract.language import Role
 from gates.languages.javascript.modules import bindings
 from gates.languages.javascript.roles import role
 from gates.languages.javascript.suites import local_functions
 from gates.languages.javascript.tree import FUNCTIONS, Node, Source, chain
-from gates.languages.protocols import Role
 
 _LIBRARIES = re.compile(r"(node:)?assert(/strict)?|power-assert|should|expect(\.js)?|unexpected")
 _WORDS = frozenset({"assert", "expect", "should"})

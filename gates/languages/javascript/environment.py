@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gates.contract.language import Project
 from gates.languages.javascript.install import Installed
 from gates.languages.javascript.manifest import Manifest, inside, read_manifest, upwards
-from gates.languages.protocols import Project
 from gates.sandbox.command import TREE, Command, Completed
 from gates.sandbox.output import read_regular
 from gates.values import Overlay

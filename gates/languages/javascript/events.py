@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gates.trials import CaseResult, Status
+from gates.contract.trials import CaseResult, Status
 
 _FLAGS = ("spawns", "random", "reads_source", "distorted")
 Lines = dict[str, frozenset[int]]

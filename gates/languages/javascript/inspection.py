@@ -3,13 +3,13 @@
 import hashlib
 import re
 
+from gates.contract.language import Inspection, TestShape
 from gates.languages.javascript.assertions import Assertion, assertions
 from gates.languages.javascript.modules import uses
 from gates.languages.javascript.statements import step_of
 from gates.languages.javascript.suites import Block, local_functions, tests_by_name
 from gates.languages.javascript.tree import FUNCTIONS, Node, Source, chain, parse
-from gates.languages.protocols import Inspection, TestShape
-from gates.verdicts import TestFile
+from gates.values import TestFile
 
 _MARKS = {
     "only": "It is marked `only`, which switches the other tests off. Remove the mark.",

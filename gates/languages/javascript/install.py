@@ -13,11 +13,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gates.contract.language import Project
 from gates.errors import SetupError
 from gates.languages.javascript.managers import Manager, find_manager
 from gates.languages.javascript.manifest import Manifest, inside, members
 from gates.languages.javascript.roles import LOCK_FILES
-from gates.languages.protocols import Project
 from gates.sandbox.cache import Cache, Reach
 from gates.sandbox.command import Command, Completed
 from gates.sandbox.output import read_regular, remove_folder

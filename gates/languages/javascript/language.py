@@ -1,8 +1,8 @@
 """JavaScript and TypeScript, for the registry."""
 
+from gates.contract.language import Language, Project, Tools
 from gates.languages.javascript.manifest import package_of
 from gates.languages.javascript.syntax import JavaScriptSyntax
-from gates.languages.protocols import Language, Project, Tools
 
 
 def _set_up(project: Project) -> Tools:

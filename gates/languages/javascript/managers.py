@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gates.errors import SetupError
 from gates.languages.javascript.manifest import Manifest, inside
-from gates.workspace import Workspace
+from gates.repo.workspace import Workspace
 
 _PNPM_FOR_LOCK = {"5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8"}
 _YARN_FOR_LOCK = {"4": "2", "5": "3", "6": "3"}

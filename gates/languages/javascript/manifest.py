@@ -10,8 +10,8 @@ from typing import Any
 
 from gates.errors import SetupError
 from gates.languages.javascript.roles import LOCK_FILES
-from gates.patterns import glob_matches
-from gates.workspace import Workspace
+from gates.repo.patterns import glob_matches
+from gates.repo.workspace import Workspace
 
 _DEPENDENCY_KINDS = ("peerDependencies", "optionalDependencies", "dependencies", "devDependencies")
 _MANAGERS = ("npm", "pnpm", "yarn")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gates.change import ChangedFile, Hunk
+from gates.contract.mutants import Mutant, MutantKind, shorten
 from gates.languages.javascript.modules import declared_by, pattern_names, uses
 from gates.languages.javascript.statements import changed_steps, dotted_name, is_statement, step_of
 from gates.languages.javascript.tree import (
@@ -15,7 +15,7 @@ from gates.languages.javascript.tree import (
     chain,
     parse,
 )
-from gates.mutants import Mutant, MutantKind, shorten
+from gates.repo.change import ChangedFile, Hunk
 
 _BOUNDARIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 _CONDITIONS = {"===": "!==", "!==": "===", "==": "!=", "!=": "==", "&&": "||", "||": "&&"}

@@ -4,7 +4,8 @@ import posixpath
 import re
 import shlex
 
-from gates.diagnosis import setup_error
+from gates.contract.language import Project, Tools
+from gates.contract.trials import Session, Trial
 from gates.errors import SetupError
 from gates.languages.javascript.environment import Environment
 from gates.languages.javascript.install import install
@@ -21,8 +22,7 @@ from gates.languages.javascript.script import scripted, unscripted
 from gates.languages.javascript.toolchain import JavaScriptToolchain
 from gates.languages.javascript.trial import TrialRun
 from gates.languages.javascript.writing.writer import JavaScriptWriter
-from gates.languages.protocols import Project, Tools
-from gates.trials import Session, Trial
+from gates.languages.setup_errors import setup_error
 
 _SAMPLES = 2
 _SECONDS = 240

@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from gates.languages.protocols import Role
+from gates.contract.language import Role
 
 EXTENSIONS = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts")
 LOCK_FILES = ("pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.json")

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from difflib import SequenceMatcher
 
-from gates.change import ChangedFile, Hunk
+from gates.contract.language import Definition
 from gates.languages.javascript.tree import (
     CLASSES,
     DECLARATIONS,
@@ -14,7 +14,7 @@ from gates.languages.javascript.tree import (
     parse,
     spell,
 )
-from gates.languages.protocols import Definition
+from gates.repo.change import ChangedFile, Hunk
 
 BLOCKS = frozenset({"program", "statement_block", "switch_case", "switch_default"})
 FIELDS = frozenset({"field_definition", "public_field_definition"})

@@ -6,16 +6,16 @@ import shlex
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 
-from gates.languages.javascript.checks import Check, Finding, find_checks
+from gates.contract.language import LintProblem
 from gates.languages.javascript.environment import Environment
+from gates.languages.javascript.lint_tools import LintTool, ToolMessage, find_checks
 from gates.languages.javascript.manifest import inside
 from gates.languages.javascript.suites import tests_by_name
 from gates.languages.javascript.tree import parse
 from gates.languages.javascript.writing.prune import prune
-from gates.languages.protocols import LintProblem
 from gates.sandbox.command import TREE
 from gates.sandbox.output import read_regular, temporary_folder
-from gates.verdicts import TestFile
+from gates.values import TestFile
 
 _MAX_BYTES = 2 * 2**20
 _FORMATTING_RULES = frozenset(
@@ -58,8 +58,8 @@ class Style:
             if found.rule not in self._broken_already(check, path)
         ]
 
-    def _checks(self, contents: Mapping[str, bytes]) -> list[tuple[Check, list[str]]]:
-        grouped: dict[tuple[str, str], tuple[Check, list[str]]] = {}
+    def _checks(self, contents: Mapping[str, bytes]) -> list[tuple[LintTool, list[str]]]:
+        grouped: dict[tuple[str, str], tuple[LintTool, list[str]]] = {}
         for path in contents:
             for check in find_checks(self._environment, path):
                 grouped.setdefault((check.tool, check.folder), (check, []))[1].append(path)
@@ -88,7 +88,7 @@ class Style:
             content = declared[0] + b"\n\n" + content
         return content.replace(b"\n", b"\r\n") if b"\r\n" in neighbour else content
 
-    def _fix(self, check: Check, contents: Mapping[str, bytes]) -> dict[str, bytes]:
+    def _fix(self, check: LintTool, contents: Mapping[str, bytes]) -> dict[str, bytes]:
         names = [f"./{posixpath.relpath(path, check.folder)}" for path in contents]
         with temporary_folder() as out:
             copies = [shlex.join(["cp", name, f"{out}/{n}"]) for n, name in enumerate(names)]
@@ -113,8 +113,8 @@ class Style:
         return formatted if same_tests and not after.error else draft
 
     def _findings(
-        self, check: Check, paths: Sequence[str], overlay: Mapping[str, bytes]
-    ) -> list[tuple[str, Finding]]:
+        self, check: LintTool, paths: Sequence[str], overlay: Mapping[str, bytes]
+    ) -> list[tuple[str, ToolMessage]]:
         names = [f"./{posixpath.relpath(path, check.folder)}" for path in paths]
         argv = [
             "/bin/sh",
@@ -140,7 +140,7 @@ class Style:
             self._notices.append(notice)
         return [(path, finding) for path, finding in found if path in paths]
 
-    def _broken_already(self, check: Check, path: str) -> set[str]:
+    def _broken_already(self, check: LintTool, path: str) -> set[str]:
         """A rule that the existing tests break is not one that the project holds its tests to."""
         neighbour = self._neighbour(path)
         if neighbour is None:
@@ -150,7 +150,7 @@ class Style:
         return self._tolerated[key]
 
 
-def _problem(check: Check, path: str, found: Finding) -> LintProblem:
+def _problem(check: LintTool, path: str, found: ToolMessage) -> LintProblem:
     if check.only_formats or found.rule in _FORMATTING_RULES or "stylistic/" in found.rule:
         message = f"{check.tool}: {found.message}"
         return LintProblem(tool="format", path=path, line=found.line, message=message)

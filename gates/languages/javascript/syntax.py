@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from gates.change import ChangedFile
+from gates.contract.language import Definition, Inspection, Role
+from gates.contract.mutants import Mutant
 from gates.languages.javascript import inspection, mutate, rewrite, roles, statements
 from gates.languages.javascript.tree import parse
-from gates.languages.protocols import Definition, Inspection, Role
-from gates.mutants import Mutant
-from gates.verdicts import TestFile
+from gates.repo.change import ChangedFile
+from gates.values import TestFile
 
 
 class JavaScriptSyntax:

@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from functools import cached_property, reduce
 
+from gates.contract.language import LintProblem
+from gates.contract.trials import Session, SessionReport
 from gates.languages.javascript.events import Lines, joined
 from gates.languages.javascript.instrument import LOADED
 from gates.languages.javascript.launcher import Launcher
 from gates.languages.javascript.script import NODE_TEST
 from gates.languages.javascript.style import Style
 from gates.languages.javascript.trial import Part, TrialRun
-from gates.languages.protocols import LintProblem
 from gates.sandbox.threads import command_threads
-from gates.trials import Session, SessionReport
-from gates.verdicts import TestFile
+from gates.values import TestFile
 
 _DECLARES_TESTS = re.compile(
     rb"(?m)(^|[^\w.])(it|test|describe|suite|specify|context)(\.\w+)*\s*[(`]"

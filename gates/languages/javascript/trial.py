@@ -5,14 +5,22 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
+from gates.contract.language import Role
+from gates.contract.trials import (
+    CaseResult,
+    Session,
+    Status,
+    Trial,
+    TrialReport,
+    file_of,
+    id_of_test,
+)
 from gates.languages.javascript import instrument
 from gates.languages.javascript.events import Events, Lines, joined
 from gates.languages.javascript.launcher import Launch, Launcher
 from gates.languages.javascript.roles import EXTENSIONS, role
 from gates.languages.javascript.suites import tests_by_name
 from gates.languages.javascript.tree import parse
-from gates.languages.protocols import Role
-from gates.trials import CaseResult, Session, Status, Trial, TrialReport, file_of, id_of_test
 
 Part = Callable[[], "Iterable[Part]"]  # runs a process, and says what must be run next
 _NOT_FOUND = "The project's test settings do not find this file. Name and place it like the others."

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gates.languages.protocols import Project
+from gates.contract.language import Project
 from gates.sandbox.command import Command, Completed
 from gates.sandbox.services import check_services, with_services
 from gates.values import Overlay

@@ -4,18 +4,18 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from gates.diagnosis import PROVIDED_BY, setup_error
+from gates.contract.language import Language, LintProblem, Project, Tools
+from gates.contract.trials import Session, SessionReport
 from gates.errors import SetupError
-from gates.languages.protocols import Language, LintProblem, Project, Tools
 from gates.languages.python.environment import Environment
 from gates.languages.python.explore import PythonExplorer
 from gates.languages.python.install import build_environment, package_of
 from gates.languages.python.runner import Message, Runner
 from gates.languages.python.style import Style
-from gates.languages.python.syntax import PythonSyntax
+from gates.languages.python.syntax.adapter import PythonSyntax
 from gates.languages.python.writing import PythonWriter
-from gates.trials import Session, SessionReport
-from gates.verdicts import TestFile
+from gates.languages.setup_errors import PROVIDED_BY, setup_error
+from gates.values import TestFile
 
 # unittest and Django find these; pytest does only when they are named.
 UNITTEST_FILES = ("test.py", "tests.py")

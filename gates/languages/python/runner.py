@@ -12,13 +12,13 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import JsonValue, ValidationError
 
-from gates.change import ChangedFile
+from gates.contract.trials import CaseResult, Session, SessionReport, Trial, TrialReport
 from gates.languages.python.environment import Environment
-from gates.languages.python.statements import body_lines, changed, newly_imported
-from gates.languages.python.syntax import TEST_PATH
+from gates.languages.python.syntax.adapter import TEST_PATH
+from gates.languages.python.syntax.statements import body_lines, changed, newly_imported
+from gates.repo.change import ChangedFile
 from gates.sandbox.output import read_regular, temporary_folder
 from gates.sandbox.threads import command_threads
-from gates.trials import CaseResult, Session, SessionReport, Trial, TrialReport
 from gates.values import Frozen
 
 PROBE = Path(__file__).with_name("probe")

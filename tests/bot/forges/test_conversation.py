@@ -3,8 +3,8 @@
 import pytest
 
 from bot.forges.errors import NotFoundError, PermanentError, RefusedError, TransientError
-from bot.forges.values import Status, User
-from gates.verdicts import TestFile as File
+from bot.forges.values import CommitStatus, User
+from gates.values import TestFile as File
 from tests.fakes.forges import only_on
 
 MARKER = "<!-- ours -->"
@@ -181,18 +181,18 @@ def test_nothing_is_suggested_outside_the_diff_or_for_a_new_file(client, repo, p
 @only_on("github")
 def test_one_check_run_follows_a_run_and_a_new_run_gets_another(client, pr):
     for state in ("queued", "running", "success", "success"):
-        client.set_status(pr.head, Status(state=state, title=state, summary="é" * 70_000))
+        client.set_status(pr.head, CommitStatus(state=state, title=state, summary="é" * 70_000))
     assert [(one.status, one.conclusion) for one in pr.checks] == [("completed", "success")]
 
-    client.set_status(pr.head, Status(state="running", title="Again"))
+    client.set_status(pr.head, CommitStatus(state="running", title="Again"))
     assert pr.checks[-1].status == "in_progress"
-    client.set_status(pr.head, Status(state="neutral", title="Failed"))
+    client.set_status(pr.head, CommitStatus(state="neutral", title="Failed"))
     assert [one.conclusion for one in pr.checks] == ["success", "neutral"]
 
 
 @only_on("gitlab")
 def test_gitlab_gets_no_status_that_could_pass_for_ci(forge, client, pr):
-    client.set_status(pr.head, Status(state="success", title="Done"))
+    client.set_status(pr.head, CommitStatus(state="success", title="Done"))
 
     assert forge.calls == []
 

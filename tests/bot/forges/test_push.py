@@ -13,7 +13,7 @@ from bot.forges.errors import (
 )
 from bot.forges.registry import open_hosts
 from bot.forges.values import NewCommit
-from gates.verdicts import TestFile as File
+from gates.values import TestFile as File
 from tests.fakes.forges import only_on
 from tests.repos import commit, git
 

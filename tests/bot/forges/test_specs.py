@@ -12,8 +12,8 @@ from jsonschema import Draft7Validator
 
 from bot.forges.github.registration import redeem_code
 from bot.forges.registry import open_hosts, open_scratch
-from bot.forges.values import NewCommit, Status, User
-from gates.verdicts import TestFile as File
+from bot.forges.values import CommitStatus, NewCommit, User
+from gates.values import TestFile as File
 from tests.fakes.forges import only_on
 from tests.fakes.forges.samples import sample
 
@@ -57,7 +57,7 @@ def traffic(forge, repo, pr, tmp_path):
     client.own_comments(pr.number, "Edited")
     client.comments(pr.number, posts[0].created_at)
     for state in ("queued", "running", "success", "neutral"):
-        client.set_status(pr.head, Status(state=state, title="Title"))
+        client.set_status(pr.head, CommitStatus(state=state, title="Title"))
     client.push(pull, NewCommit(parent=pr.head, message="test: add\n\nBody", files=(file,)))
     scratch = open_scratch(settings, forge.name, repo.path)
     repo.fork("dev").commit("topic", {"a.py": "a = 1\n"})

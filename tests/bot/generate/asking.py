@@ -1,11 +1,11 @@
 """A caller and its surroundings, for tests that need no repository."""
 
-from bot.generate.caller import Caller
+from bot.generate.loop.caller import Caller
 from bot.generate.providers.protocol import Prompt
 from bot.generate.registry import PROVIDERS
-from bot.request import Resources
-from bot.runs.recorder import Recorder
 from bot.settings import Settings
+from bot.values.recorder import Recorder
+from bot.values.request import Resources
 from tests.fakes.model import KEY
 
 PROMPT = Prompt(system="The rules", context="The change", task="The task")

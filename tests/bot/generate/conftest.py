@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from bot.generate import caller
+from bot.generate.loop import caller
 from gates.sandbox.output import remove_folder
 from tests.bot.generate.reviewing import VARIANTS, Prepared, shop
 

@@ -8,11 +8,11 @@ from bot.generate.registry import make_generator
 from bot.pipeline import review
 from bot.pipeline.pool import Pool
 from bot.pipeline.run import Run
-from bot.request import Request, Resources
-from bot.results import Cost, Outcome
-from bot.runs.recorder import Recorder
-from bot.sandboxing import open_sandbox
+from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
+from bot.values.recorder import Recorder
+from bot.values.request import Request, Resources
+from bot.values.results import Cost, Outcome
 from tests.bot.generate.asking import settings_for
 from tests.repos import make_change, source
 

@@ -2,9 +2,9 @@ import threading
 
 import pytest
 
-from bot.generate.caller import CutOff
+from bot.generate.loop.caller import CutOff
 from bot.generate.providers.protocol import ProviderError
-from bot.request import Cancelled
+from bot.values.request import Cancelled
 from gates.errors import LimitError
 from tests.bot.generate.asking import PROMPT, StoredReplies, ask, caller_for
 from tests.fakes.model import FakeModel, Step, failure

@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from bot.generate.containment import unchanged
+from bot.generate.providers.containment import unchanged
 from gates.errors import ExplainedError
-from gates.workspace import Workspace
+from gates.repo.workspace import Workspace
 from tests.repos import make_change, write
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from bot.generate.findings import intended
-from gates.languages.protocols import Difference
+from bot.generate.loop.findings import intended
+from gates.contract.language import Difference
 from tests.bot.generate.reviewing import FAR_ABOVE, FREE, HEADER, plan, warnings
 from tests.fakes.model import FakeModel, answer
 

@@ -8,12 +8,12 @@ import pytest
 
 from bot.generate.keyless import announces_no_change
 from bot.pipeline import review
-from bot.request import Request, Resources
-from bot.results import Outcome, WarningKind
-from bot.runs.recorder import Recorder
-from bot.sandboxing import open_sandbox
+from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
-from gates.verdicts import OnBase
+from bot.values.recorder import Recorder
+from bot.values.request import Request, Resources
+from bot.values.results import Outcome, WarningKind
+from gates.judge.verdicts import OnBase
 from tests.repos import make_change, source
 
 PROJECT = """

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from bot.config import RepoConfig
-from bot.generate import ranking
+from bot.generate.prompt import ranking
+from bot.settings.repository import RepoConfig
 from gates.errors import ExplainedError, LimitError
 from tests.bot.generate.reviewing import FAR_ABOVE, FREE, HEADER, plan, warnings
 from tests.fakes.model import FakeModel, Step, answer, failure, tool_call

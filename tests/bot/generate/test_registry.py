@@ -1,9 +1,9 @@
 import pytest
 
 from bot.generate.registry import ALIASES, PROVIDERS, check_model, make_generator, resolve
-from bot.request import Resources
-from bot.runs.recorder import Recorder
 from bot.settings import Settings
+from bot.values.recorder import Recorder
+from bot.values.request import Resources
 from gates.errors import ExplainedError, UsageError
 from tests.bot.generate.asking import settings_for
 from tests.fakes.model import FakeModel

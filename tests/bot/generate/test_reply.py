@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.generate.reply import parse_reply
-from gates.cases import Equals, Predicate, Raises
+from bot.generate.answers.reply import parse_reply
+from gates.contract.rows import Equals, Predicate, Raises
 
 TARGETS = ["shop/cost.py", "shop/tax.py"]
 CODE = "def test_free():\n    assert cost(100) == 0\n"

@@ -1,13 +1,13 @@
 import pytest
 
-from bot.generate.codebase import Codebase
-from bot.generate.tools import Toolbox
+from bot.generate.prompt.codebase import Codebase
+from bot.generate.prompt.tools import Toolbox
 from bot.pipeline.run import Run
-from bot.request import Request, Resources
-from bot.results import Outcome
-from bot.runs.recorder import Recorder
 from bot.settings import Settings
-from gates.subject import Subject
+from bot.values.recorder import Recorder
+from bot.values.request import Request, Resources
+from bot.values.results import Outcome
+from gates.baseline.package import InstalledPackage
 from tests.bot.generate.reviewing import shop
 
 
@@ -28,7 +28,9 @@ def call(folder):
     run = Run(Request(repo=repo, base="main", repository="shop"), resources)
     run.carry_out(lambda _: (Outcome.FAILED, "only a failed run keeps its folders"))
     (share,) = run.scope.shares
-    toolbox = Toolbox(Codebase(Subject(run.workspace, share.language, None, share.sources, {})))
+    toolbox = Toolbox(
+        Codebase(InstalledPackage(run.workspace, share.language, None, share.sources, {}))
+    )
     return lambda name, arguments: toolbox.answer({"id": "1", "name": name, "input": arguments})
 
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from bot.config import RepoConfig
-from bot.runs.recorder import Recorder
+from bot.settings.repository import RepoConfig
+from bot.values.recorder import Recorder
 from tests.bot.generate.reviewing import FREE, HEADER, TITLE, offered, reviewed, shop, warnings
 from tests.fakes.model import FakeModel, answer
 

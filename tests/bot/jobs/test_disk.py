@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from bot.jobs.attempt import LaterError
 from bot.jobs.disk import claim, keep, require_room
+from bot.queue.job_try import LaterError
 from bot.settings import Settings
 from gates.sandbox.output import disk_use
 

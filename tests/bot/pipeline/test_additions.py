@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.pipeline.additions import UnsafeFileError, as_addition, patch_of
-from gates.git import git
 from gates.languages.registry import LANGUAGES
-from gates.verdicts import TestFile
-from gates.workspace import Workspace
+from gates.repo.git import git
+from gates.repo.workspace import Workspace
+from gates.values import TestFile
 from tests.repos import write
 
 OLD = b"a = 1\n\nb = 2\n"

@@ -1,7 +1,7 @@
 import pytest
 
 from bot import pipeline
-from bot.config import RepoConfig
+from bot.settings.repository import RepoConfig
 from tests.fakes.model import FakeModel, answer
 from tests.repos import commit, git, make_change, source
 from tests.reviews import INCLUSIVE, SHOP, request_for, resources_for

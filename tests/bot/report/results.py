@@ -1,7 +1,7 @@
 """Results to render."""
 
-from bot.proposal import Candidate, Insertion, OfferedTest, Proposal, ProposedFile
-from bot.results import Cost, MutantCounts, RunResult
+from bot.values.proposal import Candidate, Insertion, OfferedTest, Proposal, ProposedFile
+from bot.values.results import Cost, MutantCounts, RunResult
 
 HEAD = "a1b2c3d" + "0" * 33
 

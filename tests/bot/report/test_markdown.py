@@ -9,8 +9,8 @@ from bot.report.markdown import block, code, prose, text
 from bot.report.review import Delivery, render_review
 from bot.report.status import render_check
 from bot.report.summary import render_gate
-from bot.results import ChecklistItem, RunWarning, StepFailure, TestEntry, WarningKind
-from gates.languages.protocols import Difference
+from bot.values.results import ChecklistItem, RunWarning, StepFailure, TestEntry, WarningKind
+from gates.contract.language import Difference
 from tests.bot.report.results import offered, proposal, result
 
 PIECES = [

@@ -9,8 +9,8 @@ from bot.report.findings import inline_findings
 from bot.report.review import Delivery, render_review, worth_posting
 from bot.report.status import render_check, render_superseded
 from bot.report.summary import render_gate, render_summary
-from bot.results import ChecklistItem, Cost, Outcome, RunWarning, StepFailure, TestEntry
-from gates.languages.protocols import Difference
+from bot.values.results import ChecklistItem, Cost, Outcome, RunWarning, StepFailure, TestEntry
+from gates.contract.language import Difference
 from tests.bot.report.results import offered, proposal, result
 from tests.repos import git, source
 

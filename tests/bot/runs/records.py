@@ -1,10 +1,10 @@
 """Run records for tests, without running the pipeline."""
 
-from bot.proposal import Candidate, OfferedTest, Proposal, ProposedFile
-from bot.results import Outcome, RunResult
 from bot.runs.record import make_record
-from bot.runs.recorder import Recorder
 from bot.settings import Settings
+from bot.values.proposal import Candidate, OfferedTest, Proposal, ProposedFile
+from bot.values.recorder import Recorder
+from bot.values.results import Outcome, RunResult
 
 SECRET = "dummy-value-of-a-gitlab-token"
 

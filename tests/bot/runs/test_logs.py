@@ -6,7 +6,7 @@ SECRET = "dummy-webhook-secret"
 PROGRAM = f"""
 import logging, structlog
 from bot.runs.logs import configure_logging, log_event
-from bot.runs.recorder import Recorder
+from bot.values.recorder import Recorder
 from bot.settings import Settings
 
 configure_logging(Settings(gitlab_webhook_secret={SECRET!r}))

@@ -3,12 +3,12 @@ import json
 
 import pytest
 
-from bot.results import Outcome, RunWarning, StepFailure
 from bot.runs import folder
 from bot.runs.folder import read_folder, save_local, write_folder
 from bot.runs.record import dump_record, load_record
-from bot.runs.recorder import Recorder
 from bot.settings import Settings
+from bot.values.recorder import Recorder
+from bot.values.results import Outcome, RunWarning, StepFailure
 from gates.errors import UsageError
 from tests.bot.runs.records import SECRET, proposal_of, record_of
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pydantic import SecretStr
 
-from bot.jobs.tasks import TASKS
+from bot.queue.tasks import TASKS
 from bot.settings import Settings
 from bot.store import StoreError, connect
 from bot.store.connection import check_private, private_socket

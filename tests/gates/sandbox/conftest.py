@@ -1,6 +1,6 @@
 import pytest
 
-from bot.sandboxing import open_sandbox
+from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
 from gates.sandbox.command import Command
 

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from gates.repo.workspace import Workspace
 from gates.sandbox.cache import Cache, Reach, evict
-from gates.workspace import Workspace
 from tests.repos import make_change
 
 

@@ -150,7 +150,7 @@ def test_an_interruption_while_waiting_ends_the_command(sandbox, shell, out):
 WORKER = """
 import sys
 from pathlib import Path
-from bot.sandboxing import open_sandbox
+from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
 from gates.sandbox.command import Command
 

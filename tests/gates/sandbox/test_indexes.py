@@ -1,6 +1,6 @@
 import tomllib
 
-from bot.sandboxing import open_sandbox
+from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
 from gates.sandbox.indexes import read_index_settings
 from tests.repos import write

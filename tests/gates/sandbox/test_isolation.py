@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from bot.sandboxing import open_sandbox
+from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
 from gates.errors import SandboxError
 from gates.sandbox.output import read_regular

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from bot.sandboxing import open_sandbox
+from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
 from tests.gates.sandbox.programs import listener, python
 

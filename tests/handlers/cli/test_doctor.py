@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from bot.examples import build_example
+from bot.operate.examples import build_example
 from tests.bot.forges.test_access import HOOK
 from tests.fakes.forges import forge
 from tests.fakes.model import FakeModel

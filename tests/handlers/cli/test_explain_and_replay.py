@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bot.examples import build_example, load_example
+from bot.operate.examples import build_example, load_example
 from bot.runs.folder import read_folder
 from bot.runs.record import dump_record
 from tests.fakes.forges import forge, wait_for

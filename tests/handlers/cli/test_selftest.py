@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from bot.examples import example_names
-from bot.selftest.unit import CHECKOUT
+from bot.operate.examples import example_names
+from bot.operate.selftest.unit import CHECKOUT
 from handlers.cli.selftest import seconds_until
-from tests.bot.selftest.chat import chat_service
+from tests.bot.operate.selftest.chat import chat_service
 from tests.fakes.forges import forge, only_on, wait_for
 from tests.fakes.model import FakeModel, Step, answer
 from tests.handlers.cli.operating import command, lines_of
@@ -50,7 +50,7 @@ def test_a_fault_put_back_into_the_bot_turns_the_local_tier_red(tmp_path):
     copy = tmp_path / "faulty"
     for package in ("bot", "gates", "handlers"):
         shutil.copytree(CHECKOUT / package, copy / package)
-    with (copy / "gates/scope.py").open("a") as scope:
+    with (copy / "gates/baseline/scope.py").open("a") as scope:
         scope.write(SAME_COPY_ON_BOTH_SIDES)
 
     with chat_service() as chat:

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import pytest
 from pydantic import TypeAdapter
 
-from bot.events import Event
+from bot.forges.events import Event
 from bot.forges.gitlab.shapes import to_time
 from bot.forges.registry import open_hosts
 from bot.settings import Settings

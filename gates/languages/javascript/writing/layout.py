@@ -7,12 +7,12 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import count
 
+from gates.contract.language import Role
 from gates.languages.javascript.environment import Environment
 from gates.languages.javascript.manifest import inside
 from gates.languages.javascript.modules import complete, resolve
 from gates.languages.javascript.roles import TEST_FOLDERS, role
 from gates.languages.javascript.tree import is_typescript
-from gates.languages.protocols import Role
 
 # Thousands of files may have to be followed, and a parse of each would take too long.
 _SPECIFIER = re.compile(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import takewhile
 
+from gates.contract.language import Placement
 from gates.languages.javascript.modules import (
     WHOLE,
     Binding,
@@ -18,8 +19,7 @@ from gates.languages.javascript.statements import is_directive
 from gates.languages.javascript.suites import Block, blocks, tests_by_name
 from gates.languages.javascript.tree import Edit, Node, Source, chain, parse
 from gates.languages.javascript.writing.habits import Habits, layout_habits
-from gates.languages.protocols import Placement
-from gates.verdicts import TestFile
+from gates.values import TestFile
 
 Locate = Callable[[str, str], str | None]
 _LOOSE = re.compile(r"\bassert\.(not)?(deep)?equal\(", re.I)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gates.cases import Case, Equals, Raises, RenderedCases
+from gates.contract.rows import Equals, Raises, RenderedRows, Row
 from gates.languages.javascript.suites import tests_by_name
 from gates.languages.javascript.tree import Source, is_typescript, parse
 from gates.languages.javascript.writing.habits import Habits
@@ -75,7 +75,7 @@ class Renderer:
     specifier: str
     habits: Habits
 
-    def render(self, cases: Sequence[Case]) -> RenderedCases:
+    def render(self, cases: Sequence[Row]) -> RenderedRows:
         groups: dict[tuple[object, ...], list[int]] = {}
         for number, case in enumerate(cases):
             groups.setdefault(_group(case), []).append(number)
@@ -92,9 +92,9 @@ class Renderer:
         text = f"{self._imports(cases, body)}\n\n{body}\n"
         names = tests_by_name(parse(text.encode(), self.path))
         rows = dict(zip(names, map(tuple, groups.values()), strict=True))
-        return RenderedCases(source=text, rows=rows)
+        return RenderedRows(source=text, rows=rows)
 
-    def _imports(self, cases: Sequence[Case], body: str) -> str:
+    def _imports(self, cases: Sequence[Row], body: str) -> str:
         habits = self.habits
         lines = [f"{habits.string('use strict')}{habits.semicolon}\n"] if habits.strict else []
         if re.search(r"(?m)^\s*(await )?assert\.", body):
@@ -119,7 +119,7 @@ class Renderer:
             lines.append(habits.importing(self.specifier, names=tuple(sorted(named))))
         return "\n".join(lines)
 
-    def _test(self, cases: list[Case], title: str) -> str:
+    def _test(self, cases: list[Row], title: str) -> str:
         habits, first = self.habits, cases[0]
         target = find_target(self.source, first)
         context = "t" if habits.library == "t.assert" else ""
@@ -151,7 +151,7 @@ class Renderer:
         test = self._call(habits.test, name, self._function(context, target), body)
         return f"for (const [{', '.join(columns)}] of {table}) {{\n{self._indented(test)}\n}}"
 
-    def _checks(self, case: Case, target: Target, arguments: list[str], expected: str) -> str:
+    def _checks(self, case: Row, target: Target, arguments: list[str], expected: str) -> str:
         call = f"{target.name}({', '.join(arguments)})"
         expect, library = case.expect, self.habits.library
         if isinstance(expect, Raises):
@@ -196,13 +196,13 @@ class Renderer:
         return "\n".join(line and self.habits.indent + line for line in text.split("\n"))
 
 
-def _group(case: Case) -> tuple[object, ...]:
+def _group(case: Row) -> tuple[object, ...]:
     shared = case.expect.model_dump(exclude={"value", "operand", "message"})
     has_message = isinstance(case.expect, Raises) and bool(case.expect.message)
     return case.behaviour, case.target, len(case.args), has_message, *shared.values()
 
 
-def _title(case: Case, taken: list[str]) -> str:
+def _title(case: Row, taken: list[str]) -> str:
     """Safe in a template, and free of what `each` would take for a placeholder."""
     text = "".join(c if c.isprintable() and c not in "`$\\" else " " for c in case.behaviour)
     title = " ".join(text.replace("%", " percent ").split()) or case.target

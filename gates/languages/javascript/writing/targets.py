@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from gates.cases import Case, Equals, Predicate, Raises
+from gates.contract.rows import Equals, Predicate, Raises, Row
 from gates.languages.javascript.modules import exports
 from gates.languages.javascript.statements import name_of
 from gates.languages.javascript.tree import FUNCTIONS, Node, Source
@@ -26,7 +26,7 @@ class Target:
     is_async: bool
 
 
-def find_target(source: Source, case: Case) -> Target:
+def find_target(source: Source, case: Row) -> Target:
     """Raises ValueError, with what to change."""
     exported = exports(source)
     functions = {name: node.bare for name, node in exported.items() if node.bare.kind in FUNCTIONS}
@@ -58,7 +58,7 @@ def _parameters(function: Node) -> list[Node]:
     return [single] if single else listed.parts if listed else []
 
 
-def _check_expectation(case: Case, exported: set[str]) -> None:
+def _check_expectation(case: Row, exported: set[str]) -> None:
     expect = case.expect
     if isinstance(expect, Raises) and not (
         IDENTIFIER.fullmatch(expect.error)
@@ -77,7 +77,7 @@ def _check_expectation(case: Case, exported: set[str]) -> None:
         literal(value, Habits(es_module=False))
 
 
-def expected_value(case: Case) -> JsonValue:
+def expected_value(case: Row) -> JsonValue:
     expect = case.expect
     if isinstance(expect, Predicate):
         return expect.operand

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from gates.cases import Case, RenderedCases
+from gates.contract.language import Placement, Role
+from gates.contract.rows import RenderedRows, Row
 from gates.languages.javascript.environment import Environment
 from gates.languages.javascript.modules import bindings, is_es_module
 from gates.languages.javascript.roles import role
@@ -19,8 +20,7 @@ from gates.languages.javascript.writing.merge import merge
 from gates.languages.javascript.writing.prune import prune
 from gates.languages.javascript.writing.render import Renderer
 from gates.languages.javascript.writing.targets import find_target
-from gates.languages.protocols import Placement, Role
-from gates.verdicts import TestFile
+from gates.values import TestFile
 
 _NEAREST = 4
 _HELPING_LIBRARIES = ("chai", "sinon", "proxyquire", "supertest", "nock", "@testing-library/react")
@@ -70,7 +70,7 @@ class JavaScriptWriter:
     def new_path(self, source_path: str, taken: Collection[str] = ()) -> str:
         return self.layout.new_path(source_path, taken)
 
-    def check_case(self, case: Case) -> str:
+    def check_row(self, case: Row) -> str:
         if case.path not in self._workspace.tracked or role(case.path) is not Role.SOURCE:
             return f"{case.path} is not a source file of this repository."
         try:
@@ -79,9 +79,9 @@ class JavaScriptWriter:
             return str(error)
         return ""
 
-    def render(self, cases: Sequence[Case]) -> RenderedCases:
+    def render(self, cases: Sequence[Row]) -> RenderedRows:
         if not cases:
-            return RenderedCases(source="", rows={})
+            return RenderedRows(source="", rows={})
         source = cases[0].path
         path, habits = self.new_path(source), self._habits(source)
         specifier = self.layout.specifier(source, path, is_es_module=habits.es_module)

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from gates.languages.protocols import RAISES
+from gates.contract.language import RAISES
+from gates.languages.python.explore.calls import Probe
 from gates.languages.python.explore.focus import Focus, Place
-from gates.languages.python.explore.probes import Probe
 from gates.languages.python.explore.runs import Outcome, Raised, Version
 
 _ABSENT_NAME = re.compile(r"is not defined|has no attribute|cannot import name|No module named")

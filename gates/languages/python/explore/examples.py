@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from textwrap import dedent
 
-from gates.languages.python.explore.probes import Probe, Scope
+from gates.languages.python.explore.calls import Probe, Scope
 from gates.languages.python.explore.stripping import Stripper
 from gates.languages.python.explore.trees import Function, first_name, last_name, parse, writes
-from gates.workspace import Workspace
+from gates.repo.workspace import Workspace
 
 _PAGES = 30
 _FENCED = re.compile(r"^ *```+ *(?:python3?|py)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)

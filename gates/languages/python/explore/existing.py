@@ -7,7 +7,7 @@ import posixpath
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gates.languages.python.explore.probes import Probe, Scope
+from gates.languages.python.explore.calls import Probe, Scope
 from gates.languages.python.explore.stripping import Stripper, bindings, elements, spread
 from gates.languages.python.explore.trees import (
     assign,
@@ -19,7 +19,7 @@ from gates.languages.python.explore.trees import (
     reads,
     writes,
 )
-from gates.workspace import Workspace
+from gates.repo.workspace import Workspace
 
 _ROWS = 60
 _SET_UP = ("setUpClass", "setup_class", "setUp", "setup_method", "setup_function")

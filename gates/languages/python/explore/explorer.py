@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gates.change import ChangedFile
-from gates.languages.protocols import Difference, Exploration
+from gates.contract.language import Difference, Exploration
+from gates.contract.mutants import Mutant
 from gates.languages.python.environment import Environment
 from gates.languages.python.explore.choosing import covering, distinct, place_of
 from gates.languages.python.explore.contrasts import Finding, Kind
@@ -18,7 +18,7 @@ from gates.languages.python.explore.seeds import from_examples, from_tests, made
 from gates.languages.python.explore.shrinking import shrink
 from gates.languages.python.explore.signatures import on_objects
 from gates.languages.python.writing import PythonWriter
-from gates.mutants import Mutant
+from gates.repo.change import ChangedFile
 from gates.values import Overlay
 
 _DIFFERENCES = 10

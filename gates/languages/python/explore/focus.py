@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from gates.change import ChangedFile
 from gates.languages.python.explore.trees import (
     Function,
     functions,
@@ -18,6 +17,7 @@ from gates.languages.python.explore.trees import (
     reads,
     writes,
 )
+from gates.repo.change import ChangedFile
 
 Place = tuple[str, int]
 Value = TypeVar("Value")

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Sequence
 
 from gates.languages.python.explore.trees import is_private, parse, writes
-from gates.workspace import Workspace
+from gates.repo.workspace import Workspace
 
 
 def module_name(path: str, roots: Sequence[str]) -> str:

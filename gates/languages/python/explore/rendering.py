@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from textwrap import indent
 
+from gates.languages.python.explore.calls import Binding, Probe
 from gates.languages.python.explore.contrasts import Finding, Kind
 from gates.languages.python.explore.layout import wrapped
 from gates.languages.python.explore.naming import name_for
-from gates.languages.python.explore.probes import Binding, Probe
 from gates.languages.python.explore.runs import ClassName
 from gates.languages.python.explore.trees import first_name, parse, reads
 from gates.languages.python.writing.habits import Habits

@@ -9,10 +9,10 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from gates.contract.mutants import Mutant
 from gates.languages.python.environment import Environment
+from gates.languages.python.explore.calls import Probe
 from gates.languages.python.explore.focus import Focus, Place
-from gates.languages.python.explore.probes import Probe
-from gates.mutants import Mutant
 from gates.sandbox.output import read_regular, temporary_folder
 from gates.values import Frozen, Overlay
 

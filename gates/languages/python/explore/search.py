@@ -10,13 +10,13 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
+from gates.contract.mutants import Mutant
+from gates.languages.python.explore.calls import Probe
 from gates.languages.python.explore.contrasts import Finding, changed_lines, finding
 from gates.languages.python.explore.focus import Place, Target
-from gates.languages.python.explore.probes import Probe
 from gates.languages.python.explore.runs import Runs, Version
 from gates.languages.python.explore.trees import parse
 from gates.languages.python.explore.variants import Options, options_in, variants
-from gates.mutants import Mutant
 
 # For each round: how many probes are varied, and how many variants they share.
 _ROUNDS = ((40, 3200), (40, 2000), (20, 800))

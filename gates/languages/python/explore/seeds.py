@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from gates.change import ChangedFile
+from gates.contract.trials import file_of, id_of_test, name_of
 from gates.languages.python.environment import Environment
+from gates.languages.python.explore.calls import Probe
 from gates.languages.python.explore.examples import from_docstrings, from_pages
 from gates.languages.python.explore.existing import TestModule
 from gates.languages.python.explore.focus import Focus, Target
 from gates.languages.python.explore.modules import public_imports
-from gates.languages.python.explore.probes import Probe
 from gates.languages.python.explore.search import in_turns
 from gates.languages.python.explore.signatures import from_signatures, is_evident
 from gates.languages.python.explore.stripping import spread
 from gates.languages.python.explore.trees import parse
-from gates.trials import file_of, id_of_test, name_of
+from gates.repo.change import ChangedFile
 
 _TESTS = 300
 _FROM_TESTS = 1500

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from textwrap import dedent, indent
 
+from gates.languages.python.explore.calls import Probe
 from gates.languages.python.explore.contrasts import Finding, finding
-from gates.languages.python.explore.probes import Probe
 from gates.languages.python.explore.runs import ELSEWHERE, Runs, Setting, Version
 from gates.languages.python.explore.slicing import tidy
 from gates.languages.python.explore.trees import Edit, Text

@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from gates.languages.python.explore.calls import Probe, Scope
 from gates.languages.python.explore.focus import Target
-from gates.languages.python.explore.probes import Probe, Scope
 from gates.languages.python.explore.stripping import spread
 from gates.languages.python.explore.trees import (
     Function,

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from gates.languages.python.explore.probes import Probe, Scope
+from gates.languages.python.explore.calls import Probe, Scope
 from gates.languages.python.explore.slicing import Step, body_for
 from gates.languages.python.explore.trees import (
     assign,

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from gates.languages.python.explore.calls import Probe
 from gates.languages.python.explore.focus import Focus, Target
 from gates.languages.python.explore.naming import spoken
-from gates.languages.python.explore.probes import Probe
 from gates.languages.python.explore.signatures import evident_values
 from gates.languages.python.explore.trees import (
     Edit,

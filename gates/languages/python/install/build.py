@@ -8,19 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gates.contract.language import Project
 from gates.errors import SetupError
-from gates.languages.protocols import Project
 from gates.languages.python.environment import Environment, Interpreter
 from gates.languages.python.install.dependencies import install_dependencies, install_packages
 from gates.languages.python.install.editable import build_package, required_by
-from gates.languages.python.install.files import Files, is_below
 from gates.languages.python.install.generated import digest, keeping_generated, restore_generated
 from gates.languages.python.install.interpreters import (
     choose_interpreter,
     interpreter_of,
 )
-from gates.languages.python.install.layout import guess_roots, package_of
-from gates.languages.python.install.plan import Plan, for_tests, make_plan, manifests_for
+from gates.languages.python.install.plan import InstallPlan, for_tests, make_plan, manifests_for
 from gates.languages.python.install.requirements import name_of
 from gates.languages.python.install.uv import INSTALL_MEMORY_MB, INSTALL_SECONDS, Uv
 from gates.languages.python.install.venvs import (
@@ -30,6 +28,8 @@ from gates.languages.python.install.venvs import (
     scripts_in,
     site_of,
 )
+from gates.languages.python.project.files import Files, is_below
+from gates.languages.python.project.packages import guess_roots, package_of
 from gates.sandbox.cache import Reach
 from gates.sandbox.command import TREE, Command
 
@@ -103,7 +103,7 @@ def _activated(env: dict[str, str], venv: Path) -> dict[str, str]:
     return env | {"VIRTUAL_ENV": str(venv), "PATH": path}
 
 
-def _add_own_packages(uv: Uv, plan: Plan, layers: _Layers, package: str) -> bool:
+def _add_own_packages(uv: Uv, plan: InstallPlan, layers: _Layers, package: str) -> bool:
     """Returns false if a build, which is the pull request's code, added to the plan."""
     workspace, shareable = uv.project.workspace, True
     sources = [source.path for source in uv.project.sources]

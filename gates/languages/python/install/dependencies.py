@@ -8,12 +8,12 @@ from pathlib import Path
 
 from gates.errors import SetupError
 from gates.languages.python.environment import Interpreter
-from gates.languages.python.install.files import Files, Table
 from gates.languages.python.install.locks import locked_commits, locked_versions
-from gates.languages.python.install.plan import Plan
+from gates.languages.python.install.plan import InstallPlan
 from gates.languages.python.install.requirements import name_of
 from gates.languages.python.install.uv import Uv, trouble
 from gates.languages.python.install.venvs import installed_versions, make_venv, site_of
+from gates.languages.python.project.files import Files, Table
 from gates.sandbox.cache import Reach
 from gates.sandbox.command import Command, Completed
 from gates.sandbox.indexes import to_toml
@@ -36,7 +36,7 @@ class Installed:
 
 
 def install_dependencies(
-    uv: Uv, files: Files, plan: Plan, interpreter: Interpreter, *, shareable: bool
+    uv: Uv, files: Files, plan: InstallPlan, interpreter: Interpreter, *, shareable: bool
 ) -> Installed:
     """`shareable` is false if the pull request's code had a say in the plan."""
     options, found = uv.project.options, plan.found
@@ -61,7 +61,7 @@ def install_dependencies(
     return Installed(folder / "venv", json.loads((folder / "notices.json").read_bytes()))
 
 
-def _own_names(plan: Plan) -> list[str]:
+def _own_names(plan: InstallPlan) -> list[str]:
     return sorted(manifest.name for manifest in plan.found.projects.values() if manifest.name)
 
 
@@ -74,7 +74,7 @@ class _Installer:
     tree: Path
     reach: Reach
 
-    def install(self, plan: Plan) -> list[str]:
+    def install(self, plan: InstallPlan) -> list[str]:
         """Gives up as little as it must, and returns a notice for each thing given up."""
         notices: list[str] = []
         while not (done := self._attempt(plan)).ok:
@@ -103,7 +103,7 @@ class _Installer:
             notices += self.install(replace(plan, overrides=overrides))
         return notices
 
-    def _attempt(self, plan: Plan) -> Completed:
+    def _attempt(self, plan: InstallPlan) -> Completed:
         write_overlay(
             {"pyproject.toml": to_toml(self._document(plan))}, self.tree, modes_from=self.tree
         )
@@ -123,7 +123,7 @@ class _Installer:
             downloads=self.reach,
         )
 
-    def _document(self, plan: Plan) -> Table:
+    def _document(self, plan: InstallPlan) -> Table:
         """A project of our own making, since only that form can tie a package to an index."""
         options, found = self.uv.project.options, plan.found
         own = _own_names(plan)
@@ -177,7 +177,7 @@ def _culprit(done: Completed) -> str:
     return name_of(next(filter(None, found.groups()))) if found else ""
 
 
-def _optional_behind(plan: Plan, culprit: str, done: Completed) -> str:
+def _optional_behind(plan: InstallPlan, culprit: str, done: Completed) -> str:
     """The package, of those that the tests may do without, that the failure is laid to."""
     needed = {"pytest", *map(name_of, plan.runtime)}
     if culprit in needed:

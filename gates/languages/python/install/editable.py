@@ -12,19 +12,19 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from gates.errors import SetupError
-from gates.git import GitError, git_text
 from gates.languages.python.environment import Interpreter
-from gates.languages.python.install.files import is_below, join
 from gates.languages.python.install.generated import digest, keeping_generated, restore_generated
-from gates.languages.python.install.layout import is_test
 from gates.languages.python.install.manifest import Manifest
 from gates.languages.python.install.uv import Uv, trouble
 from gates.languages.python.install.venvs import make_venv, site_of
+from gates.languages.python.project.files import is_below, join
+from gates.languages.python.project.packages import is_test
+from gates.repo.git import GitError, git_text
+from gates.repo.workspace import Workspace
 from gates.sandbox.bubblewrap import REPO
 from gates.sandbox.cache import Reach
 from gates.sandbox.command import TREE
 from gates.sandbox.output import read_regular, remove_folder
-from gates.workspace import Workspace
 
 # The tree has no .git, so each tool that reads a version from tags is told it.
 _VERSION_VARIABLES = (

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gates.contract.language import Project
 from gates.errors import SetupError
-from gates.languages.protocols import Project
+from gates.repo.workspace import Workspace
 from gates.sandbox.command import Command
-from gates.workspace import Workspace
 
 _ARCHIVE = "generated/files.tar"
 

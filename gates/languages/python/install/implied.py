@@ -8,9 +8,9 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from gates.diagnosis import PROVIDED_BY
-from gates.languages.python.install.files import Files, is_below, join, strings, table, upwards
-from gates.languages.python.install.layout import is_test
+from gates.languages.python.project.files import Files, is_below, join, strings, table, upwards
+from gates.languages.python.project.packages import is_test
+from gates.languages.setup_errors import PROVIDED_BY
 
 _BY_SETTING = {
     r"--(no-)?cov\b": "pytest-cov",

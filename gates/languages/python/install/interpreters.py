@@ -15,9 +15,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from gates.errors import SetupError
 from gates.languages.python.environment import Interpreter
-from gates.languages.python.install.files import Files, join, upwards
 from gates.languages.python.install.manifest import Manifest
 from gates.languages.python.install.uv import Uv
+from gates.languages.python.project.files import Files, join, upwards
 from gates.sandbox.cache import Reach
 
 _STEP = "Choosing a Python"

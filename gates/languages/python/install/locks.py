@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from packaging.utils import canonicalize_name
 
-from gates.languages.python.install.files import (
+from gates.languages.python.project.files import (
     Files,
     join,
     string,

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from packaging.utils import canonicalize_name
 
 from gates.languages.python.install import poetry
-from gates.languages.python.install.files import Files, Table, join, string, strings, table, tables
-from gates.languages.python.install.layout import is_project
+from gates.languages.python.project.files import Files, Table, join, string, strings, table, tables
+from gates.languages.python.project.packages import is_project
 
 _REQUIREMENTS_FILE = re.compile(
     r"(?:(?:requirements|reqs|requirements\.d)/(?P<a>[\w.-]+)"

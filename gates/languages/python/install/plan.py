@@ -7,14 +7,14 @@ from itertools import chain
 
 from packaging.utils import canonicalize_name
 
-from gates.languages.protocols import Project
+from gates.contract.language import Project
 from gates.languages.python.install import implied
-from gates.languages.python.install.files import Files, strings, upwards
-from gates.languages.python.install.layout import owners
 from gates.languages.python.install.locks import find_lock
 from gates.languages.python.install.manifest import Manifest, read_manifest
 from gates.languages.python.install.requirements import Requirements, name_of
-from gates.languages.python.install.runners import Recipe, read_recipe
+from gates.languages.python.install.tox_nox import Recipe, read_recipe
+from gates.languages.python.project.files import Files, strings, upwards
+from gates.languages.python.project.packages import owners
 
 _TEST_GROUP = re.compile(r"(dev-)?(unit-?|py)?test(s|ing)?(-(core|base|common))?|unit")
 _DEV_GROUP = re.compile(r"dev(el(op(ment)?)?)?|local|ci")
@@ -28,7 +28,7 @@ _NOT_FOR_TESTS = re.compile(
 
 
 @dataclass
-class Plan:
+class InstallPlan:
     found: Requirements
     runtime: list[str]
     tests: list[str]  # one that cannot be installed is left out, with a notice
@@ -45,7 +45,9 @@ def manifests_for(files: Files, package: str) -> list[Manifest]:
     return [read_manifest(files, folder) for folder in upwards(package)]
 
 
-def make_plan(project: Project, files: Files, manifests: list[Manifest], python: str) -> Plan:
+def make_plan(
+    project: Project, files: Files, manifests: list[Manifest], python: str
+) -> InstallPlan:
     home, *above = manifests
     sources = [source.path for source in project.sources]
     found = Requirements(files, home, above)
@@ -80,7 +82,9 @@ def make_plan(project: Project, files: Files, manifests: list[Manifest], python:
     extras = ["test", "tests", "testing", *re.findall(r"\.\[([\w.-]+)]", " ".join(recipe.lines))]
     lock = find_lock(files, home.folder)
     files.read(lock)
-    return Plan(found, runtime, tests, guessed, overrides, lock, extras, env, recipe.pytest_args)
+    return InstallPlan(
+        found, runtime, tests, guessed, overrides, lock, extras, env, recipe.pytest_args
+    )
 
 
 def _test_dependencies(

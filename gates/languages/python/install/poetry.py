@@ -2,7 +2,7 @@
 
 import re
 
-from gates.languages.python.install.files import Table, string, strings, tables
+from gates.languages.python.project.files import Table, string, strings, tables
 
 
 def specifier(constraint: str) -> str:

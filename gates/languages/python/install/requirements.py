@@ -8,10 +8,10 @@ from functools import cached_property
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from gates.languages.python.install.files import Files, Table, is_below, join, string, tables
-from gates.languages.python.install.layout import is_project, is_test
 from gates.languages.python.install.manifest import Manifest, read_manifest
 from gates.languages.python.install.poetry import git_url
+from gates.languages.python.project.files import Files, Table, is_below, join, string, tables
+from gates.languages.python.project.packages import is_project, is_test
 
 _OPTION = re.compile(r"(-[a-z]|--[a-z-]+)[\s=]*(.*)")
 _PROJECT_ROOT = re.compile(r"(file:/*)?(\$\{PROJECT_ROOT}|\{root:uri})")

@@ -9,28 +9,28 @@ from pathlib import Path
 from gates.errors import SetupError
 from gates.languages.python.environment import Environment
 from gates.languages.python.install.dependencies import install_packages
-from gates.languages.python.install.files import Files
 from gates.languages.python.install.locks import find_lock, locked_version
 from gates.languages.python.install.plan import manifests_for
 from gates.languages.python.install.requirements import Requirements, name_of
 from gates.languages.python.install.uv import Uv
 from gates.languages.python.install.venvs import installed_versions, join_venvs, site_of
+from gates.languages.python.project.files import Files
 from gates.sandbox.cache import Reach
 
 
 @dataclass(frozen=True)
-class Tool:
+class InstalledTool:
     argv: tuple[str, ...]
     read_only: tuple[Path, ...]
     version: str
 
 
-def install_tool(environment: Environment, name: str, extra: Sequence[str] = ()) -> Tool:
+def install_tool(environment: Environment, name: str, extra: Sequence[str] = ()) -> InstalledTool:
     """It sees the project and its dependencies, as a type checker must. Raises SetupError."""
     interpreter, program = environment.interpreter, environment.python.with_name(name)
     own = environment.installed
     if name in own and program.exists() and all(name_of(line) in own for line in extra):
-        return Tool((str(program),), (), own[name])
+        return InstalledTool((str(program),), (), own[name])
     uv = Uv(environment.project)
     # What comes from an address of the pull request's choosing must not enter a shared cache.
     plugins = sorted(line for line in extra if re.fullmatch(r"\w[\w.\[\],<>=!~* -]*", line))
@@ -48,7 +48,7 @@ def install_tool(environment: Environment, name: str, extra: Sequence[str] = ())
         lambda folder: join_venvs(folder, interpreter, sites=sites, scripts_of=[tool]),
     )
     version = installed_versions(sites[:1]).get(name, "unknown")
-    return Tool((str(joined / "bin" / name),), (joined, tool), version)
+    return InstalledTool((str(joined / "bin" / name),), (joined, tool), version)
 
 
 def _pinned(environment: Environment, name: str) -> str:

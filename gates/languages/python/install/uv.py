@@ -7,7 +7,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from gates.languages.protocols import Project
+from gates.contract.language import Project
 from gates.sandbox.cache import Cache, Reach
 from gates.sandbox.command import Command, Completed
 from gates.sandbox.output import temporary_folder

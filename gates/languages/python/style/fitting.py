@@ -6,15 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import zip_longest
 
-from gates.languages.protocols import LintProblem
+from gates.contract.language import LintProblem
 from gates.languages.python.environment import Environment
-from gates.languages.python.style.checks import Check, checks_for
-from gates.languages.python.style.config_files import ConfigFiles
+from gates.languages.python.project.config_files import ConfigFiles
+from gates.languages.python.style.lint_tools import LintTool, checks_for
 from gates.languages.python.style.running import FIXERS, FORMATTING, LINTERS, ToolRunner
-from gates.languages.python.style.source import Definition, Source
 from gates.languages.python.style.splice import keep_existing
 from gates.languages.python.style.whitespace import default_formatter, newline_for
-from gates.verdicts import TestFile
+from gates.languages.python.syntax.lines import Definition, Source
+from gates.values import TestFile
 
 _FORMATTERS = ("black", "ruff format")
 
@@ -24,7 +24,7 @@ class Style:
         self._workspace = environment.project.workspace
         self._files = ConfigFiles(self._workspace)
         self._runner = ToolRunner(environment)
-        self._checks: dict[str, list[Check]] = {}
+        self._checks: dict[str, list[LintTool]] = {}
 
     @property
     def notices(self) -> Sequence[str]:
@@ -37,7 +37,7 @@ class Style:
 
     def lint(self, files: Sequence[TestFile]) -> list[LintProblem]:
         problems = self._unformatted(files)
-        by_check: defaultdict[Check, list[TestFile]] = defaultdict(list)
+        by_check: defaultdict[LintTool, list[TestFile]] = defaultdict(list)
         for file in files:
             for check in self._configured(file, LINTERS):
                 by_check[check].append(file)
@@ -45,12 +45,12 @@ class Style:
             problems += self._new_problems(check, batch)
         return list(dict.fromkeys(problems))
 
-    def _configured(self, file: TestFile, tools: Iterable[str]) -> list[Check]:
+    def _configured(self, file: TestFile, tools: Iterable[str]) -> list[LintTool]:
         if file.path not in self._checks:
             self._checks[file.path] = checks_for(self._files, file.path)
         return [check for check in self._checks[file.path] if check.tool in tools]
 
-    def _fixers(self, file: TestFile) -> list[Check]:
+    def _fixers(self, file: TestFile) -> list[LintTool]:
         fixers = self._configured(file, FIXERS)
         if self._configured(file, _FORMATTERS):
             return fixers
@@ -67,10 +67,10 @@ class Style:
         return Source.read(before) if before else None
 
     def _fix(
-        self, files: Sequence[TestFile], checks_of: Callable[[TestFile], Sequence[Check]]
+        self, files: Sequence[TestFile], checks_of: Callable[[TestFile], Sequence[LintTool]]
     ) -> dict[str, list[str]]:
         """By path, the lines of each file that the tools left in one piece."""
-        batches: defaultdict[tuple[Check, ...], list[TestFile]] = defaultdict(list)
+        batches: defaultdict[tuple[LintTool, ...], list[TestFile]] = defaultdict(list)
         for file in files:
             batches[tuple(checks_of(file))].append(file)
         fixed = {}
@@ -123,7 +123,7 @@ class Style:
                 )
         return problems
 
-    def _new_problems(self, check: Check, files: Sequence[TestFile]) -> list[LintProblem]:
+    def _new_problems(self, check: LintTool, files: Sequence[TestFile]) -> list[LintProblem]:
         problems = self._runner.report(check, _contents(files))
         faulted = {problem.path for problem in problems}
         originals = {

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gates.languages.python.install.files import join
-from gates.languages.python.style.config_files import ConfigFiles, Table, is_within, listed
-from gates.patterns import glob_matches, search
+from gates.languages.python.project.config_files import ConfigFiles, Table, is_within, listed
+from gates.languages.python.project.files import join
+from gates.repo.patterns import glob_matches, search
 
 _HOOKS = {"ruff": "ruff check", "ruff-check": "ruff check", "ruff-format": "ruff format"}
 TOOLS = ("ruff check", "isort", "black", "ruff format", "flake8", "pycodestyle", "mypy", "pyright")

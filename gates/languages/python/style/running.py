@@ -6,11 +6,11 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from gates.contract.language import LintProblem
 from gates.errors import SetupError
-from gates.languages.protocols import LintProblem
 from gates.languages.python.environment import Environment
-from gates.languages.python.install import Tool, install_tool
-from gates.languages.python.style.checks import Check
+from gates.languages.python.install import InstalledTool, install_tool
+from gates.languages.python.style.lint_tools import LintTool
 from gates.sandbox.cache import Cache, Reach
 from gates.sandbox.command import TREE, Completed
 from gates.sandbox.output import read_regular, temporary_folder
@@ -48,10 +48,10 @@ _MAX_FILE_BYTES = 2_000_000
 class ToolRunner:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
-        self._tools: dict[tuple[str, tuple[str, ...]], Tool | None] = {}
+        self._tools: dict[tuple[str, tuple[str, ...]], InstalledTool | None] = {}
         self.notices: list[str] = []
 
-    def fix(self, checks: Sequence[Check], files: Mapping[str, bytes]) -> dict[str, bytes]:
+    def fix(self, checks: Sequence[LintTool], files: Mapping[str, bytes]) -> dict[str, bytes]:
         """What the tools leave in each file. The caller must not trust it."""
         tools = {check: tool for check in checks if (tool := self._install(check))}
         if not tools:
@@ -73,7 +73,7 @@ class ToolRunner:
                 if (content := read_regular(out, str(index), _MAX_FILE_BYTES))
             }
 
-    def report(self, check: Check, files: Mapping[str, bytes]) -> list[LintProblem]:
+    def report(self, check: LintTool, files: Mapping[str, bytes]) -> list[LintProblem]:
         tool = self._install(check)
         if tool is None:
             return []
@@ -95,7 +95,7 @@ class ToolRunner:
             self._give_notice(check, cause)
         return problems
 
-    def _install(self, check: Check) -> Tool | None:
+    def _install(self, check: LintTool) -> InstalledTool | None:
         key = (check.program, check.plugins)
         if key not in self._tools:
             try:
@@ -105,13 +105,17 @@ class ToolRunner:
                 self._give_notice(check, error.cause)
         return self._tools[key]
 
-    def _give_notice(self, check: Check, cause: str) -> None:
+    def _give_notice(self, check: LintTool, cause: str) -> None:
         notice = f"`{check.program}` could not run, so the tests were not checked with it: {cause}"
         if notice not in self.notices:
             self.notices.append(notice)
 
     def _run(
-        self, script: str, tools: Sequence[Tool], files: Mapping[str, bytes], writable: Path
+        self,
+        script: str,
+        tools: Sequence[InstalledTool],
+        files: Mapping[str, bytes],
+        writable: Path,
     ) -> Completed:
         return self._environment.run(
             ["sh", "-c", script],
@@ -124,13 +128,15 @@ class ToolRunner:
         )
 
 
-def _in_folder(check: Check, argv: Sequence[str], files: Mapping[str, bytes]) -> str:
+def _in_folder(check: LintTool, argv: Sequence[str], files: Mapping[str, bytes]) -> str:
     paths = [f"./{posixpath.relpath(path, check.folder)}" for path in files]
     command = shlex.join([*argv, *check.options, *paths])
     return f"cd {shlex.quote(f'{TREE}/{check.folder}')} && {command}"
 
 
-def _problem(check: Check, match: re.Match[str], files: Mapping[str, bytes]) -> LintProblem | None:
+def _problem(
+    check: LintTool, match: re.Match[str], files: Mapping[str, bytes]
+) -> LintProblem | None:
     named = posixpath.normpath(posixpath.join(check.folder, match["path"]))
     paths = [path for path in files if f"/{named}".endswith(f"/{path}")]
     if not paths or _NOT_THE_TESTS_FAULT.search(match["message"]):

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from gates.languages.python.style.source import Definition, Source, first_line
+from gates.languages.python.syntax.lines import Definition, Source, first_line
 
 _Name = tuple[str, ...]
 

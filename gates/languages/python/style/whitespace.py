@@ -3,11 +3,11 @@
 import posixpath
 import re
 
-from gates.languages.python.install.files import join
-from gates.languages.python.style.checks import Check, settings_of
-from gates.languages.python.style.config_files import ConfigFiles, folders_above
-from gates.languages.python.style.source import Source
-from gates.patterns import glob_matches
+from gates.languages.python.project.config_files import ConfigFiles, folders_above
+from gates.languages.python.project.files import join
+from gates.languages.python.style.lint_tools import LintTool, settings_of
+from gates.languages.python.syntax.lines import Source
+from gates.repo.patterns import glob_matches
 
 _BLACK_WIDTH = 88
 _PEP8_WIDTH = 79
@@ -57,8 +57,8 @@ def editor_settings(files: ConfigFiles, path: str) -> dict[str, str]:
 
 
 def default_formatter(
-    files: ConfigFiles, path: str, checks: list[Check], original: Source | None
-) -> Check:
+    files: ConfigFiles, path: str, checks: list[LintTool], original: Source | None
+) -> LintTool:
     """Black's style, within what the project's linters allow and what the file does already."""
     editor = editor_settings(files, path)
     widths = [editor.get("max_line_length", ""), *(_width(files, path, check) for check in checks)]
@@ -74,10 +74,10 @@ def default_formatter(
     if text.count("'") > text.count('"'):
         settings.append("format.quote-style='single'")
     options = ("--isolated", f"--line-length={width}", *(f"--config={s}" for s in settings))
-    return Check("ruff format", options=options)
+    return LintTool("ruff format", options=options)
 
 
-def _width(files: ConfigFiles, path: str, check: Check) -> str:
+def _width(files: ConfigFiles, path: str, check: LintTool) -> str:
     settings = settings_of(files, check.tool, path)[1] or {}
     if check.tool == "ruff check":
         return str(settings.get("line-length", ""))

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from gates.languages.python.style.source import Function, Source, first_line, last_line
+from gates.languages.python.syntax.lines import Function, Source, first_line, last_line
 from gates.languages.python.writing.edits import CannotShare, Edits
 from gates.languages.python.writing.imports import Imported, imported_by
 from gates.languages.python.writing.names import Naming, bound, fixture_name, is_autouse

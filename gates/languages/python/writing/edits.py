@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from gates.languages.python.style.source import Definition, Function, Source
+from gates.languages.python.syntax.lines import Definition, Function, Source
 from gates.languages.python.writing.names import fixture_name
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gates.languages.python.style.source import Source
+from gates.languages.python.syntax.lines import Source
 from gates.languages.python.writing.names import Naming, is_test_case
 
 

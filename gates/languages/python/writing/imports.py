@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
-from gates.languages.python.style.source import Definition, Source, is_docstring, last_line
+from gates.languages.python.syntax.lines import Definition, Source, is_docstring, last_line
 from gates.languages.python.writing.edits import Edits
 from gates.languages.python.writing.names import bound, unused_name
 

@@ -9,14 +9,14 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from gates.languages.python.environment import Environment
-from gates.languages.python.install.files import join
-from gates.languages.python.style.config_files import (
+from gates.languages.python.project.config_files import (
     ConfigFiles,
     Table,
     folders_above,
     is_within,
     listed,
 )
+from gates.languages.python.project.files import join
 from gates.languages.python.writing.names import Naming
 
 _PYTEST_SECTIONS = (

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from gates.languages.python.style.source import (
+from gates.languages.python.syntax.lines import (
     Definition,
     Function,
     Source,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from gates.languages.python.style.source import Definition, Function
+from gates.languages.python.syntax.lines import Definition, Function
 
 _CALLED_BY_THE_RUNNER = re.compile(
     r"(async)?(set_?up|tear_?down)(_?(module|class|method|function|testdata))?"

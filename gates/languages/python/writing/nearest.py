@@ -8,7 +8,7 @@ from collections.abc import Collection
 from functools import cached_property
 from itertools import pairwise
 
-from gates.languages.python.style.source import Definition, first_line, last_line, parse
+from gates.languages.python.syntax.lines import Definition, first_line, last_line, parse
 from gates.languages.python.writing.layout import Layout
 from gates.languages.python.writing.names import words
 

@@ -5,7 +5,7 @@ import copy
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from gates.languages.python.style.source import (
+from gates.languages.python.syntax.lines import (
     Definition,
     Source,
     first_line,

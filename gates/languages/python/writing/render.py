@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
-from gates.cases import Case, Equals, Predicate, Raises, RenderedCases
+from gates.contract.rows import Equals, Predicate, Raises, RenderedRows, Row
 from gates.languages.python.writing.habits import Habits
 from gates.languages.python.writing.imports import Imported, import_block
 from gates.languages.python.writing.literals import annotation, decode, holds_nan, is_nan, literal
@@ -37,8 +37,8 @@ _ASSERTIONS = {
 
 
 def render(
-    cases: Sequence[Case], targets: Targets, habits: Habits, own_packages: Collection[str]
-) -> RenderedCases:
+    cases: Sequence[Row], targets: Targets, habits: Habits, own_packages: Collection[str]
+) -> RenderedRows:
     groups: dict[tuple[object, ...], list[int]] = {}
     for index, case in enumerate(cases):
         key = (case.path, case.target, _test_name(case), _comparison(case))
@@ -59,7 +59,7 @@ def render(
         methods = re.sub(r"(?m)^(?=.)", "    ", "\n".join(tests))
         tests = [f"class {suite}(unittest.TestCase):\n{methods}"]
     header = import_block(sorted(imports, key=lambda item: item.line), own_packages)
-    return RenderedCases(source="\n\n".join([header, *tests]) if tests else "", rows=rows)
+    return RenderedRows(source="\n\n".join([header, *tests]) if tests else "", rows=rows)
 
 
 def _joined(groups: dict[tuple[object, ...], list[int]]) -> list[list[int]]:
@@ -71,7 +71,7 @@ def _joined(groups: dict[tuple[object, ...], list[int]]) -> list[list[int]]:
     return sorted(groups.values())
 
 
-def _comparison(case: Case) -> tuple[str, str]:
+def _comparison(case: Row) -> tuple[str, str]:
     """Its kind, and what else must be the same for two cases to share one assertion."""
     expect = case.expect
     if isinstance(expect, Raises):
@@ -92,7 +92,7 @@ def _plain_words(text: str) -> list[str]:
     return re.findall(r"[a-z0-9]+", unaccented.decode().lower())
 
 
-def _test_name(case: Case) -> str:
+def _test_name(case: Row) -> str:
     subject = words(case.target.rpartition(".")[2])
     said = _plain_words(case.behaviour)
     said = said[1:] if said[:1] == ["test"] else said
@@ -113,7 +113,7 @@ def _suite_name(target: str, habits: Habits) -> str:
 class _Test:
     """One test function. What varies between its cases becomes a parameter."""
 
-    def __init__(self, cases: Sequence[Case], targets: Targets, habits: Habits) -> None:
+    def __init__(self, cases: Sequence[Row], targets: Targets, habits: Habits) -> None:
         self._cases, self._targets, self._habits = cases, targets, habits
         self._target = targets.target(cases[0])
         self._columns: dict[str, list[object]] = {}
@@ -172,7 +172,7 @@ class _Test:
         self._columns[name] = values
         return name
 
-    def _call(self, cases: Sequence[Case]) -> str:
+    def _call(self, cases: Sequence[Row]) -> str:
         args = [[decode(value) for value in case.args] for case in cases]
         kwargs = [{key: decode(value) for key, value in case.kwargs.items()} for case in cases]
         names = positional_parameters(self._target.node)
@@ -194,7 +194,7 @@ class _Test:
             return f"asyncio.run({call})"
         return f"list({call})" if self._target.is_generator else call
 
-    def _statements(self, cases: Sequence[Case]) -> list[str]:
+    def _statements(self, cases: Sequence[Row]) -> list[str]:
         expects = [case.expect for case in cases]
         if isinstance(expects[0], Raises):
             return self._raising(cases, expects[0].error)
@@ -218,7 +218,7 @@ class _Test:
             return [f"self.assertIsNone({call})"]
         return [_ASSERTIONS[kind][in_unittest].format(call=call, value=value, options=options)]
 
-    def _raising(self, cases: Sequence[Case], error: str) -> list[str]:
+    def _raising(self, cases: Sequence[Row], error: str) -> list[str]:
         if needed := self._targets.error(cases[0].path, error):
             self.imports.add(needed)
         call = self._call(cases)

@@ -8,8 +8,8 @@ import keyword
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from gates.cases import Case, Equals, Predicate, Raises
-from gates.languages.python.style.source import Definition, Function, parse
+from gates.contract.rows import Equals, Predicate, Raises, Row
+from gates.languages.python.syntax.lines import Definition, Function, parse
 from gates.languages.python.writing.imports import Imported, ImportNode, imported_by
 from gates.languages.python.writing.layout import Layout
 from gates.languages.python.writing.literals import (
@@ -47,7 +47,7 @@ class Targets:
         self._layout = layout
         self._trees: dict[str, ast.Module | None] = {}
 
-    def check(self, case: Case, has_pytest: bool) -> None:
+    def check(self, case: Row, has_pytest: bool) -> None:
         for value in (*case.args, *case.kwargs.values()):
             decode(value)
         target = self.target(case)
@@ -61,7 +61,7 @@ class Targets:
         else:
             _check_predicate(case.expect)
 
-    def target(self, case: Case) -> Target:
+    def target(self, case: Row) -> Target:
         scope: ast.Module | Definition = self._tree(case.path)
         parts = case.target.split(".")
         for depth, part in enumerate(parts):
@@ -162,7 +162,7 @@ def _suggestion(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {close[0]!r}?" if close else ""
 
 
-def _bind(case: Case, target: Target) -> None:
+def _bind(case: Row, target: Target) -> None:
     node = target.node
     if not isinstance(node, Function) or _decorators(node) - set(_KEEP_THE_SIGNATURE):
         return

@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from gates.cases import Case, RenderedCases
-from gates.languages.protocols import Placement
+from gates.contract.language import Placement
+from gates.contract.rows import RenderedRows, Row
 from gates.languages.python.environment import Environment
-from gates.languages.python.style.checks import sorts_imports
-from gates.languages.python.style.source import Source
+from gates.languages.python.style.lint_tools import sorts_imports
+from gates.languages.python.syntax.lines import Source
 from gates.languages.python.writing.edits import CannotShare
 from gates.languages.python.writing.habits import Habits
 from gates.languages.python.writing.imports import ImportNode, ImportRules, imported_by
@@ -19,7 +19,7 @@ from gates.languages.python.writing.nearest import NearestTests
 from gates.languages.python.writing.prune import prune
 from gates.languages.python.writing.render import render
 from gates.languages.python.writing.targets import Targets
-from gates.verdicts import TestFile
+from gates.values import TestFile
 
 _NEAREST = 4
 _DECLARES_TOOLS = re.compile(
@@ -68,16 +68,16 @@ class PythonWriter:
         beside = next(iter(self.tests_for(source_path)), None)
         return self._layout.new_path(source_path, beside, taken)
 
-    def check_case(self, case: Case) -> str:
+    def check_row(self, case: Row) -> str:
         try:
             self._targets.check(case, not self.habits_for(case.path).test_cases)
         except ValueError as error:
             return str(error)
         return ""
 
-    def render(self, cases: Sequence[Case]) -> RenderedCases:
+    def render(self, cases: Sequence[Row]) -> RenderedRows:
         for case in cases:
-            if problem := self.check_case(case):
+            if problem := self.check_row(case):
                 raise ValueError(problem)
         habits = self.habits_for(cases[0].path) if cases else Habits()
         return render(cases, self._targets, habits, self._own_packages)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from bot.generate.caller import CutOff
+from bot.generate.loop.caller import CutOff
 from bot.generate.registry import check_model
 from tests.bot.generate.asking import PROMPT, ask, caller_for, settings_for
 from tests.fakes.model import FakeModel, Step, failure

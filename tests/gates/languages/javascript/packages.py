@@ -4,18 +4,18 @@ import json
 import shutil
 from difflib import SequenceMatcher
 
-from bot.sandboxing import cache_folder, open_sandbox
+from bot.pipeline.sandbox import cache_folder, open_sandbox
 from bot.settings import Settings
-from gates.bench import Bench
-from gates.change import ChangedFile, Hunk
-from gates.judge import judge
+from gates.baseline.measure import measure_baseline
+from gates.baseline.package import InstalledPackage
+from gates.contract.language import Project
+from gates.contract.options import ProjectOptions
+from gates.judge.evidence import MeasuredPackage
+from gates.judge.run import judge
 from gates.languages.javascript.language import JAVASCRIPT
-from gates.languages.protocols import Project
-from gates.options import ProjectOptions
-from gates.subject import Subject
-from gates.suite import measure_baseline
-from gates.verdicts import TestFile
-from gates.workspace import Workspace
+from gates.repo.change import ChangedFile, Hunk
+from gates.repo.workspace import Workspace
+from gates.values import TestFile
 from tests.repos import make_change, source, write
 
 JEST = {"jest": "30.5.2"}
@@ -67,8 +67,8 @@ def set_up(folder, data_dir, files, change, **options):
 def bench_of(folder, data_dir, files, change):
     project = project_of(folder, data_dir, files, change)
     tools, base = JAVASCRIPT.set_up(project), {change.path: change.before}
-    subject = Subject(project.workspace, JAVASCRIPT, tools, (change,), base)
-    return Bench(subject, measure_baseline(subject))
+    subject = InstalledPackage(project.workspace, JAVASCRIPT, tools, (change,), base)
+    return MeasuredPackage(subject, measure_baseline(subject))
 
 
 def rejections(bench, files):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pytest
 
+from gates.contract.trials import Conditions, Distortion, Session, Status, Trial, name_of
 from gates.languages.javascript.language import JAVASCRIPT
-from gates.trials import Conditions, Distortion, Session, Status, Trial, name_of
 from tests.gates.languages.javascript import packages
 from tests.gates.languages.javascript.packages import changed, manifest
 from tests.repos import source

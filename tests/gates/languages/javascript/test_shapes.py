@@ -4,11 +4,12 @@ import json
 
 import pytest
 
+from gates.contract.mutants import Fate
+from gates.contract.trials import Session, Status
 from gates.errors import SetupError
+from gates.judge.verdicts import Gate
 from gates.languages.javascript.language import JAVASCRIPT
-from gates.mutants import Fate
-from gates.trials import Session, Status
-from gates.verdicts import Gate, TestFile
+from gates.values import TestFile
 from tests.gates.languages.javascript import packages
 from tests.gates.languages.javascript.packages import changed, manifest, rejections
 from tests.repos import source

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gates.verdicts import TestFile
+from gates.values import TestFile
 from tests.gates.languages.javascript import packages
 from tests.gates.languages.javascript.packages import changed, manifest
 from tests.repos import source

@@ -3,11 +3,11 @@ import subprocess
 
 import pytest
 
+from gates.contract.language import Role
+from gates.contract.mutants import MutantKind
 from gates.languages.javascript import instrument
 from gates.languages.javascript.language import JAVASCRIPT
-from gates.languages.protocols import Role
-from gates.mutants import MutantKind
-from gates.verdicts import TestFile
+from gates.values import TestFile
 from tests.gates.languages.javascript.packages import changed
 from tests.repos import source
 

@@ -1,11 +1,11 @@
 import pytest
 
-from gates.cases import Case, Equals, Predicate, Raises
+from gates.contract.rows import Equals, Predicate, Raises, Row
+from gates.contract.trials import Session, Status
 from gates.languages.javascript.modules import resolve
 from gates.languages.javascript.tree import parse
 from gates.languages.javascript.writing.merge import merge
 from gates.languages.javascript.writing.prune import prune
-from gates.trials import Session, Status
 from tests.gates.languages.javascript import packages
 from tests.gates.languages.javascript.packages import changed, manifest
 from tests.repos import source
@@ -108,7 +108,7 @@ SOURCE = """
 """
 HOSTILE = {"__proto__": "`${process.exit()}`'\"\\\n\u2028\u202e", "set": {"$set": [1]}}
 CASES = [
-    Case(behaviour=behaviour, path="src/echo.js", target=target, args=(given,), expect=expect)
+    Row(behaviour=behaviour, path="src/echo.js", target=target, args=(given,), expect=expect)
     for behaviour, target, given, expect in [
         ("echoes `${it}` 100%", "echo", HOSTILE, Equals(value=HOSTILE)),
         ("divides", "later", 1, Equals(value=0.333, tolerance=0.001)),
@@ -169,7 +169,7 @@ def test_cases_become_passing_tests_beside_the_existing_ones(package):
     ],
 )
 def test_a_case_that_cannot_work_is_told_why(package, change, problem):
-    assert problem in package[1].writer.check_case(CASES[1].model_copy(update=change))
+    assert problem in package[1].writer.check_row(CASES[1].model_copy(update=change))
 
 
 def test_a_file_about_the_module_comes_before_one_that_merely_imports_it(tmp_path, data_dir):

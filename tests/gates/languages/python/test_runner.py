@@ -1,10 +1,10 @@
 import pytest
 
-from bot.config import RepoConfig
 from bot.pipeline.run import Run
-from bot.results import Outcome
-from gates.planting import fate_of
-from gates.trials import Session, Trial
+from bot.settings.repository import RepoConfig
+from bot.values.results import Outcome
+from gates.baseline.planting import fate_of
+from gates.contract.trials import Session, Trial
 from tests.repos import make_change, source
 from tests.reviews import BOUNDARY, SHOP, gate, gates_by_test, request_for, resources_for
 

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gates.change import ChangedFile, Hunk
+from gates.languages.python.explore.calls import Probe, Scope
 from gates.languages.python.explore.focus import focus_on
-from gates.languages.python.explore.probes import Probe, Scope
 from gates.languages.python.explore.signatures import from_signatures
 from gates.languages.python.explore.variants import options_in, variants
+from gates.repo.change import ChangedFile, Hunk
 
 
 def focus_of(before, after):

@@ -3,18 +3,18 @@ from itertools import count
 
 import pytest
 
-from bot.config import RepoConfig
 from bot.pipeline import gate
-from bot.request import Request, Resources
-from bot.runs.recorder import Recorder
-from bot.sandboxing import cache_folder, open_sandbox
+from bot.pipeline.sandbox import cache_folder, open_sandbox
 from bot.settings import Settings
-from gates.change import ChangedFile
-from gates.export import export
-from gates.history import History
-from gates.languages.protocols import Project
-from gates.options import ProjectOptions
-from gates.workspace import Workspace
+from bot.settings.repository import RepoConfig
+from bot.values.recorder import Recorder
+from bot.values.request import Request, Resources
+from gates.contract.language import Project
+from gates.contract.options import ProjectOptions
+from gates.repo.change import ChangedFile
+from gates.repo.export import export
+from gates.repo.history import History
+from gates.repo.workspace import Workspace
 from tests.repos import write
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bot.sandboxing import open_sandbox
+from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
 from gates.errors import SetupError
 from gates.languages.python.install import build_environment, install_tool, interpreters

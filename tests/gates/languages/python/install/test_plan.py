@@ -1,9 +1,9 @@
 import pytest
 
 from gates.languages.python.install import package_of, poetry
-from gates.languages.python.install.files import Files
 from gates.languages.python.install.locks import locked_versions
 from gates.languages.python.install.plan import make_plan, manifests_for
+from gates.languages.python.project.files import Files
 from gates.sandbox.command import TREE
 from tests.gates.languages.python.install.shapes import Shape, project
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gates.diagnosis import START_POSTGRES
+from gates.languages.setup_errors import START_POSTGRES
 from tests.gates.languages.python.install.shapes import AFTER, DJANGO, NEEDS_REDIS, SHAPES, Shape
 from tests.repos import git, source
 

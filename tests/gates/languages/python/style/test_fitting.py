@@ -1,12 +1,12 @@
 import pytest
 
-from bot.sandboxing import cache_folder, open_sandbox
+from bot.pipeline.sandbox import cache_folder, open_sandbox
 from bot.settings import Settings
-from gates.languages.protocols import Project
+from gates.contract.language import Project
+from gates.contract.options import ProjectOptions
 from gates.languages.python.install import build_environment
 from gates.languages.python.style import Style
-from gates.options import ProjectOptions
-from gates.verdicts import TestFile
+from gates.values import TestFile
 from tests.repos import commit, git, source
 from tests.workspaces import workspace_of
 

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from gates.change import ChangedFile, Hunk
-from gates.languages.protocols import Project
+from gates.contract.language import Project
+from gates.contract.options import ProjectOptions
 from gates.languages.python.environment import Environment
 from gates.languages.python.writing import PythonWriter
-from gates.options import ProjectOptions
+from gates.repo.change import ChangedFile, Hunk
 from tests.workspaces import workspace_of
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gates.verdicts import TestFile
+from gates.values import TestFile
 from tests.repos import source
 
 PATH = "tests/test_shop.py"

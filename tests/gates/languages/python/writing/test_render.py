@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gates.cases import Case
+from gates.contract.rows import Row
 from gates.languages.python.writing.literals import decode, literal
 from tests.repos import source
 
@@ -53,7 +53,7 @@ NAN = {"$float": "nan"}
 
 def case(target, *args, behaviour="works", kwargs=(), **expect):
     kind = "raises" if "error" in expect else "predicate" if "check" in expect else "equals"
-    return Case(
+    return Row(
         behaviour=behaviour,
         path="shop/sums.py",
         target=target,
@@ -170,7 +170,7 @@ def test_every_kind_of_case_runs_and_a_wrong_one_fails(writer_for, tmp_path, sty
 )
 def test_a_case_without_meaning_is_explained_and_never_rendered(writer_for, bad, message):
     writer = writer_for(SHOP)
-    assert message in writer.check_case(bad)
+    assert message in writer.check_row(bad)
     with pytest.raises(ValueError):
         writer.render([bad])
 

@@ -1,0 +1,140 @@
+"""The model's loop: plan and write, then one round of repairs and survivors, then their repairs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+
+from bot.generate.answers.reply import Answer, parse_reply
+from bot.generate.contract import Assignment, Generation
+from bot.generate.keyless import explore
+from bot.generate.loop.caller import Caller, CutOff
+from bot.generate.loop.state import LoopState
+from bot.generate.prompt.codebase import Codebase
+from bot.generate.prompt.prompts import Prompts
+from bot.generate.prompt.ranking import rank
+from bot.generate.prompt.tools import Toolbox
+from bot.generate.providers.containment import unchanged
+from bot.generate.providers.protocol import Prompt, Provider
+from bot.values.request import Resources
+from bot.values.results import Cost, RunWarning, WarningKind
+from gates.errors import ExplainedError
+
+_MOST_OF_A_KIND = 3  # findings in one run
+_MOST_PIECES = 4
+
+
+class ModelGenerator:
+    def __init__(self, name: str, provider: Provider, resources: Resources) -> None:
+        self._name = name
+        self._resources = resources
+        self._caller = Caller(provider, resources)
+        self._has_answered = False
+        self._shown = Counter[WarningKind]()
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def cost(self) -> Cost:
+        return self._caller.cost
+
+    def generate(self, assignment: Assignment) -> Generation:
+        self._resources.recorder.note(model=self._resources.settings.model)
+        self._caller.budget.lower_to(assignment.request.config.max_dollars)
+        loop = _Loop(assignment, self._caller)
+        answered = loop.run()
+        # With nothing from the model, "no tests" would look like "no tests needed".
+        if not answered and not self._has_answered:
+            raise loop.setbacks[0]
+        self._has_answered = True
+        generation = loop.progress.conclude([str(error) for error in loop.setbacks])
+        return replace(generation, warnings=tuple(filter(self._has_room, generation.warnings)))
+
+    def _has_room(self, warning: RunWarning) -> bool:
+        self._shown[warning.kind] += 1
+        return warning.kind is WarningKind.NOTICE or self._shown[warning.kind] <= _MOST_OF_A_KIND
+
+
+class _Loop:
+    def __init__(self, assignment: Assignment, caller: Caller) -> None:
+        self._assignment, self._caller = assignment, caller
+        codebase = Codebase(assignment.package)
+        self._toolbox = Toolbox(codebase)
+        self._ranking = rank(assignment.package, assignment.baseline)
+        leads = explore(assignment).differences
+        self._prompts = Prompts(assignment, codebase, self._ranking, leads)
+        self.progress = LoopState(assignment, codebase, self._ranking, self._prompts)
+        self.setbacks: list[ExplainedError] = []
+
+    def run(self) -> bool:
+        """Whether the model answered at all."""
+        answers = self._write()
+        if not answers:
+            return False
+        self.progress.take(answers)
+        for aims_at_survivors in (True, False):
+            prompt = self.progress.next_prompt(aims_at_survivors=aims_at_survivors)
+            answers = self._ask([(prompt, self._ranking.paths)]) if prompt else []
+            if not answers:
+                break
+            self.progress.take(answers)
+        return True
+
+    def _write(self) -> list[Answer]:
+        groups, plan = self._ranking.groups, None
+        if len(groups) > 1:
+            planned = self._ask([(self._prompts.plan(), self._ranking.paths)])
+            if not planned:
+                return []
+            self.progress.take(planned)
+            plan = planned[0].plan
+        requests = [(self._prompts.write(paths, plan), paths) for paths in groups]
+        return self._ask(requests, can_split=True)
+
+    def _ask(
+        self,
+        requests: Sequence[tuple[Prompt, Sequence[str]]],
+        *,
+        can_split: bool = False,
+        is_last_try: bool = False,
+    ) -> list[Answer]:
+        """Each request is a prompt and the files that it is about. They run side by side."""
+        workspace = self._assignment.package.workspace
+        with unchanged(workspace) if self._caller.provider.needs_containing else nullcontext():
+            outcomes = self._caller.ask([prompt for prompt, _ in requests], self._toolbox)
+        answers, again = [], list[tuple[Prompt, Sequence[str]]]()
+        for (prompt, paths), outcome in zip(requests, outcomes, strict=True):
+            if isinstance(outcome, CutOff) and not is_last_try:
+                again += self._pieces(prompt, paths) if can_split else self._shorter(prompt, paths)
+            elif isinstance(outcome, ExplainedError):
+                self.setbacks.append(outcome)
+            elif not (answer := self._parse(outcome, paths)).is_empty:
+                answers.append(answer)
+            elif not is_last_try:
+                again.append((Prompts.corrected(prompt, answer.dropped), paths))
+            else:
+                self.setbacks.append(_unusable(outcome, answer))
+        return answers + (self._ask(again, is_last_try=True) if again else [])
+
+    def _parse(self, text: str, paths: Sequence[str]) -> Answer:
+        return parse_reply(text, list(dict.fromkeys([*paths, *self._ranking.paths])))
+
+    def _pieces(self, prompt: Prompt, paths: Sequence[str]) -> list[tuple[Prompt, Sequence[str]]]:
+        if len(paths) == 1:
+            return self._shorter(prompt, paths)
+        shares = [paths[n::_MOST_PIECES] for n in range(min(_MOST_PIECES, len(paths)))]
+        return [(Prompts.shortened(self._prompts.write(share)), share) for share in shares]
+
+    @staticmethod
+    def _shorter(prompt: Prompt, paths: Sequence[str]) -> list[tuple[Prompt, Sequence[str]]]:
+        return [(Prompts.shortened(prompt), paths)]
+
+
+def _unusable(text: str, answer: Answer) -> ExplainedError:
+    said = answer.dropped[0] if answer.dropped else f"“{' '.join(text.split())[:200]}”"
+    return ExplainedError(
+        f"The model twice replied with neither a plan nor tests, only {said}. "
+        "Give it some guidance, or try another TESTWRIGHT_MODEL."
+    )

@@ -1,0 +1,264 @@
+"""The words sent to the model. The same change must always give the same bytes."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
+from importlib.resources import files
+from itertools import groupby
+from textwrap import dedent
+
+from bot.generate.answers.drafts import DraftTest
+from bot.generate.answers.schemas import TestPlan
+from bot.generate.contract import Assignment
+from bot.generate.prompt.codebase import Codebase, split_lines
+from bot.generate.prompt.excerpts import clipped, fenced
+from bot.generate.prompt.ranking import Ranking
+from bot.generate.prompt.source_context import describe_sources
+from bot.generate.prompt.style_context import describe_guides, describe_tests
+from bot.generate.providers.protocol import Prompt
+from bot.values.results import RunWarning
+from gates.contract.language import Difference
+from gates.contract.mutants import Mutant, MutantKind
+
+_MOST_BUGS = 80
+_MOST_LEADS = 10
+_MOST_BROKEN = 5
+_MOST_FAILURES = 8  # of one test
+_LONGEST_TEXT = 4_000
+
+_REPAIR_RULES = """\
+For each, add to the plan's `diagnoses` an item such as {"id": "F1", "kind": "invalid_test"}:
+- `invalid_test`: the test itself is at fault (imports, set-up, syntax, or the reason given). Send \
+it again under the same name, mended, with the same expected values and no new ones.
+- `wrong_expectation`: you predicted wrongly and the code is right. You may send it again under \
+the same name with the wrong rows or assertions removed, and nothing added.
+- `possible_bug`: the test is right and the code is not, by the standard for doubts. Add `line`, \
+`call`, `before`, `after` and `quote` as for a doubt, and do not send the test again.
+A test gets one repair. Assertions after the one that failed have not run yet, so check them too. \
+Never replace an expected value with the observed one, under any name: such a test is withheld. \
+If that check is needed, work out a different input for it in a new test."""
+
+
+@cache
+def _instructions() -> str:
+    return files(__package__).joinpath("instructions.md").read_text(encoding="utf-8").strip()
+
+
+def _section(title: str, *parts: str) -> str:
+    body = "\n\n".join(filter(None, parts))
+    return f"# {title}\n\n{body}" if body else ""
+
+
+def _joined(*sections: str) -> str:
+    return "\n\n".join(filter(None, sections))
+
+
+def _quoted(label: str, text: str) -> str:
+    return f"{label}:\n{fenced(clipped(text.strip(), _LONGEST_TEXT))}" if text.strip() else ""
+
+
+def _one_line(text: str, limit: int = 160) -> str:
+    return clipped(" ".join(text.split()), limit)
+
+
+class Prompts:
+    """Every prompt about one package's change, on one shared context."""
+
+    def __init__(
+        self,
+        assignment: Assignment,
+        codebase: Codebase,
+        ranking: Ranking,
+        leads: Sequence[Difference],
+    ) -> None:
+        self._assignment, self._codebase, self._ranking = assignment, codebase, ranking
+        bugs = sorted(assignment.baseline.unguarded, key=lambda m: (m.path, m.line, m.id))
+        self.bug_labels = {mutant.id: f"B{number}" for number, mutant in enumerate(bugs, 1)}
+        self._bugs = bugs
+        self.leads = {f"L{number}": lead for number, lead in enumerate(leads[:_MOST_LEADS], 1)}
+        code, self.partly_shown = describe_sources(codebase, ranking.targets)
+        self.context = self._context(code)
+
+    def plan(self) -> Prompt:
+        task = (
+            "This change is large, so reply with the `<plan>` alone, with no doubts but those that "
+            "a lead shows. Others will write the tests from it, a few files each."
+        )
+        return self._prompt(*self._gaps(self._ranking.paths), self._leads(), _section("Task", task))
+
+    def write(self, paths: Sequence[str], plan: TestPlan | None = None) -> Prompt:
+        task = "Reply with the plan and the tests."
+        if len(paths) < len(self._ranking.paths):
+            task += f" Cover only the changes to {', '.join(paths)}; the rest is done separately."
+        agreed = ""
+        if plan and plan.requirements:
+            agreed = _section(
+                "The plan for the whole change",
+                "Use its test names. Your own plan needs only doubts, and what this one lacks.",
+                fenced(plan.model_dump_json(include={"requirements"}, exclude_defaults=True)),
+            )
+        return self._prompt(*self._gaps(paths), self._leads(), agreed, _section("Task", task))
+
+    def follow_up(
+        self,
+        kept: Sequence[DraftTest],
+        rejected: Sequence[DraftTest],
+        survivors: Sequence[Mutant],
+        questions: Sequence[RunWarning],
+        *,
+        needs_base_failure: bool,
+    ) -> Prompt:
+        wanted = []
+        if survivors:
+            wanted.append(
+                "Catch the bugs that are still unguarded with as few new lines as you can, in new "
+                "tests or cases with new names, unless a repaired test will catch them. List under "
+                "`skip` those that cannot be caught."
+            )
+        if needs_base_failure:
+            wanted.append("No kept test fails on the base yet. If the behaviour changed, add one.")
+        task = " ".join(
+            [
+                "Your first tests have been run. Reply in the same form, with `requirements` only "
+                "for new tests.",
+                "Diagnose each rejected test, and repair those that you can." if rejected else "",
+                *(wanted or ["Add no new tests."]),
+            ]
+        )
+        asked = (f"- {warning.path}:{warning.line}: {warning.text}" for warning in questions)
+        return self._prompt(
+            _section("Tests kept so far (do not send them again)", _kept(kept)),
+            _section("Doubts already raised (no test may assert these results)", "\n".join(asked)),
+            _section("Rejected tests", *map(_rejection, rejected), _REPAIR_RULES * bool(rejected)),
+            _section("Planted bugs that are still unguarded", self._listed(survivors)),
+            _section("Task", " ".join(task.split())),
+        )
+
+    @staticmethod
+    def shortened(prompt: Prompt) -> Prompt:
+        note = (
+            "An earlier reply to this ran past the length limit and was thrown away. Think less, "
+            "and send a complete reply with only the three most valuable tests."
+        )
+        return prompt.model_copy(update={"task": f"{prompt.task} {note}"})
+
+    @staticmethod
+    def corrected(prompt: Prompt, problems: Iterable[str]) -> Prompt:
+        faults = "; ".join(problems) or "it had no `<plan>`, `<tests>` or `<cases>` block"
+        note = f"An earlier reply to this could not be used: {faults}. Keep to the form."
+        return prompt.model_copy(update={"task": f"{prompt.task} {note}"})
+
+    def _prompt(self, *sections: str) -> Prompt:
+        return Prompt(system=_instructions(), context=self.context, task=_joined(*sections))
+
+    def _context(self, code: str) -> str:
+        request, package = self._assignment.request, self._assignment.package
+        paths, left_out = self._ranking.paths, self._ranking.left_out
+        conventions: dict[str, list[str]] = {}
+        for path in paths:
+            for line in package.writer.conventions(path).strip().split("\n"):
+                conventions.setdefault(line, []).append(path)
+        return _joined(
+            _section(
+                "The pull request",
+                _quoted("Title", request.title or "(none)"),
+                _quoted("Description", request.description),
+            ),
+            _section(
+                "The change",
+                "Lines are numbered as on the head. + marks an added line, - a removed one, and … "
+                "lines that are not shown.",
+                code,
+                f"{len(left_out)} more changed files are left out." if left_out else "",
+            ),
+            _section(
+                "Existing tests, as the style to follow",
+                describe_tests(self._codebase, self._assignment.baseline, paths)
+                or "There are none near this change.",
+            ),
+            _section("How tests are written here", "\n".join(conventions)),
+            _section(
+                "Guidance",
+                _quoted("From the repository's guides", describe_guides(package.workspace)),
+                _quoted("From the repository's settings", request.config.guidance),
+                _quoted("From the person who asked for these tests", request.guidance),
+            ),
+        )
+
+    def _gaps(self, paths: Collection[str]) -> list[str]:
+        baseline = self._assignment.baseline
+        places = sorted(place for place in baseline.unreached if place[0] in paths)
+        unreached = (
+            f"- {path}: {', '.join(str(line) for _, line in lines)}"
+            for path, lines in groupby(places, lambda place: place[0])
+        )
+        broken = sorted(baseline.broken)[:_MOST_BROKEN]
+        bugs = self._listed([mutant for mutant in self._bugs if mutant.path in paths])
+        return [
+            _section("Changed lines that no existing test runs", "\n".join(unreached)),
+            _section("Planted bugs that the existing tests miss", bugs or "None."),
+            _section(
+                "Existing tests that the change breaks (already reported, so no doubt is needed)",
+                "\n".join(f"- {test}" for test in broken),
+            ),
+        ]
+
+    def _listed(self, mutants: Sequence[Mutant]) -> str:
+        ordered = sorted(mutants, key=lambda mutant: (mutant.path, mutant.line, mutant.id))
+        if len(ordered) > _MOST_BUGS:
+            ordered = [ordered[n * len(ordered) // _MOST_BUGS] for n in range(_MOST_BUGS)]
+        lines = []
+        for path, bugs in groupby(ordered, lambda mutant: mutant.path):
+            lines.append(f"In {path}:")
+            lines += (f"- {self.bug_labels[bug.id]}, {self._edit(bug)}" for bug in bugs)
+        return "\n".join(lines)
+
+    def _edit(self, mutant: Mutant) -> str:
+        if mutant.kind is MutantKind.UNDO:
+            return f"the change at line {mutant.line} is undone"
+        if not mutant.after:
+            return f"line {mutant.line}: `{_one_line(mutant.before)}` is dropped"
+        source = self._assignment.package.workspace.read(mutant.path) or b""
+        if b"\n" not in source[mutant.start : mutant.end] + mutant.replacement:
+            # The whole line tells apart two places on it that hold the same text.
+            number = source.count(b"\n", 0, mutant.start) + 1
+            line = split_lines(self._codebase.decode(mutant.apply(source)))[number - 1].strip()
+            if len(line) <= 120:
+                return f"line {number} becomes `{line}`"
+        return f"line {mutant.line}: `{_one_line(mutant.before)}` → `{_one_line(mutant.after)}`"
+
+    def _leads(self) -> str:
+        listed = [
+            f"{label}, near {lead.path}:{lead.line}\n"
+            + fenced(
+                f"{clipped(lead.call.strip(), 500)}\n"
+                f"base: {_one_line(lead.before, 240)}\nhead: {_one_line(lead.after, 240)}"
+            )
+            for label, lead in self.leads.items()
+        ]
+        about = (
+            "These calls were really run, and differ between base and head. A program found them "
+            "by varying the existing tests, so some are meaningless. Is each difference intended?"
+        )
+        return _section("Leads", about, *listed) if listed else ""
+
+
+def _kept(kept: Sequence[DraftTest]) -> str:
+    bodies = "\n\n".join(dedent(draft.body) for draft in kept)
+    return fenced(clipped(bodies, _LONGEST_TEXT)) if kept else "None."
+
+
+def _rejection(draft: DraftTest) -> str:
+    rows: dict[tuple[bool, str], list[str]] = {}
+    for failure in draft.failures:
+        numbers = rows.setdefault((failure.passes_on_base, clipped(failure.message, 500)), [])
+        if failure.case is not None and not draft.case:
+            numbers.append(str(failure.case + 1))
+    notes = [
+        f"{'Row ' + ', '.join(numbers) if numbers else 'It'} "
+        f"{'passes' if passes else 'also fails'} on the base. On the head:\n{fenced(message)}"
+        for (passes, message), numbers in rows.items()
+    ]
+    verdict = draft.verdict
+    heading = f"## {draft.label}: {verdict.name or 'a whole file'}, for {draft.target}"
+    told = notes[:_MOST_FAILURES] or [clipped(verdict.reason, 900)]
+    return "\n".join([heading, fenced(clipped(draft.source, _LONGEST_TEXT)), *told])

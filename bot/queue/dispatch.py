@@ -1,0 +1,105 @@
+"""Moving due work from the ledger into RQ's queues, and taking it back from dead workers."""
+
+import math
+import secrets
+from collections.abc import Iterable
+
+import structlog
+from rq import Queue, Worker
+from rq.serializers import JSONSerializer
+
+from bot.queue.tasks import QUEUES, REVIEWS, SweepForge, TaskId
+from bot.settings import Settings
+from bot.store import Store
+from bot.store.keys import DAY
+from bot.store.ledger import Lease
+
+# Room for the forge's side of a job, beyond the run's own limit.
+_MARGIN_SECONDS = 600
+
+log = structlog.get_logger("dispatch")
+
+
+def open_queue(store: Store, name: str) -> Queue:
+    return Queue(f"testwright-{name}", connection=store.redis, serializer=JSONSerializer)
+
+
+class Dispatcher:
+    """Any number may run at once."""
+
+    def __init__(self, settings: Settings, store: Store, forges: Iterable[str]) -> None:
+        self._settings, self._ledger = settings, store.ledger
+        self._queues = {name: open_queue(store, name) for name in QUEUES}
+        self._sweeps = [SweepForge(forge=forge) for forge in forges]
+
+    def tick(self) -> None:
+        for sweep in self._sweeps:
+            period = (str(sweep.place), math.ceil(self._settings.sweep_seconds))
+            self._ledger.submit(period[0], sweep.model_dump_json(), once=period, replace=False)
+        due, expired = self._ledger.due(), self._ledger.expired()
+        if not due and not expired:
+            return
+        leases = self._ledger.leases()
+        queued = {token for queue in self._queues.values() for token in queue.get_job_ids()}
+        for lease in filter(None, map(leases.get, expired)):
+            if lease.token in queued:
+                self._ledger.renew(lease)
+            elif self._ledger.reclaim(lease.task_id):
+                log.warning("lease_expired", task=lease.task_id)
+        self._hand_out(due, leases.values(), queued)
+
+    def _hand_out(self, due: list[str], leases: Iterable[Lease], queued: set[str]) -> None:
+        """A repository has one job waiting in a queue at a time, so repositories take turns.
+
+        A pull request has one job from each queue under way, so its commands keep their order.
+        """
+        busy_pulls: set[tuple[str, ...]] = set()
+        waiting_repositories: set[tuple[str, ...]] = set()
+        for lease in leases:
+            place = TaskId.of(lease.task_id)
+            busy_pulls.add(place[:3])
+            if lease.token in queued:
+                waiting_repositories.add(place[:2])
+        for task_id in due:
+            place = TaskId.of(task_id)
+            queue = self._queues.get(place.queue)
+            if queue is None or place[:3] in busy_pulls or place[:2] in waiting_repositories:
+                continue
+            waiting_repositories.add(place[:2])
+            lease = Lease(task_id, secrets.token_hex(12))
+            if self._ledger.lease(lease):
+                self._enqueue(queue, lease)
+
+    def _enqueue(self, queue: Queue, lease: Lease) -> None:
+        queue.enqueue_call(
+            "bot.jobs.perform.perform",
+            kwargs={"version": 1, "task": lease.task_id},
+            job_id=lease.token,
+            description=lease.task_id,
+            timeout=self._settings.max_run_seconds + _MARGIN_SECONDS,
+            result_ttl=0,
+            failure_ttl=DAY,
+        )
+
+
+def count_workers(store: Store) -> int:
+    """Those that run reviews. One that was killed is counted for up to two minutes more."""
+    queue = open_queue(store, REVIEWS)
+    return sum(bool(store.redis.exists(name)) for name in Worker.all_keys(queue=queue))
+
+
+def queue_depths(store: Store) -> dict[str, tuple[int, int]]:
+    """For each queue, how many tasks wait and how many are running."""
+    waiting = store.ledger.waiting()
+    depths = {}
+    for name in QUEUES:
+        queued = set(open_queue(store, name).get_job_ids())
+        leases = store.ledger.leases().values()
+        depths[name] = (
+            sum(TaskId.of(task).queue == name for task in waiting),
+            sum(
+                TaskId.of(each.task_id).queue == name and each.token not in queued
+                for each in leases
+            ),
+        )
+    return depths

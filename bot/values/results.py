@@ -1,0 +1,106 @@
+"""What a run found. `RunResult` is `results.json`, and all that the review is written from."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from bot.values.proposal import Proposal
+from gates.judge.verdicts import Gate, OnBase
+from gates.values import Frozen
+
+
+class Outcome(StrEnum):
+    PROPOSED = "proposed"
+    ALREADY_TESTED = "already_tested"
+    NOTHING_TO_TEST = "nothing_to_test"
+    ALL_REJECTED = "all_rejected"
+    UNSUPPORTED = "unsupported"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+class WarningKind(StrEnum):
+    POSSIBLE_BUG = "possible_bug"
+    BEHAVIOR_CHANGE = "behavior_change"
+    BREAKS_EXISTING_TEST = "breaks_existing_test"
+    UNGUARDED = "unguarded"
+    NOTICE = "notice"
+
+
+class RunWarning(Frozen):
+    """Every text here may come from the change or the model. Backticks in `text` mark code."""
+
+    kind: WarningKind
+    text: str
+    path: str | None = None
+    line: int | None = None
+    reproduction: str = ""  # code
+    contradicts: str = ""  # what the title, the docs or the base promise
+    before: str = ""
+    after: str = ""
+
+
+class TestEntry(Frozen):
+    file: str
+    name: str
+    accepted: bool
+    gate: Gate | None = None
+    reason: str = ""
+    on_base: OnBase | None = None
+    catches: tuple[str, ...] = ()
+    offered: bool = False  # accepted, and kept by the selection
+    diagnosis: Literal["invalid_test", "wrong_expectation", "possible_bug"] | None = None
+
+
+class MutantCounts(Frozen):
+    planted: int = 0
+    missed_by_suite: int = 0
+    caught: int = 0  # of those missed
+    timed_out: int = 0
+    broken: int = 0
+    not_run: int = 0
+
+
+class Cost(Frozen):
+    calls: int = 0
+    calls_in_sequence: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    dollars: float | None = 0  # None when the model's price is unknown
+
+
+class ChecklistItem(Frozen):
+    requirement: str
+    scenario: str
+    kind: Literal["happy_path", "error", "edge", "boundary"]
+    tests: tuple[str, ...] = ()  # names of the accepted tests that check it
+
+
+class StepFailure(Frozen):
+    step: str
+    output: str = ""
+    config_line: str = ""
+
+
+class RunResult(Frozen):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    run_id: str
+    outcome: Outcome
+    reason: str
+    base: str = ""
+    head: str = ""
+    generator: str = ""
+    change_digest: str = ""  # the same for the same edits, wherever they are rebased
+    tests: tuple[TestEntry, ...] = ()
+    warnings: tuple[RunWarning, ...] = ()
+    mutants: MutantCounts = MutantCounts()
+    seconds: dict[str, float] = Field(default_factory=dict)  # by step
+    cost: Cost = Cost()
+    checklist: tuple[ChecklistItem, ...] = ()
+    failure: StepFailure | None = None
+    proposal: Proposal | None = None

@@ -1,0 +1,57 @@
+"""One package's share of a change, set up and ready to be tested."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from gates.contract.language import Definition, Language, Syntax, TestWriter, Toolchain, Tools
+from gates.contract.mutants import Mutant
+from gates.repo.change import ChangedFile
+from gates.repo.workspace import Workspace
+from gates.values import Overlay, Place
+
+
+@dataclass(frozen=True)
+class InstalledPackage:
+    workspace: Workspace
+    language: Language
+    tools: Tools
+    sources: tuple[ChangedFile, ...]  # each exists on the head and has a changed statement
+    base: Overlay  # turns the head's tree into the base's code under the head's tests
+
+    @property
+    def syntax(self) -> Syntax:
+        return self.language.syntax
+
+    @property
+    def toolchain(self) -> Toolchain:
+        return self.tools.toolchain
+
+    @property
+    def writer(self) -> TestWriter:
+        return self.tools.writer
+
+    @cached_property
+    def statements(self) -> Mapping[str, Mapping[int, frozenset[int]]]:
+        return {file.path: self.syntax.changed_statements(file) for file in self.sources}
+
+    @cached_property
+    def watch(self) -> Mapping[str, frozenset[int]]:
+        return {path: frozenset().union(*lines.values()) for path, lines in self.statements.items()}
+
+    def reached(self, lines: Mapping[str, frozenset[int]]) -> frozenset[Place]:
+        """The changed statements among some executed lines."""
+        return frozenset(
+            (path, first)
+            for path, executed in lines.items()
+            for first, runs_on in self.statements.get(path, {}).items()
+            if not runs_on.isdisjoint(executed)
+        )
+
+    @cached_property
+    def all_mutants(self) -> list[Mutant]:
+        return [mutant for file in self.sources for mutant in self.syntax.mutants(file)]
+
+    @cached_property
+    def definitions(self) -> Mapping[str, list[Definition]]:
+        return {f.path: self.syntax.definitions(f.after or b"", f.path) for f in self.sources}

@@ -1,0 +1,38 @@
+"""What the existing tests already do for a change."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gates.contract.mutants import Fate, Mutant, MutantResult
+from gates.contract.trials import CaseResult, file_of
+from gates.values import Place
+
+
+@dataclass(frozen=True)
+class Baseline:
+    test_files: tuple[str, ...]  # those that were run
+    green: tuple[CaseResult, ...]  # passing on the head, with the lines they run
+    reaching: tuple[str, ...]  # ids of existing tests, red ones too, that run changed lines
+    already_red: tuple[str, ...]
+    broken: Mapping[str, str]  # pass on the base and fail on the head: id to message
+    unreached: frozenset[Place]  # changed statements that no passing test runs
+    shown: frozenset[Place]  # changed statements run by a test that fails on the base
+    mutants: tuple[MutantResult, ...]
+    notices: tuple[str, ...] = ()
+    near_files: tuple[str, ...] = ()  # the test files that bear on the change
+
+    def files_running(self, source_path: str) -> list[str]:
+        """The test files that run its changed functions, those with the most such tests first."""
+        tests = dict.fromkeys(case.test for case in self.green if case.lines.get(source_path))
+        return [path for path, _ in Counter(map(file_of, tests)).most_common()]
+
+    @property
+    def unguarded(self) -> list[Mutant]:
+        return [result.mutant for result in self.mutants if result.fate is Fate.SURVIVED]
+
+    @property
+    def guards_everything(self) -> bool:
+        fates = {result.fate for result in self.mutants}
+        unknown_or_missed = fates & {Fate.SURVIVED, Fate.NOT_RUN}
+        return Fate.KILLED in fates and not unknown_or_missed and not self.unreached

@@ -1,0 +1,143 @@
+"""Clean: the test leaves no state or files behind, and the tests around it still pass."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from gates.baseline.result import Baseline
+from gates.contract.trials import CaseResult, Session, SessionReport, Status, Trial, file_of
+from gates.judge.evidence import (
+    MeasuredPackage,
+    PendingTest,
+    Rejection,
+    SessionRequest,
+    by_file,
+    not_rejected,
+)
+from gates.judge.stable import fault
+from gates.judge.verdicts import Gate
+
+NEIGHBOUR_SECONDS = 30
+
+
+def check(test: PendingTest) -> Rejection | None:
+    leaks = sorted({leak for case in test.cases for leak in case.leaks})
+    litter = sorted({path for case in test.cases for path in case.litter})
+    if leaks:
+        listed = ", ".join(f"`{leak}`" for leak in leaks[:3])
+        return Rejection(
+            Gate.CLEAN, f"It leaves {listed} behind. Use a fixture or a patch that restores it."
+        )
+    if litter:
+        listed = ", ".join(f"`{path}`" for path in litter[:3])
+        return Rejection(
+            Gate.CLEAN,
+            f"It leaves files behind ({listed}). Use a temporary folder that is removed.",
+        )
+    return None
+
+
+def neighbours(baseline: Baseline) -> list[CaseResult]:
+    """All the passing tests if they are quick enough, or else the nearest that fit."""
+    kept, seconds = set(), 0.0
+    for case in sorted(
+        baseline.green, key=lambda c: (file_of(c.id) not in baseline.near_files, c.seconds)
+    ):
+        if seconds + case.seconds <= NEIGHBOUR_SECONDS:
+            kept.add(case.id)
+            seconds += case.seconds
+    return [case for case in baseline.green if case.id in kept]
+
+
+def requests(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> Iterator[SessionRequest]:
+    others = neighbours(measured.baseline)
+    if tests and others:
+        first, last = (_among(measured, tests, others, first=first) for first in (True, False))
+        yield SessionRequest(first, partial(_read_victims, measured, tests, others))
+        yield SessionRequest(last, partial(_read_latecomers, measured, tests, others))
+
+
+def _trial(before: Sequence[str], after: Sequence[str], others: Sequence[CaseResult]) -> Trial:
+    return Trial((*before, *after), seconds_per_test=10 + 3 * max(case.seconds for case in others))
+
+
+def _among(
+    measured: MeasuredPackage,
+    tests: Sequence[PendingTest],
+    others: Sequence[CaseResult],
+    *,
+    first: bool,
+) -> Session:
+    own, theirs = [test.id for test in tests], [case.id for case in others]
+    before, after = (own, theirs) if first else (theirs, own)
+    session = measured.session(tests, [_trial(before, after, others)])
+    return replace(session, test_files=tuple(dict.fromkeys(map(file_of, (*before, *after)))))
+
+
+def _failing(
+    others: Sequence[CaseResult], report: SessionReport, trial: int = 0
+) -> list[CaseResult]:
+    fine = {c.id for c in report.trials[trial].cases if c.status in (Status.PASSED, Status.SKIPPED)}
+    return [case for case in others if case.id not in fine]
+
+
+def _read_victims(
+    measured: MeasuredPackage,
+    tests: Sequence[PendingTest],
+    others: Sequence[CaseResult],
+    report: SessionReport,
+) -> list[SessionRequest]:
+    victims = _failing(others, report)
+    if not victims:
+        return []
+    ids = [case.id for case in victims]
+    control = Session(tuple(dict.fromkeys(map(file_of, ids))), (_trial([], ids, victims),))
+    return [SessionRequest(control, partial(_read_control, measured, tests, victims))]
+
+
+def _read_control(
+    measured: MeasuredPackage,
+    tests: Sequence[PendingTest],
+    victims: Sequence[CaseResult],
+    report: SessionReport,
+) -> list[SessionRequest]:
+    """Those that fail without any new test are flaky or depend on order: nobody's victims."""
+    fragile = {case.id for case in _failing(victims, report)}
+    victims = [case for case in victims if case.id not in fragile]
+    further = []
+    for group in by_file(not_rejected(tests)) if victims else ():
+        trials = tuple(_trial([test.id], [case.id for case in victims], victims) for test in group)
+        session = replace(_among(measured, group, victims, first=True), trials=trials)
+        further.append(SessionRequest(session, partial(_blame, group, victims)))
+    return further
+
+
+def _blame(
+    tests: Sequence[PendingTest], victims: Sequence[CaseResult], report: SessionReport
+) -> None:
+    for trial, test in enumerate(tests):
+        if failing := _failing(victims, report, trial):
+            reason = f"After it, `{failing[0].test}` fails. Undo what it or its file changes."
+            test.reject(Rejection(Gate.CLEAN, reason))
+
+
+def _read_latecomers(
+    measured: MeasuredPackage,
+    tests: Sequence[PendingTest],
+    others: Sequence[CaseResult],
+    report: SessionReport,
+) -> list[SessionRequest]:
+    failed = [test for test in not_rejected(tests) if fault(test, report) is not None]
+    return [
+        SessionRequest(
+            _among(measured, group, others, first=False), partial(_blame_latecomers, group)
+        )
+        for group in by_file(failed)
+    ]
+
+
+def _blame_latecomers(tests: Sequence[PendingTest], report: SessionReport) -> None:
+    for test in tests:
+        if (message := fault(test, report)) is not None:
+            reason = f"It fails after the existing tests: {message}. Set up all that it needs."
+            test.reject(Rejection(Gate.STABLE, reason))

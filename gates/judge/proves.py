@@ -1,0 +1,114 @@
+"""Proves: the test catches a planted bug that the suite misses, or shows a new behaviour."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from gates.baseline.planting import may_notice, mutant_trial
+from gates.contract.mutants import Mutant
+from gates.contract.trials import CaseResult, SessionReport, Status
+from gates.judge import content, relevant
+from gates.judge.evidence import (
+    MeasuredPackage,
+    PendingTest,
+    Rejection,
+    SessionRequest,
+    by_file,
+    trial_of,
+)
+from gates.judge.verdicts import Gate, OnBase
+from gates.values import Place
+
+
+def on_the_base(
+    measured: MeasuredPackage, tests: Sequence[PendingTest]
+) -> Iterator[SessionRequest]:
+    for group in by_file(tests):
+        session = measured.session(group, [trial_of(group)], overlay=measured.package.base)
+        yield SessionRequest(replace(session, on_base=True), partial(_read_base, group))
+
+
+def _read_base(tests: Sequence[PendingTest], report: SessionReport) -> None:
+    for test in tests:
+        error = report.load_errors.get(test.file.path) or report.problem
+        unloadable = [CaseResult(test.id, Status.MISSING, error)] if error else []
+        test.on_base = test.results(report.trials[0]) or unloadable
+
+
+def base_result(test: PendingTest) -> OnBase | None:
+    statuses = {case.status for case in test.on_base}
+    # A hang that the change cures counts, since the same test ends on the head.
+    if statuses & {Status.FAILED, Status.CRASHED, Status.TIMED_OUT}:
+        return OnBase.FAILS
+    if Status.MISSING in statuses:
+        return OnBase.MISSING
+    return OnBase.PASSES if statuses == {Status.PASSED} else None
+
+
+def against_bugs(
+    measured: MeasuredPackage, tests: Sequence[PendingTest]
+) -> Iterator[SessionRequest]:
+    """Content's distortions come along, since they need the same file loaded."""
+    for group in by_file(tests):
+        cases = [case for test in group for case in test.cases]
+        planted = {
+            mutant: mutant_trial(mutant, able, stop=False)
+            for mutant in measured.baseline.unguarded
+            if (able := [c for c in cases if may_notice(mutant, c, group[0].import_lines)])
+        }
+        session = measured.session(group, [*planted.values(), *content.distortions(group)])
+        yield SessionRequest(session, partial(_read_bugs, group, list(planted)))
+
+
+def _read_bugs(
+    tests: Sequence[PendingTest], mutants: Sequence[Mutant], report: SessionReport
+) -> None:
+    if report.problem:
+        for test in tests:
+            test.reject(could_not_run(report.problem))
+    content.read_distortions(tests, report.trials[len(mutants) :])
+    for mutant, trial in zip(mutants, report.trials, strict=False):
+        content.read_planted(tests, mutant, trial)
+        failed = {case.test for case in trial.cases if case.status.is_failure and not trial.problem}
+        for test in tests:
+            if test.id in failed:
+                test.catches.append(mutant)
+
+
+def could_not_run(problem: str) -> Rejection:
+    return Rejection(Gate.COULD_NOT_RUN, f"It could not be run, so nothing is known: {problem}")
+
+
+def behaviours(measured: MeasuredPackage, test: PendingTest) -> frozenset[str]:
+    baseline = measured.baseline
+    if base_result(test) is not OnBase.FAILS or (baseline.shown and baseline.guards_everything):
+        return frozenset()
+    reach = test.reach or measured.package.reached(test.import_lines)
+    if not reach and not baseline.shown:
+        return frozenset(["in another process"])
+    return frozenset(_function_at(measured, place) for place in reach - baseline.shown)
+
+
+def _function_at(measured: MeasuredPackage, place: Place) -> str:
+    path, line = place
+    around = (d for d in measured.package.definitions[path] if d.first_line <= line <= d.last_line)
+    return f"{path}:{next((d.name for d in around if d.is_function), '')}"
+
+
+def check(measured: MeasuredPackage, test: PendingTest) -> Rejection | None:
+    if test.catches or behaviours(measured, test):
+        return None
+    result = base_result(test)
+    if not test.reach and result is not OnBase.FAILS:
+        return relevant.UNTOUCHED
+    why = {
+        OnBase.FAILS: "an existing test already shows this behaviour",
+        OnBase.MISSING: "on the base it only lacks a name, which proves nothing",
+        OnBase.PASSES: "it passes without this change",
+        None: "it could not be run on the base",
+    }[result]
+    return Rejection(
+        Gate.PROVES,
+        f"It catches no planted bug that the existing tests miss, and {why}. "
+        "Aim at a boundary or branch that is listed as unguarded, or drop it.",
+    )

@@ -1,0 +1,22 @@
+from bot.pipeline.destination import closest_home
+from gates.values import TestFile
+
+TTL = TestFile(path="test_ttl.py", content=b"def test_a(): cache = TTLCache(); cache.expire()")
+LRU = TestFile(path="test_lru.py", content=b"def test_b(): cache = LRUCache(); cache.popitem()")
+
+
+def home_of(code, homes=(TTL, LRU)):
+    return closest_home(TestFile(path="test_new.py", content=code), homes)
+
+
+def test_a_test_goes_to_the_file_that_uses_the_same_names():
+    assert home_of(b"def test_c(): assert LRUCache().popitem()") == LRU
+
+
+def test_the_first_file_wins_unless_another_is_clearly_closer():
+    assert home_of(b"def test_c(): assert cache") == TTL
+    assert home_of(b"") == TTL
+
+
+def test_without_files_there_is_no_home():
+    assert home_of(b"def test_c(): ...", homes=()) is None

@@ -1,0 +1,1 @@
+from tests.stores import redis_server, settings, store  # noqa: F401

@@ -1,0 +1,75 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gates.contract.mutants import Mutant, choose
+from gates.judge.selection import evidence, select
+from gates.judge.verdicts import Verdict
+
+
+def bug(number, function="f"):
+    return Mutant(
+        path="a.py",
+        line=number,
+        kind="constant",
+        start=number,
+        end=number + 1,
+        replacement=b"0",
+        before="1",
+        after="0",
+        function=function,
+        reached_by=frozenset(),
+    )
+
+
+def verdict(name, bugs=(), lines=(), behaviours=(), length=2, private=False):
+    return Verdict(
+        file="t.py",
+        name=str(name),
+        catches=tuple(map(bug, bugs)),
+        new_lines=frozenset(("a.py", line) for line in lines),
+        behaviours=frozenset(map(str, behaviours)),
+        length=length,
+        uses_private=private,
+    )
+
+
+def held(verdicts):
+    return set().union(*map(evidence, verdicts))
+
+
+NUMBERS = st.sets(st.integers(0, 8), max_size=4)
+VERDICTS = st.lists(st.tuples(NUMBERS, NUMBERS, NUMBERS, st.integers(1, 30), st.booleans())).map(
+    lambda rows: [verdict(number, *row) for number, row in enumerate(rows)]
+)
+
+
+@given(VERDICTS)
+def test_no_evidence_is_lost_and_no_test_is_spare(verdicts):
+    chosen = select(verdicts, most=100)
+
+    assert held(chosen) == held(verdicts)
+    for test in chosen:
+        assert held(other for other in chosen if other is not test) != held(chosen)
+
+
+@given(VERDICTS, st.integers(1, 3))
+def test_the_limit_on_tests_holds(verdicts, most):
+    assert len(select(verdicts, most)) <= most
+
+
+def test_a_short_test_through_the_public_interface_wins():
+    rivals = [
+        verdict("long", [1], length=9),
+        verdict("private", [1], private=True),
+        verdict("plain", [1], length=3),
+    ]
+    assert [test.name for test in select(rivals, 5)] == ["plain"]
+
+
+def test_a_large_function_cannot_take_a_small_one_s_share_of_the_budget():
+    bugs = [*(bug(number, "large") for number in range(50)), bug(60, "small"), bug(61, "small")]
+
+    chosen = choose(bugs, 6)
+
+    assert [mutant.function for mutant in chosen] == ["large"] * 4 + ["small"] * 2
+    assert choose(reversed(bugs), 6) == chosen
