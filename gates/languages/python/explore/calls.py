@@ -1,4 +1,4 @@
-"""A probe: a few statements that stand alone, and an expression whose result is observed."""
+"""A call: a few statements that stand alone, and an expression whose result is observed."""
 
 import ast
 import builtins
@@ -14,8 +14,8 @@ BUILT_IN_FIXTURES = ("monkeypatch", "tmp_path", "tmpdir")
 
 
 @dataclass(frozen=True)
-class Binding:
-    """A module-level statement that a probe may need."""
+class ModuleStatement:
+    """A module-level statement that a call may need."""
 
     text: str
     names: frozenset[str]
@@ -26,47 +26,49 @@ class Binding:
         return self.text.startswith(("import ", "from "))
 
 
-class Scope:
-    """The module-level names of the files that a probe was taken from."""
+class ModuleScope:
+    """The module-level names of the files that a call was taken from."""
 
     def __init__(self, statements: Iterable[ast.stmt], path: str = "") -> None:
         self.folder = posixpath.dirname(path)
         self.path = path
         self._statements = [part for whole in statements for part in _one_name_each(whole)]
-        self._places: dict[str, list[int]] = {}
-        for place, statement in enumerate(self._statements):
+        self._positions: dict[str, list[int]] = {}
+        for position, statement in enumerate(self._statements):
             for name in writes(statement):
-                self._places.setdefault(name, []).append(place)
-        self._bindings: dict[int, Binding] = {}
+                self._positions.setdefault(name, []).append(position)
+        self._descriptions: dict[int, ModuleStatement] = {}
 
     def definition(self, name: str) -> ast.stmt | None:
-        return self._statements[self._places[name][-1]] if name in self._places else None
+        return self._statements[self._positions[name][-1]] if name in self._positions else None
 
-    def providing(self, names: Iterable[str]) -> tuple[Binding, ...]:
+    def providing(self, names: Iterable[str]) -> tuple[ModuleStatement, ...]:
         """The statements that define these names, and those that they need in turn."""
-        wanted, seen, places = list(names), set(), set()
+        wanted, seen, positions = list(names), set(), set()
         while wanted:
             name = wanted.pop()
             if name in seen:
                 continue
             seen.add(name)
-            if name not in self._places and not hasattr(builtins, name):
+            if name not in self._positions and not hasattr(builtins, name):
                 name = "*"
-            found = self._places.get(name, [])
+            found = self._positions.get(name, [])
             # `import a.b` and `import a.c` add up, where any other statement replaces.
-            adding = [place for place in found if isinstance(self._statements[place], ast.Import)]
-            for place in adding if found[-1:] == adding[-1:] else found[-1:]:
-                places.add(place)
-                wanted += self._binding(place).needs
-        return tuple(dict.fromkeys(self._binding(place) for place in sorted(places)))
+            adding = [
+                position for position in found if isinstance(self._statements[position], ast.Import)
+            ]
+            for position in adding if found[-1:] == adding[-1:] else found[-1:]:
+                positions.add(position)
+                wanted += self._described(position).needs
+        return tuple(dict.fromkeys(self._described(position) for position in sorted(positions)))
 
-    def _binding(self, place: int) -> Binding:
-        if place not in self._bindings:
-            node = self._statements[place]
-            self._bindings[place] = Binding(
+    def _described(self, position: int) -> ModuleStatement:
+        if position not in self._descriptions:
+            node = self._statements[position]
+            self._descriptions[position] = ModuleStatement(
                 ast.unparse(node), frozenset(writes(node)), frozenset(reads(node))
             )
-        return self._bindings[place]
+        return self._descriptions[position]
 
 
 def _one_name_each(statement: ast.stmt) -> Sequence[ast.stmt]:
@@ -78,10 +80,10 @@ def _one_name_each(statement: ast.stmt) -> Sequence[ast.stmt]:
 
 
 @dataclass(frozen=True)
-class Probe:
+class Call:
     body: str  # its last line is the observed expression
-    preamble: tuple[Binding, ...]
-    scope: Scope = field(compare=False)
+    preamble: tuple[ModuleStatement, ...]
+    scope: ModuleScope = field(compare=False)
     # What the original test did around itself to keep shared state clean. Never shrunk away.
     reset: tuple[str, ...] = ()
     cleanup: tuple[str, ...] = ()
@@ -91,14 +93,14 @@ class Probe:
 
     @classmethod
     def of(
-        cls, body: str, scope: Scope, reset: Sequence[str] = (), cleanup: Sequence[str] = ()
-    ) -> "Probe":
+        cls, body: str, scope: ModuleScope, reset: Sequence[str] = (), cleanup: Sequence[str] = ()
+    ) -> "Call":
         needed = _free_names("\n".join([*reset, body, *cleanup])) - set(BUILT_IN_FIXTURES)
         return cls(body, scope.providing(needed), scope, tuple(reset), tuple(cleanup))
 
-    def with_body(self, body: str) -> "Probe":
+    def with_body(self, body: str) -> "Call":
         """Also drops what the new body no longer needs from the module."""
-        fresh = Probe.of(body, self.scope, self.reset, self.cleanup)
+        fresh = Call.of(body, self.scope, self.reset, self.cleanup)
         return replace(fresh, oddness=self.oddness, note=self.note)
 
     @property

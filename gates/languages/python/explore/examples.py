@@ -1,4 +1,4 @@
-"""Probes from doctests, and from the examples in the README and the docs."""
+"""Calls from doctests, and from the examples in the README and the docs."""
 
 import ast
 import doctest
@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from textwrap import dedent
 
-from gates.languages.python.explore.calls import Probe, Scope
+from gates.languages.python.explore.calls import Call, ModuleScope
 from gates.languages.python.explore.stripping import Stripper
 from gates.languages.python.explore.trees import Function, first_name, last_name, parse, writes
 from gates.repo.workspace import Workspace
@@ -17,29 +17,29 @@ _FENCED = re.compile(r"^ *```+ *(?:python3?|py)\n(.*?)^ *```", re.MULTILINE | re
 _DIRECTIVE = re.compile(r"^\.\. code(?:-block)?:: python3?\n((?:\n| .*\n)+)", re.MULTILINE)
 
 
-def from_docstrings(source: bytes | None, imports: Sequence[ast.stmt]) -> list[Probe]:
+def from_docstrings(source: bytes | None, imports: Sequence[ast.stmt]) -> list[Call]:
     return [
-        probe
+        call
         for node in ast.walk(parse(source))
         if isinstance(node, ast.Module | ast.ClassDef | Function)
-        for probe in _probes(list(_sessions(ast.get_docstring(node) or "")), imports)
+        for call in _calls(list(_sessions(ast.get_docstring(node) or "")), imports)
     ]
 
 
-def from_pages(workspace: Workspace, package: str, imports: Sequence[ast.stmt]) -> list[Probe]:
+def from_pages(workspace: Workspace, package: str, imports: Sequence[ast.stmt]) -> list[Call]:
     pages = [
         path
         for path in workspace.tracked
         if path.endswith((".md", ".rst"))
         and posixpath.relpath(path, package).lower().startswith(("readme", "doc"))
     ]
-    probes = []
+    calls = []
     for path in sorted(pages, key=lambda page: (page.count("/"), page))[:_PAGES]:
         text = (workspace.read(path) or b"").decode(errors="replace").replace("\r\n", "\n")
-        probes += _probes(list(_sessions(text.replace("```", "\n"))), imports)
+        calls += _calls(list(_sessions(text.replace("```", "\n"))), imports)
         for block in (*_FENCED.findall(text), *_DIRECTIVE.findall(text)):
-            probes += _probes(parse(dedent(block)).body, imports)
-    return probes
+            calls += _calls(parse(dedent(block)).body, imports)
+    return calls
 
 
 def _sessions(text: str) -> Iterator[ast.stmt]:
@@ -58,9 +58,9 @@ def _sessions(text: str) -> Iterator[ast.stmt]:
             yield node
 
 
-def _probes(statements: Sequence[ast.stmt], imports: Sequence[ast.stmt]) -> list[Probe]:
+def _calls(statements: Sequence[ast.stmt], imports: Sequence[ast.stmt]) -> list[Call]:
     if not statements:
         return []
     own = [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
     steps = [node for node in statements if node not in own]
-    return Stripper(Scope([*imports, *own]), limit=150).strip(steps)
+    return Stripper(ModuleScope([*imports, *own]), limit=150).strip(steps)

@@ -1,4 +1,4 @@
-"""Probes from existing tests, with their parameters, fixtures and set-up written into them."""
+"""Calls from existing tests, with their parameters, fixtures and set-up written into them."""
 
 import ast
 import copy
@@ -7,7 +7,7 @@ import posixpath
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gates.languages.python.explore.calls import Probe, Scope
+from gates.languages.python.explore.calls import Call, ModuleScope
 from gates.languages.python.explore.stripping import Stripper, bindings, elements, spread
 from gates.languages.python.explore.trees import (
     assign,
@@ -31,17 +31,17 @@ class TestModule:
         self.path = path
         self._tree = parse(workspace.read(path))
         shared = [node for file in _conftests(path) for node in parse(workspace.read(file)).body]
-        self._scope = Scope([*shared, *self._tree.body], path)
+        self._scope = ModuleScope([*shared, *self._tree.body], path)
         self._fixtures = _fixtures([*shared, *self._tree.body])
         self._autouse = [name for name, f in _fixtures(self._tree.body).items() if _is_autouse(f)]
 
-    def probes(self, names: Collection[str] | None) -> list[Probe]:
+    def calls(self, names: Collection[str] | None) -> list[Call]:
         """From the named tests, or from all."""
         return [
-            probe
+            call
             for name, owner, test in self._tests()
             if names is None or name in names
-            for probe in self._from_test(test, owner)
+            for call in self._from_test(test, owner)
         ]
 
     def _tests(self) -> Iterator[tuple[str, ast.ClassDef | None, ast.FunctionDef]]:
@@ -63,7 +63,7 @@ class TestModule:
             members |= self._members(base)
         return members | {name: node for node in owner.body for name in sorted(writes(node))}
 
-    def _from_test(self, test: ast.FunctionDef, owner: ast.ClassDef | None) -> list[Probe]:
+    def _from_test(self, test: ast.FunctionDef, owner: ast.ClassDef | None) -> list[Call]:
         members = self._members(owner) if owner else {}
         decorators = [*(owner.decorator_list if owner else []), *test.decorator_list]
         own_fixtures = _fixtures(list(members.values()))
@@ -86,13 +86,13 @@ class TestModule:
         texts = [[ast.unparse(node) for node in block] for block in (reset, after)]
         limit = max(8, 200 // len(rows))
         return [
-            probe
+            call
             for row in rows
-            for probe in Stripper(self._scope, texts[0], texts[1], limit).strip([*row, *steps])
+            for call in Stripper(self._scope, texts[0], texts[1], limit).strip([*row, *steps])
         ]
 
     def _rows(self, decorators: Sequence[ast.expr]) -> list[list[ast.stmt]]:
-        """For each parametrized case, its arguments as assignments."""
+        """For each row of its parameters, the arguments as assignments."""
         tables = []
         for mark in decorators:
             if last_name(mark) == "parametrize" and isinstance(mark, ast.Call) and mark.args[1:]:
@@ -106,7 +106,7 @@ class TestModule:
 @dataclass
 class _Surroundings:
     fixtures: dict[str, ast.FunctionDef]
-    scope: Scope
+    scope: ModuleScope
     known: set[str]
     before: list[ast.stmt] = field(default_factory=list)
     after: list[ast.stmt] = field(default_factory=list)
@@ -187,8 +187,8 @@ def _fixtures(block: Sequence[ast.stmt]) -> dict[str, ast.FunctionDef]:
 
 
 def _option(fixture: ast.FunctionDef, name: str) -> ast.expr | None:
-    calls = (mark for mark in fixture.decorator_list if isinstance(mark, ast.Call))
-    return next((k.value for call in calls for k in call.keywords if k.arg == name), None)
+    marks = (mark for mark in fixture.decorator_list if isinstance(mark, ast.Call))
+    return next((k.value for mark in marks for k in mark.keywords if k.arg == name), None)
 
 
 def _is_autouse(fixture: ast.FunctionDef) -> bool:

@@ -8,7 +8,7 @@ from gates.contract.language import Difference, Exploration
 from gates.contract.mutants import Mutant
 from gates.languages.python.environment import Environment
 from gates.languages.python.explore.choosing import covering, distinct, place_of
-from gates.languages.python.explore.contrasts import Finding, Kind
+from gates.languages.python.explore.contrasts import ContrastKind, Observation
 from gates.languages.python.explore.focus import focus_on
 from gates.languages.python.explore.modules import module_name
 from gates.languages.python.explore.rendering import TestFileDraft, reproduction
@@ -43,26 +43,29 @@ class PythonExplorer:
         runs = Runs(self.environment, base, focus, time.monotonic() + seconds)
         search = Search(runs)
         nearest = [path for file in sources for path in self.writer.tests_for(file.path)[:_NEAREST]]
-        probes = from_tests(self.environment, seeds, nearest)
-        search.add([*probes, *from_examples(self.environment, sources)])
-        methods = [target for target in search.unreached() if target.owner]
+        calls = from_tests(self.environment, seeds, nearest)
+        search.add([*calls, *from_examples(self.environment, sources)])
+        methods = [function for function in search.unreached() if function.owner]
         search.add([p for each in methods for p in on_objects(each, search.holding(each.owner))])
         search.add(made_up(self.environment, focus, search.unreached()))
-        found = search.differences()
+        differing = search.differences()
         commonness = search.commonness()
-        changes = shrink(distinct(found, focus, commonness, _DIFFERENCES), runs)
+        changes = shrink(distinct(differing, focus, commonness, _DIFFERENCES), runs)
         changes = distinct(changes, focus, commonness, _DIFFERENCES)
-        pinned = [change for change in changes if change.contrast.kind is not Kind.CRASHES]
-        kills = search.kills(unguarded, [change.probe for change in pinned])
+        pinned = [change for change in changes if change.contrast.kind is not ContrastKind.CRASHES]
+        kills = search.kills(unguarded, [change.call for change in pinned])
         pins = shrink(covering(kills, _PINS), runs)
-        runs.on("base", [pin.probe for pin in pins])
-        also_changes = {pin: search.compare(pin.probe, "base") for pin in pins}
+        runs.on("base", [pin.call for pin in pins])
+        also_changes = {pin: search.compare(pin.call, "base") for pin in pins}
 
-        def place(found: Finding) -> tuple[str, int]:
+        def place(observation: Observation) -> tuple[str, int]:
             first = sources[0]
-            return place_of(found, focus, commonness) or (first.path, min(first.lines, default=1))
+            return place_of(observation, focus, commonness) or (
+                first.path,
+                min(first.lines, default=1),
+            )
 
-        def difference(change: Finding) -> Difference:
+        def difference(change: Observation) -> Difference:
             (path, line), contrast = place(change), change.contrast
             return Difference(
                 path=path,
@@ -70,12 +73,16 @@ class PythonExplorer:
                 call=reproduction(change),
                 before=contrast.before,
                 after=contrast.after,
-                crashes=contrast.kind is Kind.CRASHES,
+                crashes=contrast.kind is ContrastKind.CRASHES,
             )
 
-        shown: dict[Finding, Finding | None] = {change: change for change in pinned}
-        shown |= {p: c for p, c in also_changes.items() if not c or c.contrast.kind != Kind.CRASHES}
-        tests, names = self._written({found: place(found)[0] for found in shown})
+        shown: dict[Observation, Observation | None] = {change: change for change in pinned}
+        shown |= {
+            p: c
+            for p, c in also_changes.items()
+            if not c or c.contrast.kind != ContrastKind.CRASHES
+        }
+        tests, names = self._written({observation: place(observation)[0] for observation in shown})
         return Exploration(
             differences=tuple(map(difference, changes)),
             tests=tests,
@@ -83,15 +90,17 @@ class PythonExplorer:
             cut_short=runs.cut_short,
         )
 
-    def _written(self, targets: Mapping[Finding, str]) -> tuple[dict[str, str], dict[Finding, str]]:
-        """A file for each source file, and each finding's name in it."""
-        drafts = {path: self._draft(path) for path in sorted(set(targets.values()))}
-        names: dict[Finding, str] = {}
-        for found, path in targets.items():
-            is_new = all(found.probe != other.probe for other in names)
-            if is_new and (name := drafts[path].add(found, list(names.values()))):
-                names[found] = name
-        used = {targets[found] for found in names}
+    def _written(
+        self, paths: Mapping[Observation, str]
+    ) -> tuple[dict[str, str], dict[Observation, str]]:
+        """A file for each source file, and each observation's name in it."""
+        drafts = {path: self._draft(path) for path in sorted(set(paths.values()))}
+        names: dict[Observation, str] = {}
+        for observation, path in paths.items():
+            is_new = all(observation.call != other.call for other in names)
+            if is_new and (name := drafts[path].add(observation, list(names.values()))):
+                names[observation] = name
+        used = {paths[observation] for observation in names}
         return {path: draft.source() for path, draft in drafts.items() if path in used}, names
 
     def _draft(self, source_path: str) -> TestFileDraft:

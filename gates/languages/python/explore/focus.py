@@ -18,14 +18,14 @@ from gates.languages.python.explore.trees import (
     writes,
 )
 from gates.repo.change import ChangedFile
+from gates.values import Place
 
-Place = tuple[str, int]
 Value = TypeVar("Value")
 _LONGEST_WORD = 24
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class ChangedFunction:
     """A function that changed, or that uses a constant that did."""
 
     path: str
@@ -51,7 +51,7 @@ class Target:
 
 @dataclass
 class Focus:
-    targets: list[Target] = field(default_factory=list)
+    functions: list[ChangedFunction] = field(default_factory=list)
     changed: set[Place] = field(default_factory=set)
     # Each list is in order of promise: what the diff added comes before what stands near it.
     words: list[str] = field(default_factory=list)
@@ -60,11 +60,13 @@ class Focus:
     mentions_bytes: bool = False
     names: set[str] = field(default_factory=set)  # those that the changed functions test
 
-    def target_at(self, place: Place) -> Target | None:
+    def function_at(self, place: Place) -> ChangedFunction | None:
         path, line = place
-        for target in self.targets:
-            if target.path == path and target.node.lineno <= line <= (target.node.end_lineno or 0):
-                return target
+        for function in self.functions:
+            if function.path == path and function.node.lineno <= line <= (
+                function.node.end_lineno or 0
+            ):
+                return function
         return None
 
 
@@ -75,17 +77,17 @@ def focus_on(sources: Sequence[ChangedFile]) -> Focus:
     near: list[object] = []
     for file in sources:
         head, base = parse(file.after), parse(file.before)
-        targets = list(_targets(file, head, base))
-        focus.targets += targets
+        functions = list(_changed_functions(file, head, base))
+        focus.functions += functions
         focus.changed |= {(file.path, line) for line in file.lines}
-        focus.changed |= {(file.path, line) for target in targets for line in target.lines}
+        focus.changed |= {(file.path, line) for function in functions for line in function.lines}
         old_lines = {h.old_start + n for h in file.hunks for n in range(h.old_count)}
         added, removed = _constants(head, file.lines), _constants(base, old_lines)
         fresh += _new_parts(added, removed)
         edited += [*added, *removed]
-        for target in targets:
-            near += _constants_used(target.node, head)
-            focus.names |= _deciding_names(target)
+        for function in functions:
+            near += _constants_used(function.node, head)
+            focus.names |= _deciding_names(function)
         focus.mentions_bytes |= any(
             isinstance(node, ast.Call) and node.lineno in file.lines and _asks_for_bytes(node)
             for node in ast.walk(head)
@@ -110,7 +112,9 @@ def _constants_used(function: Function, module: ast.Module) -> list[object]:
     return found
 
 
-def _targets(file: ChangedFile, head: ast.Module, base: ast.Module) -> Iterator[Target]:
+def _changed_functions(
+    file: ChangedFile, head: ast.Module, base: ast.Module
+) -> Iterator[ChangedFunction]:
     old = dict(functions(base))
     owners = [node for node in ast.walk(head) if isinstance(node, ast.Module | ast.ClassDef)]
     constants = {
@@ -130,15 +134,15 @@ def _targets(file: ChangedFile, head: ast.Module, base: ast.Module) -> Iterator[
         if name not in old or _behaviour(old[name]) != _behaviour(node):
             lines |= (file.lines | beside_deletions).intersection(_lines(node)) or {node.lineno}
         if lines:
-            yield Target(file.path, name, node, old.get(name), frozenset(lines))
+            yield ChangedFunction(file.path, name, node, old.get(name), frozenset(lines))
 
 
-def _deciding_names(target: Target) -> set[str]:
+def _deciding_names(function: ChangedFunction) -> set[str]:
     """The names in the conditions that changed, or that lead to a changed line."""
     return {
         last_name(part)
-        for node in ast.walk(target.node)
-        if isinstance(node, ast.If) and target.lines.intersection(_lines(node))
+        for node in ast.walk(function.node)
+        if isinstance(node, ast.If) and function.lines.intersection(_lines(node))
         for part in ast.walk(node.test)
     }
 
@@ -198,8 +202,8 @@ def _named_in_comments(sources: Sequence[ChangedFile]) -> Iterator[str]:
             yield from (known[word] for word in re.findall(r"[a-z]{5,}", comment) if word in known)
 
 
-def _asks_for_bytes(call: ast.Call) -> bool:
-    return last_name(call) == "isinstance" and "bytes" in reads(call)
+def _asks_for_bytes(node: ast.Call) -> bool:
+    return last_name(node) == "isinstance" and "bytes" in reads(node)
 
 
 def _is_word(text: str) -> bool:

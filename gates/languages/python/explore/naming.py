@@ -4,7 +4,7 @@ import ast
 import re
 import unicodedata
 
-from gates.languages.python.explore.contrasts import Finding, Kind
+from gates.languages.python.explore.contrasts import ContrastKind, Observation
 from gates.languages.python.explore.trees import last_name, parse
 
 _LONGEST = 64
@@ -32,17 +32,17 @@ def spoken(character: str) -> str:
     return _EVERYDAY.get(character) or unicodedata.name(character, "control character").lower()
 
 
-def name_for(found: Finding) -> str:
-    subject, given = _subject(found)
-    note = found.probe.note or (f"of {given}" if given else "")
-    kind, after = found.contrast.kind, found.contrast.after
-    if kind is Kind.REJECTS:
+def name_for(observation: Observation) -> str:
+    subject, given = _subject(observation)
+    note = observation.call.note or (f"of {given}" if given else "")
+    kind, after = observation.contrast.kind, observation.contrast.after
+    if kind is ContrastKind.REJECTS:
         what = re.sub("^(with|at|of) ", "", note)
         is_plain = what and not note.startswith("without")
         words = f"{subject} rejects {what}" if is_plain else f"{subject} {after.partition(':')[0]}"
-    elif kind is Kind.WARNS:
+    elif kind is ContrastKind.WARNS:
         words = f"{subject} {'is deprecated' if 'Deprecat' in after else 'warns'}"
-    elif kind is Kind.WORKS and found.against == "base" and note.startswith("with "):
+    elif kind is ContrastKind.WORKS and observation.against == "base" and note.startswith("with "):
         words = f"{subject} accepts {note.removeprefix('with ')}"
     else:
         words = f"{subject} {note or _result(after)}"
@@ -54,15 +54,15 @@ def name_for(found: Finding) -> str:
     return name
 
 
-def _subject(found: Finding) -> tuple[str, str]:
+def _subject(observation: Observation) -> tuple[str, str]:
     """What is called, and its arguments where a few words can give them."""
-    tree = parse(found.probe.body)
+    tree = parse(observation.call.body)
     made_by = {
         last_name(node.targets[0]): node.value
         for node in ast.walk(tree)
         if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call)
     }
-    node: ast.AST = ast.parse(found.probe.observed, mode="eval").body
+    node: ast.AST = ast.parse(observation.call.observed, mode="eval").body
     parts: list[str] = []
     modes: list[str] = []
     given, is_direct = "", True
@@ -90,18 +90,18 @@ def _subject(found: Finding) -> tuple[str, str]:
             break
     named = list(dict.fromkeys(filter(None, reversed(parts))))
     named = named if len(named) < 3 else [named[0], named[-1]]
-    modes = [mode for mode in modes if mode not in found.probe.note]
+    modes = [mode for mode in modes if mode not in observation.call.note]
     return " ".join([*named, *modes[:1]]) or "result", given
 
 
-def _arguments(call: ast.Call) -> str:
+def _arguments(node: ast.Call) -> str:
     """Only numbers and plain words survive being made part of a name."""
-    if not call.args:
+    if not node.args:
         return ""
-    first = call.args[0]
+    first = node.args[0]
     if isinstance(first, ast.Call) and first.keywords and not first.args:
         return " ".join(f"{ast.unparse(part.value)} {part.arg}" for part in first.keywords)
-    texts = [ast.unparse(arg).strip("'") for arg in call.args[:3]]
+    texts = [ast.unparse(arg).strip("'") for arg in node.args[:3]]
     return " and ".join(texts) if all(re.fullmatch(r"[\w .-]{1,16}", t) for t in texts) else ""
 
 

@@ -1,4 +1,4 @@
-"""Writes findings as a test file."""
+"""Writes observations as a test file."""
 
 import ast
 import io
@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from textwrap import indent
 
-from gates.languages.python.explore.calls import Binding, Probe
-from gates.languages.python.explore.contrasts import Finding, Kind
+from gates.languages.python.explore.calls import Call, ModuleStatement
+from gates.languages.python.explore.contrasts import ContrastKind, Observation
 from gates.languages.python.explore.layout import wrapped
 from gates.languages.python.explore.naming import name_for
 from gates.languages.python.explore.runs import ClassName
@@ -29,8 +29,8 @@ _SINGLETONS = ("None", "True", "False")
 _MESSAGE_WORDS = 8
 
 
-def viewed(found: Finding) -> str:
-    observed, view = found.probe.observed, found.contrast.view
+def viewed(observation: Observation) -> str:
+    observed, view = observation.call.observed, observation.contrast.view
     if view.startswith(("@.", "@[")) and not isinstance(
         ast.parse(observed, mode="eval").body, _SIMPLE
     ):
@@ -38,8 +38,8 @@ def viewed(found: Finding) -> str:
     return view.replace("@", observed)
 
 
-def reproduction(found: Finding) -> str:
-    return legible(found.probe.setup + viewed(found), double_quotes=False)
+def reproduction(observation: Observation) -> str:
+    return legible(observation.call.setup + viewed(observation), double_quotes=False)
 
 
 def legible(source: str, *, double_quotes: bool) -> str:
@@ -63,7 +63,7 @@ class TestFileDraft:
     path: str  # where such a file would go
     module: str  # the one under test
     habits: Habits
-    _bindings: list[Binding] = field(default_factory=list)
+    _bindings: list[ModuleStatement] = field(default_factory=list)
     _tests: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -73,19 +73,19 @@ class TestFileDraft:
         suffix = self.habits.class_suffix
         return (subject + suffix if suffix else f"Test{subject}") if self.habits.test_cases else ""
 
-    def add(self, found: Finding, taken: Sequence[str]) -> str | None:
+    def add(self, observation: Observation, taken: Sequence[str]) -> str | None:
         """The test's name as in its id. None if it can't be written, or can't share the file."""
-        test = _Test(found, bool(self.case_class))
+        test = _Test(observation, bool(self.case_class))
         try:
             ast.parse(body := test.body())
         except (SyntaxError, ValueError):  # the code under test can spoil what the sandbox reports
             return None
-        needed = [self._from_here(part, found.probe) for part in test.bindings]
+        needed = [self._from_here(part, observation.call) for part in test.bindings]
         clash = any(_clash(new, old) for new in needed for old in self._bindings)
         if clash or (self.case_class and test.fixtures):
             return None
         self._bindings += [part for part in needed if part not in self._bindings]
-        stem = name = name_for(found)
+        stem = name = name_for(observation)
         prefix = f"{self.case_class}::" if self.case_class else ""
         number = 1
         while prefix + name in taken:
@@ -113,49 +113,53 @@ class TestFileDraft:
         whole = f"{block.strip()}\n\n\n{code}\n".lstrip()
         return legible(whole, double_quotes=self.habits.quote == '"')
 
-    def _from_here(self, binding: Binding, probe: Probe) -> Binding:
+    def _from_here(self, binding: ModuleStatement, call: Call) -> ModuleStatement:
         relative = re.match(r"from (\.+)(\S*) (import .*)", binding.text)
-        if not relative or posixpath.dirname(self.path) == probe.scope.folder:
+        if not relative or posixpath.dirname(self.path) == call.scope.folder:
             return binding
-        folder = posixpath.join(probe.scope.folder, *[".."] * (len(relative[1]) - 1))
+        folder = posixpath.join(call.scope.folder, *[".."] * (len(relative[1]) - 1))
         target = posixpath.join(folder, relative[2].replace(".", "/"))
         parts = posixpath.relpath(target, posixpath.dirname(self.path) or ".").split("/")
         module = "." * (1 + parts.count("..")) + ".".join(p for p in parts if p.strip("."))
-        return Binding(f"from {module} {relative[3]}", binding.names, binding.needs)
+        return ModuleStatement(f"from {module} {relative[3]}", binding.names, binding.needs)
 
 
 def _indented(block: str) -> str:
     return indent(block, "    ")
 
 
-def _clash(one: Binding, other: Binding) -> bool:
+def _clash(one: ModuleStatement, other: ModuleStatement) -> bool:
     both_plain = all(re.fullmatch(r"import [\w.]+", part.text) for part in (one, other))
     return one != other and not both_plain and bool(one.names & other.names - {"*"})
 
 
 class _Test:
-    def __init__(self, found: Finding, unittest: bool) -> None:
-        self._found, self._unittest = found, unittest
-        self.bindings = list(found.probe.preamble)
-        self.fixtures = found.probe.fixtures
+    def __init__(self, observation: Observation, unittest: bool) -> None:
+        self._observation, self._unittest = observation, unittest
+        self.bindings = list(observation.call.preamble)
+        self.fixtures = observation.call.fixtures
 
     def body(self) -> str:
-        probe = self._found.probe
-        before, _, margin = probe.setup.rpartition("\n")
+        call = self._observation.call
+        before, _, margin = call.setup.rpartition("\n")
         lines = f"{before}\n{indent(self._check(), margin)}".lstrip("\n")
-        cleanup = _indented("\n".join(probe.cleanup))
+        cleanup = _indented("\n".join(call.cleanup))
         return f"try:\n{_indented(lines)}\nfinally:\n{cleanup}" if cleanup else lines
 
     def _check(self) -> str:
-        found, head = self._found, self._found.head
-        kind, observed = found.contrast.kind, found.probe.observed
+        observation, head = self._observation, self._observation.head
+        kind, observed = observation.contrast.kind, observation.call.observed
         if error := head.error:
             return f"{self._expecting('raises', error.kind, error.message)}\n    {observed}"
-        if kind is Kind.PRINTS:
+        if kind is ContrastKind.PRINTS:
             self.fixtures.append("capsys")
             return f"{observed}\nassert capsys.readouterr().out.endswith({head.printed!r})"
-        expected = (head.views or {}).get("@") if kind is Kind.WARNS else found.contrast.after
-        check = observed if expected is None else self._equals(viewed(found), expected)
+        expected = (
+            (head.views or {}).get("@")
+            if kind is ContrastKind.WARNS
+            else observation.contrast.after
+        )
+        check = observed if expected is None else self._equals(viewed(observation), expected)
         for category, message in reversed(dict(reversed(head.warnings)).items()):
             check = f"{self._expecting('warns', category, message)}\n{_indented(check)}"
         return check
@@ -204,7 +208,7 @@ class _Test:
         module, name = home
         if module in ("builtins", "__main__"):
             return name
-        scope = self._found.probe.scope
+        scope = self._observation.call.scope
         for statement, spelling in (
             (f"from {module} import {name}", name),
             (f"import {module}", f"{module}.{name}"),
@@ -213,6 +217,6 @@ class _Test:
             if statement in [part.text for part in known]:
                 break
         self.bindings.append(
-            Binding(statement, frozenset({spelling.partition(".")[0]}), frozenset())
+            ModuleStatement(statement, frozenset({spelling.partition(".")[0]}), frozenset())
         )
         return spelling

@@ -1,4 +1,4 @@
-"""Runs probes in the sandbox: on the head, on the base, or with a planted bug."""
+"""Runs calls in the sandbox: on the head, on the base, or with a planted bug."""
 
 import json
 import time
@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from gates.contract.mutants import Mutant
 from gates.languages.python.environment import Environment
-from gates.languages.python.explore.calls import Probe
-from gates.languages.python.explore.focus import Focus, Place
+from gates.languages.python.explore.calls import Call
+from gates.languages.python.explore.focus import Focus
 from gates.sandbox.output import read_regular, temporary_folder
-from gates.values import Frozen, Overlay
+from gates.values import Frozen, Overlay, Place
 
 Version = Literal["head", "base"] | Mutant
 ClassName = tuple[str, str]  # the module, and the name in it
@@ -30,8 +30,8 @@ class Raised(Frozen):
     meant: bool  # by a `raise` statement there
 
 
-class Outcome(Frozen):
-    """Empty for a probe that hung, exited or did something unsuitable."""
+class CallResult(Frozen):
+    """Empty for a call that hung, exited or did something unsuitable."""
 
     views: dict[str, str] | None = None  # literals, by a template in which `@` is the value
     error: Raised | None = None
@@ -50,7 +50,7 @@ class Outcome(Frozen):
 
 
 @dataclass(frozen=True)
-class Setting:
+class SeedAndClock:
     """What a deterministic result must not depend on."""
 
     hash_seed: int = 0
@@ -58,7 +58,7 @@ class Setting:
     timezone: str = "UTC"
 
 
-ELSEWHERE = Setting(hash_seed=7, now=1_952_999_111, timezone="NPT-5:45")
+ELSEWHERE = SeedAndClock(hash_seed=7, now=1_952_999_111, timezone="NPT-5:45")
 
 
 @dataclass
@@ -68,41 +68,43 @@ class Runs:
     focus: Focus
     deadline: float
     cut_short: bool = False
-    _known: dict[tuple[Version, Probe], Outcome] = field(default_factory=dict)
+    _known: dict[tuple[Version, Call], CallResult] = field(default_factory=dict)
 
-    def on(self, version: Version, probes: Sequence[Probe]) -> list[Outcome]:
-        self.prepare([(version, probe) for probe in probes])
-        return [self.outcome(version, probe) for probe in probes]
+    def on(self, version: Version, calls: Sequence[Call]) -> list[CallResult]:
+        self.prepare([(version, call) for call in calls])
+        return [self.result(version, call) for call in calls]
 
-    def outcome(self, version: Version, probe: Probe) -> Outcome:
-        return self._known.get((version, probe)) or Outcome()
+    def result(self, version: Version, call: Call) -> CallResult:
+        return self._known.get((version, call)) or CallResult()
 
-    def prepare(self, jobs: Sequence[tuple[Version, Probe]]) -> None:
+    def prepare(self, jobs: Sequence[tuple[Version, Call]]) -> None:
         """Run those that have not been run, many to a process."""
-        self._known |= self._run([job for job in jobs if job not in self._known], Setting(), False)
+        self._known |= self._run(
+            [job for job in jobs if job not in self._known], SeedAndClock(), False
+        )
 
     def apart(
-        self, jobs: Sequence[tuple[Version, Probe]], setting: Setting
-    ) -> Mapping[tuple[Version, Probe], Outcome]:
-        """Each in a process that no other probe has touched."""
-        return dict.fromkeys(jobs, Outcome()) | self._run(jobs, setting, True)
+        self, jobs: Sequence[tuple[Version, Call]], seed_and_clock: SeedAndClock
+    ) -> Mapping[tuple[Version, Call], CallResult]:
+        """Each in a process that no other call has touched."""
+        return dict.fromkeys(jobs, CallResult()) | self._run(jobs, seed_and_clock, True)
 
     def _run(
-        self, jobs: Sequence[tuple[Version, Probe]], setting: Setting, apart: bool
-    ) -> dict[tuple[Version, Probe], Outcome]:
-        results: dict[tuple[Version, Probe], Outcome] = {}
+        self, jobs: Sequence[tuple[Version, Call]], seed_and_clock: SeedAndClock, apart: bool
+    ) -> dict[tuple[Version, Call], CallResult]:
+        results: dict[tuple[Version, Call], CallResult] = {}
         for on_base in (False, True):
-            versions: dict[Version, list[Probe]] = {}
-            for version, probe in dict.fromkeys(jobs):
+            versions: dict[Version, list[Call]] = {}
+            for version, call in dict.fromkeys(jobs):
                 if (version == "base") is on_base:
-                    versions.setdefault(version, []).append(probe)
+                    versions.setdefault(version, []).append(call)
             if versions:
-                results |= self._in_sandbox(versions, setting, apart)
+                results |= self._in_sandbox(versions, seed_and_clock, apart)
         return results
 
     def _in_sandbox(
-        self, versions: Mapping[Version, Sequence[Probe]], setting: Setting, apart: bool
-    ) -> dict[tuple[Version, Probe], Outcome]:
+        self, versions: Mapping[Version, Sequence[Call]], seed_and_clock: SeedAndClock, apart: bool
+    ) -> dict[tuple[Version, Call], CallResult]:
         # What was found before the deadline is still confirmed, which is done apart.
         seconds = max(self.deadline - time.monotonic(), 60 if apart else 0)
         if seconds <= 0:
@@ -117,47 +119,52 @@ class Runs:
             for helper in _HELPERS:
                 (given / helper).write_bytes(Path(__file__).with_name(helper).read_bytes())
             request = given / "request.json"
-            request.write_text(json.dumps(self._request(versions, setting) | {"apart": apart}))
+            request.write_text(
+                json.dumps(self._request(versions, seed_and_clock) | {"apart": apart})
+            )
             done = environment.run(
                 [str(environment.python), str(given / _HELPERS[0]), str(request), str(results)],
                 overlay=self.base if "base" in versions else None,
                 read_only=[given],
                 writable=[results],
-                env={"PYTHONHASHSEED": str(setting.hash_seed), "TZ": setting.timezone},
+                env={
+                    "PYTHONHASHSEED": str(seed_and_clock.hash_seed),
+                    "TZ": seed_and_clock.timezone,
+                },
                 timeout=seconds,
             )
             self.cut_short |= done.timed_out
             return {
-                (version, probe): _outcome(line)
-                for number, (version, probes) in enumerate(versions.items())
-                for probe, line in zip(probes, _lines(results, f"{number}.jsonl"), strict=False)
+                (version, call): _parsed(line)
+                for number, (version, calls) in enumerate(versions.items())
+                for call, line in zip(calls, _lines(results, f"{number}.jsonl"), strict=False)
             }
 
     def _request(
-        self, versions: Mapping[Version, Sequence[Probe]], setting: Setting
+        self, versions: Mapping[Version, Sequence[Call]], seed_and_clock: SeedAndClock
     ) -> dict[str, object]:
         preambles: dict[tuple[str, tuple[str, ...]], int] = {}
 
-        def listed(probe: Probe) -> tuple[int, str, str, str]:
-            preamble = (probe.scope.path, tuple(part.text for part in probe.preamble))
+        def listed(call: Call) -> tuple[int, str, str, str]:
+            preamble = (call.scope.path, tuple(part.text for part in call.preamble))
             number = preambles.setdefault(preamble, len(preambles))
-            return number, probe.setup, probe.observed, "\n".join(probe.cleanup)
+            return number, call.setup, call.observed, "\n".join(call.cleanup)
 
         described = [
-            self._planted(version) | {"probes": list(map(listed, probes))}
-            for version, probes in versions.items()
+            self._planted(version) | {"calls": list(map(listed, calls))}
+            for version, calls in versions.items()
         ]
-        targets = [] if "base" in versions else self.focus.targets
+        functions = [] if "base" in versions else self.focus.functions
         depth = len(Path(self.environment.package).parts)
         return {
             "root": "/".join([".", *[".."] * depth]),
             "instruments": str(self.environment.instruments),
-            "now": setting.now,
+            "now": seed_and_clock.now,
             "watched": [
-                (t.path, min(n.lineno for n in (t.node, *t.node.decorator_list)), t.node.end_lineno)
-                for t in targets
+                (f.path, min(n.lineno for n in (f.node, *f.node.decorator_list)), f.node.end_lineno)
+                for f in functions
             ],
-            "owners": [target.owner for target in targets],
+            "owners": [function.owner for function in functions],
             "versions": described,
             "preambles": list(preambles),
         }
@@ -173,8 +180,8 @@ def _lines(folder: Path, name: str) -> list[bytes]:
     return (read_regular(folder, name, _LARGEST_RESULTS) or b"").splitlines()
 
 
-def _outcome(line: bytes) -> Outcome:
+def _parsed(line: bytes) -> CallResult:
     try:
-        return Outcome.model_validate_json(line)
+        return CallResult.model_validate_json(line)
     except ValidationError:
-        return Outcome()
+        return CallResult()

@@ -1,13 +1,13 @@
-"""Removes from a finding whatever it does not need, and makes sure that it is no accident."""
+"""Removes from a observation whatever it does not need, and makes sure that it is no accident."""
 
 import ast
 import re
 from collections.abc import Iterator, Sequence
 from textwrap import dedent, indent
 
-from gates.languages.python.explore.calls import Probe
-from gates.languages.python.explore.contrasts import Finding, finding
-from gates.languages.python.explore.runs import ELSEWHERE, Runs, Setting, Version
+from gates.languages.python.explore.calls import Call
+from gates.languages.python.explore.contrasts import Observation, contrasted
+from gates.languages.python.explore.runs import ELSEWHERE, Runs, SeedAndClock, Version
 from gates.languages.python.explore.slicing import tidy
 from gates.languages.python.explore.trees import Edit, Text
 
@@ -17,13 +17,13 @@ _CUTS = 40
 _SHORT_TEXT = 48
 
 
-def shrink(findings: Sequence[Finding], runs: Runs) -> list[Finding]:
+def shrink(observations: Sequence[Observation], runs: Runs) -> list[Observation]:
     """Each at the smallest that holds in a process of its own. Those that never do are dropped."""
-    histories = [[found] for found in findings]
+    histories = [[observation] for observation in observations]
     shrinking = histories
     for _ in range(_ROUNDS):
         latest = [history[-1] for history in shrinking]
-        texts = [Text(found.probe.body) for found in latest]
+        texts = [Text(observation.call.body) for observation in latest]
         singles = [[[cut] for cut in list(_cuts(text))[:_CUTS]] for text in texts]
         harmless = _attempt(latest, texts, singles, runs)
         together = [_growing_sets([cuts[0] for cuts, _ in passed]) for passed in harmless]
@@ -31,65 +31,71 @@ def shrink(findings: Sequence[Finding], runs: Runs) -> list[Finding]:
             if passed:
                 history.append(passed[-1][1])
         shrinking = [history for history, cuts in zip(shrinking, harmless, strict=True) if cuts]
-    confirmed = _confirmed([found for history in histories for found in history], runs)
-    smallest = ([found for found in history if found in confirmed][-1:] for history in histories)
-    return [found for kept in smallest for found in kept]
+    confirmed = _confirmed([observation for history in histories for observation in history], runs)
+    smallest = (
+        [observation for observation in history if observation in confirmed][-1:]
+        for history in histories
+    )
+    return [observation for kept in smallest for observation in kept]
 
 
 def _attempt(
-    findings: Sequence[Finding],
+    observations: Sequence[Observation],
     texts: Sequence[Text],
     attempts: Sequence[Sequence[list[Edit]]],
     runs: Runs,
-) -> list[list[tuple[list[Edit], Finding]]]:
-    """For each finding, the sets of cuts after which it still shows the same thing."""
+) -> list[list[tuple[list[Edit], Observation]]]:
+    """For each observation, the sets of cuts after which it still shows the same thing."""
     tried = [
-        [(cuts, probe) for cuts in sets if (probe := _cut(found.probe, text, cuts))]
-        for found, text, sets in zip(findings, texts, attempts, strict=True)
+        [(cuts, call) for cuts in sets if (call := _cut(observation.call, text, cuts))]
+        for observation, text, sets in zip(observations, texts, attempts, strict=True)
     ]
-    jobs: list[tuple[Version, Probe]] = []
-    for found, pairs in zip(findings, tried, strict=True):
-        jobs += [job for _, probe in pairs for job in (("head", probe), (found.against, probe))]
+    jobs: list[tuple[Version, Call]] = []
+    for observation, pairs in zip(observations, tried, strict=True):
+        jobs += [job for _, call in pairs for job in (("head", call), (observation.against, call))]
     runs.prepare(jobs)
     return [
-        [(cuts, smaller) for cuts, probe in pairs if (smaller := _still(found, probe, runs))]
-        for found, pairs in zip(findings, tried, strict=True)
+        [(cuts, smaller) for cuts, call in pairs if (smaller := _still(observation, call, runs))]
+        for observation, pairs in zip(observations, tried, strict=True)
     ]
 
 
-def _cut(probe: Probe, text: Text, cuts: list[Edit]) -> Probe | None:
+def _cut(call: Call, text: Text, cuts: list[Edit]) -> Call | None:
     try:
         body = ast.unparse(ast.parse(text.edited(cuts)))
     except SyntaxError:
         return None
-    return probe.with_body(tidy(body, probe.cleanup))
+    return call.with_body(tidy(body, call.cleanup))
 
 
-def _still(found: Finding, probe: Probe, runs: Runs) -> Finding | None:
-    head, other = runs.outcome("head", probe), runs.outcome(found.against, probe)
-    smaller = finding(probe, found.against, head, other, runs.focus)
-    if smaller is None or smaller.contrast.kind is not found.contrast.kind:
+def _still(observation: Observation, call: Call, runs: Runs) -> Observation | None:
+    head, other = runs.result("head", call), runs.result(observation.against, call)
+    smaller = contrasted(call, observation.against, head, other, runs.focus)
+    if smaller is None or smaller.contrast.kind is not observation.contrast.kind:
         return None
     errors = [
-        [outcome.error and (outcome.error.kind, outcome.error.at) for outcome in pair]
-        for pair in ((head, other), (found.head, found.other))
+        [result.error and (result.error.kind, result.error.at) for result in pair]
+        for pair in ((head, other), (observation.head, observation.other))
     ]
-    is_same = errors[0] == errors[1] and smaller.lines >= found.lines
-    return smaller if is_same and smaller.cost < found.cost else None
+    is_same = errors[0] == errors[1] and smaller.lines >= observation.lines
+    return smaller if is_same and smaller.cost < observation.cost else None
 
 
-def _confirmed(findings: Sequence[Finding], runs: Runs) -> list[Finding]:
-    heads: list[tuple[Version, Probe]] = [("head", found.probe) for found in findings]
-    here = runs.apart([*heads, *((found.against, found.probe) for found in findings)], Setting())
+def _confirmed(observations: Sequence[Observation], runs: Runs) -> list[Observation]:
+    heads: list[tuple[Version, Call]] = [("head", observation.call) for observation in observations]
+    here = runs.apart(
+        [*heads, *((observation.against, observation.call) for observation in observations)],
+        SeedAndClock(),
+    )
     there = runs.apart(heads, ELSEWHERE)
 
-    def holds(found: Finding) -> bool:
-        probe, other = found.probe, here[found.against, found.probe]
-        pair = (here["head", probe], there["head", probe])
-        again = [finding(probe, found.against, head, other, runs.focus) for head in pair]
-        return all(each and each.contrast == found.contrast for each in again)
+    def holds(observation: Observation) -> bool:
+        call, other = observation.call, here[observation.against, observation.call]
+        pair = (here["head", call], there["head", call])
+        again = [contrasted(call, observation.against, head, other, runs.focus) for head in pair]
+        return all(each and each.contrast == observation.contrast for each in again)
 
-    return list(filter(holds, findings))
+    return list(filter(holds, observations))
 
 
 def _growing_sets(cuts: Sequence[Edit]) -> list[list[Edit]]:

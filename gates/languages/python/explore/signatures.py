@@ -1,12 +1,12 @@
-"""Probes for code that no test calls, made from signatures and from how arguments are used."""
+"""Calls for code that no test calls, made from signatures and from how arguments are used."""
 
 import ast
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from gates.languages.python.explore.calls import Probe, Scope
-from gates.languages.python.explore.focus import Target
+from gates.languages.python.explore.calls import Call, ModuleScope
+from gates.languages.python.explore.focus import ChangedFunction
 from gates.languages.python.explore.stripping import spread
 from gates.languages.python.explore.trees import (
     Function,
@@ -37,19 +37,19 @@ _MADE_UP = 2  # in oddness: a call that a person wrote is preferred
 
 
 def from_signatures(
-    targets: Sequence[Target], module: ast.Module, imports: Sequence[ast.stmt]
-) -> list[Probe]:
+    changed: Sequence[ChangedFunction], module: ast.Module, imports: Sequence[ast.stmt]
+) -> list[Call]:
     """Calls of one module's changed functions, and of the public ones that use those."""
-    scope = Scope([*ast.parse(_SAMPLE_IMPORTS).body, *imports])
+    scope = ModuleScope([*ast.parse(_SAMPLE_IMPORTS).body, *imports])
     defined = dict(functions(module))
-    probes = []
-    for name in _entry_points(targets, defined):
+    calls = []
+    for name in _entry_points(changed, defined):
         for body in itertools.islice(_bodies(name, defined, module), _CALLS):
-            probes.append(replace(Probe.of(body, scope), oddness=_MADE_UP))
-    return probes
+            calls.append(replace(Call.of(body, scope), oddness=_MADE_UP))
+    return calls
 
 
-def on_objects(method: Target, holders: Sequence[tuple[Probe, str]]) -> list[Probe]:
+def on_objects(method: ChangedFunction, holders: Sequence[tuple[Call, str]]) -> list[Call]:
     """Calls of a method on objects that existing tests have already made and filled."""
     starts = {seed.body.removesuffix(seed.observed) + name: seed for seed, name in holders}
     return [
@@ -59,10 +59,12 @@ def on_objects(method: Target, holders: Sequence[tuple[Probe, str]]) -> list[Pro
     ]
 
 
-def is_evident(target: Target) -> bool:
+def is_evident(function: ChangedFunction) -> bool:
     """A plain function that can be called without guessing at any argument."""
-    required = [arg for arg, default in parameters(target.node) if default is None]
-    return "." not in target.name and all(a.annotation and _of_type(a.annotation) for a in required)
+    required = [arg for arg, default in parameters(function.node) if default is None]
+    return "." not in function.name and all(
+        a.annotation and _of_type(a.annotation) for a in required
+    )
 
 
 def evident_values(arg: ast.arg, default: ast.expr | None, function: Function) -> list[str]:
@@ -74,8 +76,8 @@ def evident_values(arg: ast.arg, default: ast.expr | None, function: Function) -
     return [v for v in dict.fromkeys(values) if default is None or v != ast.unparse(default)]
 
 
-def _entry_points(targets: Sequence[Target], defined: dict[str, Function]) -> list[str]:
-    names = [target.name for target in targets]
+def _entry_points(changed: Sequence[ChangedFunction], defined: dict[str, Function]) -> list[str]:
+    names = [function.name for function in changed]
     for name in names:
         if is_private(hidden := name.rpartition(".")[2]):
             names += [

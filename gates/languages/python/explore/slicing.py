@@ -12,15 +12,15 @@ _INLINE_WIDTH = 60
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class TestStatement:
     text: str
     reads: frozenset[str]
     writes: frozenset[str]
     acts_on: str  # for a statement run for its effect, the name that it starts from
-    within: tuple["Step", ...]  # the headers of the `with` blocks around it
+    within: tuple["TestStatement", ...]  # the headers of the `with` blocks around it
 
     @classmethod
-    def of(cls, node: ast.stmt, within: tuple["Step", ...] = ()) -> "Step":
+    def of(cls, node: ast.stmt, within: tuple["TestStatement", ...] = ()) -> "TestStatement":
         acts_on = ""
         if isinstance(node, ast.Expr):
             acts_on = first_name(node.value)
@@ -30,11 +30,13 @@ class Step:
         return cls(text, frozenset(reads(node)), frozenset(writes(node)), acts_on, within)
 
     @classmethod
-    def header(cls, items: list[ast.withitem]) -> "Step":
+    def header(cls, items: list[ast.withitem]) -> "TestStatement":
         return cls.of(ast.With(items, [], lineno=0))
 
 
-def body_for(observed: Step, earlier: Sequence[Step], cleanup: Sequence[str]) -> str:
+def body_for(
+    observed: TestStatement, earlier: Sequence[TestStatement], cleanup: Sequence[str]
+) -> str:
     local = {name for step in earlier for part in (step, *step.within) for name in part.writes}
     kept, needed = [observed], set(observed.reads | reads(parse("\n".join(cleanup))))
     needed.update(*(header.reads for header in observed.within))
@@ -50,9 +52,9 @@ def body_for(observed: Step, earlier: Sequence[Step], cleanup: Sequence[str]) ->
     return tidy(_nested(kept[::-1]), cleanup)
 
 
-def _nested(steps: Sequence[Step]) -> str:
+def _nested(steps: Sequence[TestStatement]) -> str:
     lines = []
-    opened: tuple[Step, ...] = ()
+    opened: tuple[TestStatement, ...] = ()
     for step in steps:
         for depth, header in enumerate(step.within):
             if opened[: depth + 1] != step.within[: depth + 1]:

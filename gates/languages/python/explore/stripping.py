@@ -1,4 +1,4 @@
-"""Turns a test's statements into probes: each thing that it checks, without the check."""
+"""Turns a test's statements into calls: each thing that it checks, without the check."""
 
 import ast
 import itertools
@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from gates.languages.python.explore.calls import Probe, Scope
-from gates.languages.python.explore.slicing import Step, body_for
+from gates.languages.python.explore.calls import Call, ModuleScope
+from gates.languages.python.explore.slicing import TestStatement, body_for
 from gates.languages.python.explore.trees import (
     assign,
     has_call,
@@ -35,7 +35,7 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
     return [items[place * len(items) // count] for place in range(count)]
 
 
-def elements(node: ast.expr, scope: Scope, local: Mapping[str, ast.expr]) -> list[ast.expr]:
+def elements(node: ast.expr, scope: ModuleScope, local: Mapping[str, ast.expr]) -> list[ast.expr]:
     """What iterating over it gives, where the source says so."""
     match node:
         case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
@@ -71,26 +71,30 @@ def bindings(target: ast.expr, value: ast.expr) -> list[ast.stmt]:
 
 @dataclass
 class Stripper:
-    scope: Scope
+    scope: ModuleScope
     reset: Sequence[str] = ()
     cleanup: Sequence[str] = ()
     limit: int = 80
-    probes: list[Probe] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
     _helpers: dict[str, ast.FunctionDef] = field(default_factory=dict)
     _values: dict[str, ast.expr] = field(default_factory=dict)
 
-    def strip(self, statements: Sequence[ast.stmt]) -> list[Probe]:
+    def strip(self, statements: Sequence[ast.stmt]) -> list[Call]:
         # Some trees that parse are too deep to walk, or can't be written back as source.
         with suppress(RecursionError, ValueError):
             self._walk(statements, [], (), 0)
-        return self.probes
+        return self.calls
 
     def _walk(
-        self, block: Sequence[ast.stmt], done: list[Step], within: tuple[Step, ...], depth: int
+        self,
+        block: Sequence[ast.stmt],
+        done: list[TestStatement],
+        within: tuple[TestStatement, ...],
+        depth: int,
     ) -> None:
         """Adds to `done` what later statements may rely on. Branches work on a copy."""
         for node in block:
-            if len(self.probes) >= self.limit:
+            if len(self.calls) >= self.limit:
                 return
             if (checked := _checked(node)) is not None:
                 for expression in checked:
@@ -98,7 +102,7 @@ class Stripper:
             elif isinstance(node, ast.With):
                 real = [item for item in node.items if not _is_expectation(item.context_expr)]
                 fails = any("aises" in last_name(item.context_expr) for item in node.items)
-                inner = (*within, Step.header(real)) if real else within
+                inner = (*within, TestStatement.header(real)) if real else within
                 self._walk(node.body, list(done) if fails else done, inner, depth)
             elif isinstance(node, ast.For) and self._asserts(node):
                 for value in spread(elements(node.iter, self.scope, self._values), _LOOP_TURNS):
@@ -115,7 +119,9 @@ class Stripper:
             elif not is_docstring(node) and not isinstance(node, ast.Return | ast.Pass):
                 self._run(node, done, within)
 
-    def _run(self, node: ast.stmt, done: list[Step], within: tuple[Step, ...]) -> None:
+    def _run(
+        self, node: ast.stmt, done: list[TestStatement], within: tuple[TestStatement, ...]
+    ) -> None:
         if isinstance(node, ast.AnnAssign) and node.value:
             node = ast.Assign([node.target], node.value, lineno=0)
         if isinstance(node, ast.Expr) or (isinstance(node, ast.Assign) and has_call(node.value)):
@@ -123,14 +129,16 @@ class Stripper:
         if isinstance(node, ast.Assign):
             self._values.update(dict.fromkeys(writes(node), node.value))
         if not (isinstance(node, ast.Expr) and last_name(node.value) == "print"):
-            done.append(Step.of(node, within))
+            done.append(TestStatement.of(node, within))
 
-    def _observe(self, node: ast.expr, done: list[Step], within: tuple[Step, ...]) -> None:
+    def _observe(
+        self, node: ast.expr, done: list[TestStatement], within: tuple[TestStatement, ...]
+    ) -> None:
         for expression in _subjects(node):
-            step = Step.of(ast.Expr(expression), within)
+            step = TestStatement.of(ast.Expr(expression), within)
             body = body_for(step, done, self.cleanup)
             if "(" in body:
-                self.probes.append(Probe.of(body, self.scope, self.reset, self.cleanup))
+                self.calls.append(Call.of(body, self.scope, self.reset, self.cleanup))
 
     def _helper(self, node: ast.AST) -> ast.FunctionDef | None:
         match node:
@@ -145,12 +153,12 @@ class Stripper:
 
     def _helper_body(self, node: ast.stmt) -> list[ast.stmt]:
         """For a call of a function that asserts, its statements after its arguments."""
-        helper, call = self._helper(node), getattr(node, "value", None)
-        if helper is None or not isinstance(call, ast.Call):
+        helper, invoked = self._helper(node), getattr(node, "value", None)
+        if helper is None or not isinstance(invoked, ast.Call):
             return []
         values = {arg.arg: default for arg, default in parameters(helper)}
-        values |= dict(zip(values, call.args, strict=False))
-        values |= {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+        values |= dict(zip(values, invoked.args, strict=False))
+        values |= {keyword.arg: keyword.value for keyword in invoked.keywords if keyword.arg}
         given = [(name, value) for name, value in values.items() if value is not None]
         fresh = [assign(name, value) for name, value in given if ast.unparse(value) != name]
         return [*fresh, *helper.body]
@@ -173,9 +181,9 @@ def _checked(node: ast.stmt) -> list[ast.expr] | None:
     match node:
         case ast.Assert(test=test):
             return [test]
-        case ast.Expr(value=ast.Call(args=args, keywords=keywords) as call):
-            name = last_name(call)
-            if not _is_expectation(call) or name == "test":
+        case ast.Expr(value=ast.Call(args=args, keywords=keywords) as invoked):
+            name = last_name(invoked)
+            if not _is_expectation(invoked) or name == "test":
                 return None
             if "aises" in name or "arns" in name:
                 rest = args[2:] if name.endswith("Regex") else args[1:]

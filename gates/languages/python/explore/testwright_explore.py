@@ -1,7 +1,7 @@
-"""Runs probes beside the repository's code: `testwright_explore.py REQUEST RESULTS`.
+"""Runs calls beside the repository's code: `testwright_explore.py REQUEST RESULTS`.
 
 The first process imports none of that code. It forks once for each version of it, and that child
-forks workers, so that a probe that hangs or exits costs only itself.
+forks workers, so that a call that hangs or exits costs only itself.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ LINKING = ("os.link", "os.symlink", "shutil.rmtree")
 
 
 class Unsuitable(BaseException):
-    """The probe does something that no short, self-contained test should."""
+    """The call does something that no short, self-contained test should."""
 
 
 @cache
@@ -106,7 +106,7 @@ class Tracer:
         return on_line
 
 
-class Runner:
+class CallRunner:
     def __init__(self, request: dict[str, Any], views: Callable[[object], Any]) -> None:
         self.root = os.path.realpath(request["root"])
         self.preambles = request["preambles"]
@@ -146,7 +146,7 @@ class Runner:
         namespace = {"__name__": "__main__", "__package__": ".".join(package)}
         namespace["__file__"] = self.real(path)
         for statement in statements:
-            # On the base a name may not exist yet. That should fail only the probes that use it.
+            # On the base a name may not exist yet. That should fail only the calls that use it.
             with contextlib.suppress(Exception, SystemExit):
                 exec(statement, namespace)
         self.namespaces[number] = namespace
@@ -195,7 +195,7 @@ class Runner:
             stack.enter_context(contextlib.redirect_stdout(printed))
             stack.enter_context(self.fixtures(setup + observed, namespace))
             try:
-                code = compile(f"{setup}__observe__(lambda: ({observed}))", "<probe>", "exec")
+                code = compile(f"{setup}__observe__(lambda: ({observed}))", "<call>", "exec")
                 self.guarding = True
                 sys.settrace(tracer.on_call)
                 exec(code, namespace)
@@ -213,7 +213,7 @@ class Runner:
         return dict(result, arcs=sorted(tracer.arcs), events=tracer.events)
 
     def instances(self, values: dict[str, Any], preamble: int) -> dict[str, str]:
-        """For each class with a changed method, where the probe holds an object of it."""
+        """For each class with a changed method, where the call holds an object of it."""
         return {
             kind.__name__: name
             for name, value in values.items()
@@ -276,27 +276,27 @@ def plant(path: str, source: bytes) -> None:
     loader.get_code = get_code  # type: ignore[method-assign]
 
 
-def run_version(runner: Runner, version: dict[str, Any], apart: bool, results: Path) -> None:
+def run_version(runner: CallRunner, version: dict[str, Any], apart: bool, results: Path) -> None:
     if version["source"]:
         plant(runner.real(version["path"]), bytes.fromhex(version["source"]))
-    probes = version["probes"]
+    calls = version["calls"]
     limit_time(10)
-    for preamble in sorted({probe[0] for probe in probes}):
+    for preamble in sorted({call[0] for call in calls}):
         runner.load(preamble)
     limit_time(0)
 
     def work(first: int) -> None:
-        for probe in probes[first : first + 1 if apart else None]:
+        for call in calls[first : first + 1 if apart else None]:
             limit_time()
-            result = runner.run(*probe)
+            result = runner.run(*call)
             if runner.tracer.newly_met and not apart:
-                runner.tracer.look_for_caches(partial(runner.run, *probe))
+                runner.tracer.look_for_caches(partial(runner.run, *call))
             out.write(json.dumps(result).encode() + b"\n")
         out.write(RESTED)
 
     done = lost = 0
     with results.open("ab", buffering=0) as out, results.open("rb") as written:
-        while done < len(probes) and lost < MOST_LOST:
+        while done < len(calls) and lost < MOST_LOST:
             in_child(partial(work, done))
             if not (lines := written.read()).endswith(RESTED):
                 out.write(b"{}\n")
@@ -315,7 +315,7 @@ def main() -> None:
     sys.argv[1:] = []
     sys.dont_write_bytecode = True
     time.sleep = refuse_to_sleep  # type: ignore[assignment]
-    runner = Runner(request, views)
+    runner = CallRunner(request, views)
     tempfile.tempdir = runner.scratch
     sys.addaudithook(runner.guard)
     silence = os.open(os.devnull, os.O_RDWR)

@@ -1,4 +1,4 @@
-"""Small edits to a probe's literals, the most promising first. Types are kept."""
+"""Small edits to a call's literals, the most promising first. Types are kept."""
 
 import ast
 import itertools
@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from gates.languages.python.explore.calls import Probe
-from gates.languages.python.explore.focus import Focus, Target
+from gates.languages.python.explore.calls import Call
+from gates.languages.python.explore.focus import ChangedFunction, Focus
 from gates.languages.python.explore.naming import spoken
 from gates.languages.python.explore.signatures import evident_values
 from gates.languages.python.explore.trees import (
@@ -33,16 +33,16 @@ _FAVOURED = ("diff character", "number")
 # Literals given to these name code or set the scene, and are no input.
 _NOT_INPUT = ("patch", "object", "getattr", "setattr", "hasattr", "import_module", "range", "open")
 
-Options = Mapping[str, Mapping[str, Sequence[str]]]  # by what is called, then by keyword
+KnownKeywords = Mapping[str, Mapping[str, Sequence[str]]]  # by what is called, then by keyword
 
 
-class _Change(NamedTuple):
+class _Variation(NamedTuple):
     value: object
     oddness: int
     note: str
 
 
-def options_in(seeds: Iterable[Probe], focus: Focus) -> Options:
+def options_in(seeds: Iterable[Call], focus: Focus) -> KnownKeywords:
     """The keyword arguments that people gave, where the changed code decides by their name."""
     options: dict[str, dict[str, list[str]]] = {}
     for node in (node for seed in seeds for node in ast.walk(parse(seed.body))):
@@ -54,10 +54,10 @@ def options_in(seeds: Iterable[Probe], focus: Focus) -> Options:
     return options
 
 
-def variants(probe: Probe, focus: Focus, options: Options, count: int) -> list[Probe]:
+def variants(call: Call, focus: Focus, options: KnownKeywords, count: int) -> list[Call]:
     """Takes from each kind of edit in turn, so that no kind crowds another out."""
-    text = Text(probe.body)
-    kinds: dict[str, list[tuple[Edit, _Change]]] = {
+    text = Text(call.body)
+    kinds: dict[str, list[tuple[Edit, _Variation]]] = {
         "parameter": list(_new_arguments(text, focus)),
         "type": list(_other_declared_types(text, focus)),
         "option": list(_borrowed_options(text, options)),
@@ -69,11 +69,11 @@ def variants(probe: Probe, focus: Focus, options: Options, count: int) -> list[P
             if change.value != value:
                 edit = Edit(start, end, repr(change.value))
                 kinds.setdefault(kind, []).append((edit, change))
-    shuffler = random.Random(probe.body)
+    shuffler = random.Random(call.body)
     for edits in kinds.values():
         shuffler.shuffle(edits)
         edits.sort(key=lambda pair: pair[1].oddness)
-    chosen: dict[Edit, _Change] = {}
+    chosen: dict[Edit, _Variation] = {}
     turns = [iter(edits) for edits in kinds.values()]
     turns += 2 * [turn for kind, turn in zip(kinds, turns, strict=True) if kind in _FAVOURED]
     for pair in itertools.chain(*itertools.zip_longest(*turns)):
@@ -81,10 +81,10 @@ def variants(probe: Probe, focus: Focus, options: Options, count: int) -> list[P
             chosen.setdefault(*pair)
     return [
         replace(
-            probe,
+            call,
             body=text.edited([edit]),
-            oddness=probe.oddness + odd,
-            note=_after(probe.note, note),
+            oddness=call.oddness + odd,
+            note=_after(call.note, note),
         )
         for edit, (_, odd, note) in chosen.items()
     ]
@@ -120,29 +120,34 @@ def _literals(node: ast.AST, label: str = "") -> Iterator[tuple[ast.expr, str, o
                 yield from _literals(child)
 
 
-def _changed_calls(text: Text, focus: Focus) -> Iterator[tuple[ast.Call, Target]]:
+def _changed_calls(text: Text, focus: Focus) -> Iterator[tuple[ast.Call, ChangedFunction]]:
     for node in ast.walk(text.tree):
         if isinstance(node, ast.Call):
-            yield from ((node, t) for t in focus.targets if t.called_as == last_name(node))
+            yield from ((node, f) for f in focus.functions if f.called_as == last_name(node))
 
 
-def _other_declared_types(text: Text, focus: Focus) -> Iterator[tuple[Edit, _Change]]:
+def _other_declared_types(text: Text, focus: Focus) -> Iterator[tuple[Edit, _Variation]]:
     """A whole number as a float or as text, where the parameter's annotation allows it."""
-    for call, target in _changed_calls(text, focus):
-        for given, (arg, _) in zip(call.args, parameters(target.node), strict=False):
+    for node, function in _changed_calls(text, focus):
+        for given, (arg, _) in zip(node.args, parameters(function.node), strict=False):
             number = given.value if isinstance(given, ast.Constant) else None
             if type(number) is int and abs(number) < 1e9 and arg.annotation:
                 others = {"float": (number + 0.5, "a fraction"), "str": (str(number), "text")}
                 for name in sorted(reads(arg.annotation).intersection(others)):
                     value, words = others[name]
-                    yield Edit(*text.span(given), repr(value)), _Change(value, 1, f"with {words}")
+                    yield (
+                        Edit(*text.span(given), repr(value)),
+                        _Variation(value, 1, f"with {words}"),
+                    )
 
 
-def _borrowed_options(text: Text, options: Options) -> Iterator[tuple[Edit, _Change]]:
-    for call in (node for node in ast.walk(text.tree) if isinstance(node, ast.Call)):
-        for name, values in options.get(last_name(call), {}).items():
+def _borrowed_options(text: Text, options: KnownKeywords) -> Iterator[tuple[Edit, _Variation]]:
+    for node in (part for part in ast.walk(text.tree) if isinstance(part, ast.Call)):
+        for name, values in options.get(last_name(node), {}).items():
             for value in values[:3]:
-                yield from _with_keyword(text, call, name, _Change(value, 3, _given(name, value)))
+                yield from _with_keyword(
+                    text, node, name, _Variation(value, 3, _given(name, value))
+                )
 
 
 def _given(name: str, value: str) -> str:
@@ -150,39 +155,39 @@ def _given(name: str, value: str) -> str:
 
 
 def _with_keyword(
-    text: Text, call: ast.Call, name: str, change: _Change
-) -> Iterator[tuple[Edit, _Change]]:
-    if all(keyword.arg != name for keyword in call.keywords):
-        end, comma = text.span(call)[1] - 1, ", " if call.args or call.keywords else ""
+    text: Text, node: ast.Call, name: str, change: _Variation
+) -> Iterator[tuple[Edit, _Variation]]:
+    if all(keyword.arg != name for keyword in node.keywords):
+        end, comma = text.span(node)[1] - 1, ", " if node.args or node.keywords else ""
         yield Edit(end, end, f"{comma}{name}={change.value}"), change
 
 
-def _shorter_chains(text: Text) -> Iterator[tuple[Edit, _Change]]:
+def _shorter_chains(text: Text) -> Iterator[tuple[Edit, _Variation]]:
     """`a().b().c()` without one of its calls."""
     for node in ast.walk(text.tree):
         match node:
             case ast.Call(func=ast.Attribute(value=owner, attr=name)) if has_call(owner):
                 edit = Edit(*text.span(node), ast.unparse(owner))
-                yield edit, _Change("", 4, f"without {name}")
+                yield edit, _Variation("", 4, f"without {name}")
 
 
-def _new_arguments(text: Text, focus: Focus) -> Iterator[tuple[Edit, _Change]]:
-    for call, target in _changed_calls(text, focus):
-        for arg, default in target.new_parameters:
-            for value in evident_values(arg, default, target.node):
+def _new_arguments(text: Text, focus: Focus) -> Iterator[tuple[Edit, _Variation]]:
+    for node, function in _changed_calls(text, focus):
+        for arg, default in function.new_parameters:
+            for value in evident_values(arg, default, function.node):
                 is_guess = value.startswith("'") and value[1:-1] not in focus.words
-                change = _Change(value, 4 if is_guess else 1, _given(arg.arg, value))
-                yield from _with_keyword(text, call, arg.arg, change)
+                change = _Variation(value, 4 if is_guess else 1, _given(arg.arg, value))
+                yield from _with_keyword(text, node, arg.arg, change)
 
 
-def _changes(value: object, label: str, focus: Focus) -> Iterator[tuple[str, _Change]]:
+def _changes(value: object, label: str, focus: Focus) -> Iterator[tuple[str, _Variation]]:
     if isinstance(value, bool):
-        yield "flag", _Change(not value, 2, _given(label or "flag", str(not value)))
+        yield "flag", _Variation(not value, 2, _given(label or "flag", str(not value)))
     elif isinstance(value, int | float) and abs(value) < 1e30:
         for number, oddness in _numbers(value, focus):
             yield (
                 "number",
-                _Change(number, oddness, f"{'with ' + label if label else 'at'} {number}"),
+                _Variation(number, oddness, f"{'with ' + label if label else 'at'} {number}"),
             )
     elif isinstance(value, str) and len(value) <= _LONGEST_TEXT:
         yield from _texts(value, focus)
@@ -205,25 +210,25 @@ def _numbers(value: float, focus: Focus) -> Iterator[tuple[float, int]]:
         yield value + 0.5, 2
 
 
-def _texts(value: str, focus: Focus) -> Iterator[tuple[str, _Change]]:
+def _texts(value: str, focus: Focus) -> Iterator[tuple[str, _Variation]]:
     tokens = [match.span() for match in _TOKEN.finditer(value)]
     if len(tokens) > _PLACES:
         tokens = tokens[: _PLACES // 2] + tokens[-_PLACES // 2 :]
     words = [(start, end) for start, end in tokens if value[start].isalpha()]
 
-    def put(start: int, end: int, new: str, oddness: int, what: str) -> _Change:
-        return _Change(value[:start] + new + value[end:], oddness, f"with {what}")
+    def put(start: int, end: int, new: str, oddness: int, what: str) -> _Variation:
+        return _Variation(value[:start] + new + value[end:], oddness, f"with {what}")
 
-    yield "shape", _Change("", 2, "with empty text")
-    yield "shape", _Change(f" {value} ", 2, "with surrounding spaces")
-    yield "shape", _Change(value.upper(), 2, "with upper case")
-    yield "shape", _Change(value.lower(), 2, "with lower case")
+    yield "shape", _Variation("", 2, "with empty text")
+    yield "shape", _Variation(f" {value} ", 2, "with surrounding spaces")
+    yield "shape", _Variation(value.upper(), 2, "with upper case")
+    yield "shape", _Variation(value.lower(), 2, "with lower case")
     if focus.mentions_bytes:
-        yield "bytes", _Change(value.encode(errors="replace"), 1, "with bytes")
+        yield "bytes", _Variation(value.encode(errors="replace"), 1, "with bytes")
     for length in focus.numbers:
         if isinstance(length, int) and 2 < length <= 40 and value.isalnum():
             for size in (length - 1, length, length + 1):
-                yield "length", _Change((value * size)[:size], 3, f"with {size} characters")
+                yield "length", _Variation((value * size)[:size], 3, f"with {size} characters")
     for start, end in tokens:
         token = value[start:end]
         if token.isdecimal() and len(token) < 16:

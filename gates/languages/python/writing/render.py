@@ -1,4 +1,4 @@
-"""Cases as a test file. Values become literals, and names are checked against the source."""
+"""Data rows as a test file. Values become literals, and names are checked against the source."""
 
 import builtins
 import re
@@ -37,29 +37,29 @@ _ASSERTIONS = {
 
 
 def render(
-    cases: Sequence[Row], targets: Targets, habits: Habits, own_packages: Collection[str]
+    rows: Sequence[Row], targets: Targets, habits: Habits, own_packages: Collection[str]
 ) -> RenderedRows:
     groups: dict[tuple[object, ...], list[int]] = {}
-    for index, case in enumerate(cases):
-        key = (case.path, case.target, _test_name(case), _comparison(case))
+    for index, row in enumerate(rows):
+        key = (row.path, row.target, _test_name(row), _comparison(row))
         groups.setdefault(key, []).append(index)
-    suite = _suite_name(cases[0].target, habits) if cases and habits.test_cases else ""
+    suite = _suite_name(rows[0].target, habits) if rows and habits.test_cases else ""
     imports = {Imported("__future__", "annotations")} if habits.future_annotations else set()
     names: set[str] = set()
-    tests, rows = [], {}
+    tests, rows_by_test = [], {}
     for indexes in _joined(groups):
-        name = unused_name(_test_name(cases[indexes[0]]), names)
+        name = unused_name(_test_name(rows[indexes[0]]), names)
         names.add(name)
-        test = _Test([cases[index] for index in indexes], targets, habits)
+        test = _Test([rows[index] for index in indexes], targets, habits)
         tests.append(test.text(name))
         imports |= test.imports
-        rows[f"{suite}::{name}" if suite else name] = tuple(indexes)
+        rows_by_test[f"{suite}::{name}" if suite else name] = tuple(indexes)
     if suite:
         imports.add(Imported("unittest"))
         methods = re.sub(r"(?m)^(?=.)", "    ", "\n".join(tests))
         tests = [f"class {suite}(unittest.TestCase):\n{methods}"]
     header = import_block(sorted(imports, key=lambda item: item.line), own_packages)
-    return RenderedRows(source="\n\n".join([header, *tests]) if tests else "", rows=rows)
+    return RenderedRows(source="\n\n".join([header, *tests]) if tests else "", rows=rows_by_test)
 
 
 def _joined(groups: dict[tuple[object, ...], list[int]]) -> list[list[int]]:
@@ -71,9 +71,9 @@ def _joined(groups: dict[tuple[object, ...], list[int]]) -> list[list[int]]:
     return sorted(groups.values())
 
 
-def _comparison(case: Row) -> tuple[str, str]:
-    """Its kind, and what else must be the same for two cases to share one assertion."""
-    expect = case.expect
+def _comparison(row: Row) -> tuple[str, str]:
+    """Its kind, and what else must be the same for two rows to share one assertion."""
+    expect = row.expect
     if isinstance(expect, Raises):
         return "raises", expect.error + ("+message" if expect.message else "")
     if isinstance(expect, Predicate):
@@ -92,9 +92,9 @@ def _plain_words(text: str) -> list[str]:
     return re.findall(r"[a-z0-9]+", unaccented.decode().lower())
 
 
-def _test_name(case: Row) -> str:
-    subject = words(case.target.rpartition(".")[2])
-    said = _plain_words(case.behaviour)
+def _test_name(row: Row) -> str:
+    subject = words(row.target.rpartition(".")[2])
+    said = _plain_words(row.behaviour)
     said = said[1:] if said[:1] == ["test"] else said
     if "".join(subject) not in "".join(said):
         said = subject + said
@@ -111,24 +111,24 @@ def _suite_name(target: str, habits: Habits) -> str:
 
 
 class _Test:
-    """One test function. What varies between its cases becomes a parameter."""
+    """One test function. What varies between its rows becomes a parameter."""
 
-    def __init__(self, cases: Sequence[Row], targets: Targets, habits: Habits) -> None:
-        self._cases, self._targets, self._habits = cases, targets, habits
-        self._target = targets.target(cases[0])
+    def __init__(self, rows: Sequence[Row], targets: Targets, habits: Habits) -> None:
+        self._rows, self._targets, self._habits = rows, targets, habits
+        self._target = targets.target(rows[0])
         self._columns: dict[str, list[object]] = {}
         self.imports = {self._target.imported}
 
     def text(self, name: str) -> str:
         habits = self._habits
         if habits.test_cases:
-            body = [line for case in self._cases for line in self._statements([case])]
+            body = [line for row in self._rows for line in self._statements([row])]
             parameters = ["self"]
         else:
-            body = self._statements(self._cases)
+            body = self._statements(self._rows)
             parameters = [self._parameter(column) for column in self._columns]
         if habits.documented:
-            sentence = " ".join(_plain_words(self._cases[0].behaviour)).capitalize()
+            sentence = " ".join(_plain_words(self._rows[0].behaviour)).capitalize()
             body.insert(0, f'"""{sentence or self._target.name}."""')
         head = f"def {name}({', '.join(parameters)}){' -> None' * habits.annotated}:\n"
         return self._table() + head + "".join(f"    {line}\n" for line in body)
@@ -162,7 +162,7 @@ class _Test:
         return literal(value, self._habits.quote)
 
     def _cell(self, name: str, values: list[object]) -> str:
-        """A literal where every case has the same value, and otherwise a parameter."""
+        """A literal where every row has the same value, and otherwise a parameter."""
         if len(set(map(self._literal, values))) == 1:
             return self._literal(values[0])
         reserved = {"pytest", "math", "re", "asyncio", "request", "self", *self._columns}
@@ -172,9 +172,9 @@ class _Test:
         self._columns[name] = values
         return name
 
-    def _call(self, cases: Sequence[Row]) -> str:
-        args = [[decode(value) for value in case.args] for case in cases]
-        kwargs = [{key: decode(value) for key, value in case.kwargs.items()} for case in cases]
+    def _call(self, rows: Sequence[Row]) -> str:
+        args = [[decode(value) for value in row.args] for row in rows]
+        kwargs = [{key: decode(value) for key, value in row.kwargs.items()} for row in rows]
         names = positional_parameters(self._target.node)
         shared = min(map(len, args))
         parts = [
@@ -194,19 +194,19 @@ class _Test:
             return f"asyncio.run({call})"
         return f"list({call})" if self._target.is_generator else call
 
-    def _statements(self, cases: Sequence[Row]) -> list[str]:
-        expects = [case.expect for case in cases]
+    def _statements(self, rows: Sequence[Row]) -> list[str]:
+        expects = [row.expect for row in rows]
         if isinstance(expects[0], Raises):
-            return self._raising(cases, expects[0].error)
+            return self._raising(rows, expects[0].error)
         in_unittest = self._habits.test_cases
-        kinds = dict(map(_comparison, cases))
+        kinds = dict(map(_comparison, rows))
         kind = "equal" if "equal" in kinds else next(iter(kinds))
         values = [
             decode(expect.value if isinstance(expect, Equals) else expect.operand)
             for expect in expects
             if not isinstance(expect, Raises)
         ]
-        call, options = self._call(cases), kinds[kind]
+        call, options = self._call(rows), kinds[kind]
         value = self._cell("expected", values) if kind != "is_nan" else ""
         if kind == "is_nan":
             self.imports.add(Imported("math"))
@@ -218,11 +218,11 @@ class _Test:
             return [f"self.assertIsNone({call})"]
         return [_ASSERTIONS[kind][in_unittest].format(call=call, value=value, options=options)]
 
-    def _raising(self, cases: Sequence[Row], error: str) -> list[str]:
-        if needed := self._targets.error(cases[0].path, error):
+    def _raising(self, rows: Sequence[Row], error: str) -> list[str]:
+        if needed := self._targets.error(rows[0].path, error):
             self.imports.add(needed)
-        call = self._call(cases)
-        messages = [case.expect.message for case in cases if isinstance(case.expect, Raises)]
+        call = self._call(rows)
+        messages = [row.expect.message for row in rows if isinstance(row.expect, Raises)]
         pattern = self._cell("message", [*messages]) if messages[0] else ""
         if re.search(r"[.^$*+?{}\[\]\\|()]", "".join(messages)):
             self.imports.add(Imported("re"))

@@ -10,21 +10,21 @@ from tests.workspaces import workspace_of
 
 
 @pytest.fixture
-def probes_of(tmp_path):
+def calls_of(tmp_path):
     def build(text, conftest=""):
         files = {"tests/test_it.py": text, "tests/conftest.py": conftest}
-        return TestModule(workspace_of(tmp_path, files), "tests/test_it.py").probes(None)
+        return TestModule(workspace_of(tmp_path, files), "tests/test_it.py").calls(None)
 
     return build
 
 
-def bodies(probes):
+def bodies(calls):
     """Without the comparisons, which the search drops unless an operator changed."""
-    return [probe.body for probe in probes if " == " not in probe.observed]
+    return [call.body for call in calls if " == " not in call.observed]
 
 
-def test_each_check_keeps_only_the_statements_that_lead_to_it(probes_of):
-    probes = probes_of("""
+def test_each_check_keeps_only_the_statements_that_lead_to_it(calls_of):
+    calls = calls_of("""
         from shop import Cart, price
 
         def test_both():
@@ -33,13 +33,13 @@ def test_each_check_keeps_only_the_statements_that_lead_to_it(probes_of):
             cart.add("pen")
             assert cart.total == 3
     """)
-    last = [probe for probe in probes if probe.observed == "cart.total"][-1]
+    last = [call for call in calls if call.observed == "cart.total"][-1]
     assert last.body == "cart = Cart()\ncart.add('pen')\ncart.total"
     assert [part.text for part in last.preamble] == ["from shop import Cart"]
 
 
-def test_parameters_are_written_into_the_call(probes_of):
-    probes = probes_of("""
+def test_parameters_are_written_into_the_call(calls_of):
+    calls = calls_of("""
         import pytest
         from shop import price
 
@@ -49,10 +49,10 @@ def test_parameters_are_written_into_the_call(probes_of):
         def test_price(args, options, expected):
             assert price(*args, **options) == expected
     """)
-    assert bodies(probes) == ["price(1, 'a', tax=True)", "price(5)"]
+    assert bodies(calls) == ["price(1, 'a', tax=True)", "price(5)"]
 
 
-def test_fixtures_become_set_up_and_clean_up(probes_of):
+def test_fixtures_become_set_up_and_clean_up(calls_of):
     conftest = """
         import pytest
         from shop import Till
@@ -63,14 +63,14 @@ def test_fixtures_become_set_up_and_clean_up(probes_of):
             yield till
             till.close()
     """
-    probe = probes_of("def test_empty(till):\n    assert till.total() is None\n", conftest)[-1]
-    assert probe.body == "till = Till('EUR')\ntill.total()"
-    assert probe.cleanup == ("till.close()",)
-    assert [part.text for part in probe.preamble] == ["from shop import Till"]
+    call = calls_of("def test_empty(till):\n    assert till.total() is None\n", conftest)[-1]
+    assert call.body == "till = Till('EUR')\ntill.total()"
+    assert call.cleanup == ("till.close()",)
+    assert [part.text for part in call.preamble] == ["from shop import Till"]
 
 
-def test_a_unittest_method_does_without_self(probes_of):
-    probe = probes_of("""
+def test_a_unittest_method_does_without_self(calls_of):
+    call = calls_of("""
         import unittest
         import shop
 
@@ -84,13 +84,13 @@ def test_a_unittest_method_does_without_self(probes_of):
             def test_full(self):
                 self.assertRaisesRegex(ValueError, "full", self.cart.add, "pen", count=3)
     """)[-1]
-    assert probe.setup + probe.observed == (
+    assert call.setup + call.observed == (
         "shop.reset()\ncart = shop.Cart(2)\ncart.add('pen', count=3)"
     )
 
 
-def test_loops_and_asserting_helpers_are_unrolled(probes_of):
-    probes = probes_of("""
+def test_loops_and_asserting_helpers_are_unrolled(calls_of):
+    calls = calls_of("""
         from shop import price
 
         def check(count, expected=1):
@@ -101,11 +101,11 @@ def test_loops_and_asserting_helpers_are_unrolled(probes_of):
                 check(count, expected)
             check(count=7)
     """)
-    assert bodies(probes) == ["price(1)", "price(3)", "price(7)"]
+    assert bodies(calls) == ["price(1)", "price(3)", "price(7)"]
 
 
-def test_a_decorator_that_sets_the_scene_becomes_a_with_block(probes_of):
-    probes = probes_of("""
+def test_a_decorator_that_sets_the_scene_becomes_a_with_block(calls_of):
+    calls = calls_of("""
         import pytest
         from freezegun import freeze_time
         from shop import age
@@ -116,20 +116,20 @@ def test_a_decorator_that_sets_the_scene_becomes_a_with_block(probes_of):
             with pytest.raises(ValueError):
                 age(2030)
     """)
-    assert bodies(probes) == ["with freeze_time('2020-02-02'):\n    age(2030)"]
+    assert bodies(calls) == ["with freeze_time('2020-02-02'):\n    age(2030)"]
 
 
-def test_a_lambda_that_only_names_options_is_applied(probes_of):
-    probes = probes_of("""
+def test_a_lambda_that_only_names_options_is_applied(calls_of):
+    calls = calls_of("""
         def test_it():
             show = lambda text: render(text, wide=True)
             assert show("a") == "b"
     """)
-    assert bodies(probes) == ["render('a', wide=True)"]
+    assert bodies(calls) == ["render('a', wide=True)"]
 
 
-def test_a_file_that_does_not_parse_gives_nothing(probes_of):
-    assert probes_of("def test_it(:\n") == []
+def test_a_file_that_does_not_parse_gives_nothing(calls_of):
+    assert calls_of("def test_it(:\n") == []
 
 
 def test_doctests_and_readme_examples_import_from_the_outermost_package(tmp_path):

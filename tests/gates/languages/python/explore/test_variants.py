@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gates.languages.python.explore.calls import Probe, Scope
+from gates.languages.python.explore.calls import Call, ModuleScope
 from gates.languages.python.explore.focus import focus_on
 from gates.languages.python.explore.signatures import from_signatures
 from gates.languages.python.explore.variants import options_in, variants
@@ -26,8 +26,8 @@ def focus_of(before, after):
 
 
 def varied(body, focus, others=()):
-    options = options_in([Probe.of(other, Scope([])) for other in others], focus)
-    return [probe.body for probe in variants(Probe.of(body, Scope([])), focus, options, 500)]
+    options = options_in([Call.of(other, ModuleScope([])) for other in others], focus)
+    return [call.body for call in variants(Call.of(body, ModuleScope([])), focus, options, 500)]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_an_edited_pattern_offers_the_character_that_it_gained():
     before = "NAME = re.compile(r'<[a-z]+>')\n\ndef f(x):\n    return NAME.match(x)\n"
     focus = focus_of(before, before.replace("a-z", "a-z$"))
     assert focus.characters == ["$"]
-    assert [target.name for target in focus.targets] == ["f"]
+    assert [target.name for target in focus.functions] == ["f"]
 
 
 def test_a_new_parameter_gets_its_evident_values():
@@ -95,12 +95,12 @@ def test_every_variant_parses_and_differs(text, number):
     ],
 )
 def test_arguments_are_made_from_annotations_and_use(code, call):
-    probes = from_signatures(focus_of("", code).targets, ast.parse(code), [])
-    assert call in [probe.body for probe in probes]
+    calls = from_signatures(focus_of("", code).functions, ast.parse(code), [])
+    assert call in [call.body for call in calls]
 
 
 def test_a_private_function_is_called_through_a_public_one():
     before = "def _half(n):\n    return n / 2\n\ndef mean(n: int):\n    return _half(n)\n"
     after = before.replace("/", "//")
-    probes = from_signatures(focus_of(before, after).targets, ast.parse(after), [])
-    assert {probe.body for probe in probes} == {"mean(2)", "mean(10)"}
+    calls = from_signatures(focus_of(before, after).functions, ast.parse(after), [])
+    assert {call.body for call in calls} == {"mean(2)", "mean(10)"}

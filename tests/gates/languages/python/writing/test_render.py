@@ -51,7 +51,7 @@ UNITTEST = {
 NAN = {"$float": "nan"}
 
 
-def case(target, *args, behaviour="works", kwargs=(), **expect):
+def row(target, *args, behaviour="works", kwargs=(), **expect):
     kind = "raises" if "error" in expect else "predicate" if "check" in expect else "equals"
     return Row(
         behaviour=behaviour,
@@ -63,12 +63,12 @@ def case(target, *args, behaviour="works", kwargs=(), **expect):
     )
 
 
-def test_cases_of_one_behaviour_become_one_table_of_what_varies(writer_for):
+def test_rows_of_one_behaviour_become_one_table_of_what_varies(writer_for):
     rendered = writer_for(SHOP).render(
         [
-            case("divide", 4, 2, value=2, behaviour="Halves"),
-            case("divide", 1, 0, error="SumError", message="cannot", behaviour="refuses zero"),
-            case("divide", -3, 2, value=-1.5, behaviour="Halves"),
+            row("divide", 4, 2, value=2, behaviour="Halves"),
+            row("divide", 1, 0, error="SumError", message="cannot", behaviour="refuses zero"),
+            row("divide", -3, 2, value=-1.5, behaviour="Halves"),
         ]
     )
     assert rendered.rows == {"test_divide_halves": (0, 2), "test_divide_refuses_zero": (1,)}
@@ -92,7 +92,7 @@ def test_cases_of_one_behaviour_become_one_table_of_what_varies(writer_for):
 
 def test_a_unittest_project_gets_no_pytest(writer_for):
     rendered = writer_for(SHOP | UNITTEST).render(
-        [case("echo", "a", value="a"), case("echo", None, value=None)]
+        [row("echo", "a", value="a"), row("echo", None, value=None)]
     )
     assert rendered.rows == {"EchoTest::test_echo_works": (0, 1)}
     assert rendered.source == source("""
@@ -109,34 +109,34 @@ def test_a_unittest_project_gets_no_pytest(writer_for):
 
 
 @pytest.mark.parametrize("style", [{}, UNITTEST], ids=["pytest", "unittest"])
-def test_every_kind_of_case_runs_and_a_wrong_one_fails(writer_for, tmp_path, style):
+def test_every_kind_of_row_runs_and_a_wrong_one_fails(writer_for, tmp_path, style):
     attack = '"""\n); import os  # \\'
     values = [{"$bytes": "00ff22"}, {"$tuple": [1]}, {"$set": [2, 1]}, {"$float": "-inf"}, attack]
-    cases = [
-        *(case("echo", value, value=value, behaviour=attack) for value in values),
-        case("echo", kwargs={attack: 1, "class": 2}, value={attack: 1, "class": 2}),
-        case("echo", 1, 2, 3, value=1),
-        case("echo", NAN, value=NAN),
-        case("echo", NAN, check="is_nan"),
-        case("echo", True, value=True, behaviour="true"),
-        case("divide", 1, 3, value=0.33, tolerance=0.01),
-        case("divide", 1, 0, error="SumError", message="(by zero)"),
-        case("divide", "a", error="TypeError"),
-        case("later", 1, value=1),
-        case("upto", 2, value=[0, 1]),
-        case("upto", 2, check="has_length", operand=2),
-        case("Money.cents", "12", check="greater_than", operand=11),
-        case("Money.cents", "12", check="less_than", operand=13),
+    rows = [
+        *(row("echo", value, value=value, behaviour=attack) for value in values),
+        row("echo", kwargs={attack: 1, "class": 2}, value={attack: 1, "class": 2}),
+        row("echo", 1, 2, 3, value=1),
+        row("echo", NAN, value=NAN),
+        row("echo", NAN, check="is_nan"),
+        row("echo", True, value=True, behaviour="true"),
+        row("divide", 1, 3, value=0.33, tolerance=0.01),
+        row("divide", 1, 0, error="SumError", message="(by zero)"),
+        row("divide", "a", error="TypeError"),
+        row("later", 1, value=1),
+        row("upto", 2, value=[0, 1]),
+        row("upto", 2, check="has_length", operand=2),
+        row("Money.cents", "12", check="greater_than", operand=11),
+        row("Money.cents", "12", check="less_than", operand=13),
         *(
-            case("echo", "ab", check=c, operand="ab")
+            row("echo", "ab", check=c, operand="ab")
             for c in ("contains", "starts_with", "ends_with")
         ),
-        case("divide", 1, 3, value=0.3, tolerance=0.01, behaviour="wrong"),
+        row("divide", 1, 3, value=0.3, tolerance=0.01, behaviour="wrong"),
     ]
     writer = writer_for(SHOP | style)
-    rendered = writer.render(cases)
-    assert rendered == writer_for(SHOP | style).render(cases)
-    assert sorted(sum(rendered.rows.values(), ())) == list(range(len(cases)))
+    rendered = writer.render(rows)
+    assert rendered == writer_for(SHOP | style).render(rows)
+    assert sorted(sum(rendered.rows.values(), ())) == list(range(len(rows)))
     (tmp_path / "pristine/test_rendered.py").write_text(rendered.source)
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "--tb=no", "test_rendered.py"],
@@ -152,23 +152,23 @@ def test_every_kind_of_case_runs_and_a_wrong_one_fails(writer_for, tmp_path, sty
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (case("divid", 1, value=1), "defines no 'divid'; did you mean 'divide'?"),
-        (case("divide); import os #", value=1), "defines no"),
-        (case("divide", value=1), "missing a required argument: 'top'"),
-        (case("divide", 1, kwargs={"exakt": 1}, value=1), "unexpected keyword argument 'exakt'"),
-        (case("Money.add", 1, value=1), "needs an instance"),
-        (case("divide", 1, error="SumErr"), "did you mean 'SumError'?"),
-        (case("divide", 1, error="SumError.x()"), "neither a built-in error"),
-        (case("divide", 1, error="print"), "neither a built-in error"),
-        (case("echo", {"$bytes": "zz"}, value=1), "pairs of hex digits"),
-        (case("echo", {"$float": "1); x("}, value=1), "$float takes"),
-        (case("echo", {"$set": [[1]]}, value=1), "$set cannot hold"),
-        (case("echo", 1, value="a", tolerance=1), "a tolerance or NaN needs"),
-        (case("echo", 1, check="has_length", operand="2"), "has_length takes a whole number"),
-        (case("echo", 1, value=1).model_copy(update={"path": "../x.py"}), "not a Python file"),
+        (row("divid", 1, value=1), "defines no 'divid'; did you mean 'divide'?"),
+        (row("divide); import os #", value=1), "defines no"),
+        (row("divide", value=1), "missing a required argument: 'top'"),
+        (row("divide", 1, kwargs={"exakt": 1}, value=1), "unexpected keyword argument 'exakt'"),
+        (row("Money.add", 1, value=1), "needs an instance"),
+        (row("divide", 1, error="SumErr"), "did you mean 'SumError'?"),
+        (row("divide", 1, error="SumError.x()"), "neither a built-in error"),
+        (row("divide", 1, error="print"), "neither a built-in error"),
+        (row("echo", {"$bytes": "zz"}, value=1), "pairs of hex digits"),
+        (row("echo", {"$float": "1); x("}, value=1), "$float takes"),
+        (row("echo", {"$set": [[1]]}, value=1), "$set cannot hold"),
+        (row("echo", 1, value="a", tolerance=1), "a tolerance or NaN needs"),
+        (row("echo", 1, check="has_length", operand="2"), "has_length takes a whole number"),
+        (row("echo", 1, value=1).model_copy(update={"path": "../x.py"}), "not a Python file"),
     ],
 )
-def test_a_case_without_meaning_is_explained_and_never_rendered(writer_for, bad, message):
+def test_a_row_without_meaning_is_explained_and_never_rendered(writer_for, bad, message):
     writer = writer_for(SHOP)
     assert message in writer.check_row(bad)
     with pytest.raises(ValueError):
