@@ -8,12 +8,13 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from pydantic import JsonValue, ValidationError
 
 from gates.contract.trials import CaseResult, Session, SessionReport, Trial, TrialReport
 from gates.languages.python.environment import Environment
+from gates.languages.python.project.modules import module_name, root_of
 from gates.languages.python.syntax.adapter import TEST_PATH
 from gates.languages.python.syntax.statements import body_lines, changed, newly_imported
 from gates.repo.change import ChangedFile
@@ -56,8 +57,12 @@ class Runner:
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
         project = environment.project
+        roots = environment.source_roots
         self.modules = {
-            file.path: name for file in project.sources if (name := self._module_name(file.path))
+            file.path: name
+            for file in project.sources
+            if root_of(file.path, roots) and (name := module_name(file.path, roots)) != "__init__"
+            if all(map(str.isidentifier, name.split(".")))
         }
         # A copy, in which the survey can leave bytecode for the project's Python.
         self.probe = Path(tempfile.mkdtemp(dir=project.workspace.scratch), "probe")
@@ -67,14 +72,6 @@ class Runner:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         # Without a sandbox, two runs of a suite would fight over its ports and services.
         self.cores = min(cores or 1, 8) if project.sandbox.isolates else 1
-
-    def _module_name(self, path: str) -> str | None:
-        module = PurePosixPath(path).with_suffix("")
-        for root in sorted(self.environment.source_roots, key=lambda root: -len(root.strip("."))):
-            if module.is_relative_to(root):
-                parts = [part for part in module.relative_to(root).parts if part != "__init__"]
-                return ".".join(parts) if parts and all(map(str.isidentifier, parts)) else None
-        return None
 
     def survey(self, paths: Sequence[str] = ()) -> Message:
         """Load the tests as the project would. The bytecode is kept, to speed every later run."""

@@ -5,7 +5,6 @@ Every dependency is kept as a line of a requirements file, relative to the proje
 
 import ast
 import re
-import warnings
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -14,6 +13,7 @@ from packaging.utils import canonicalize_name
 from gates.languages.python.install import poetry
 from gates.languages.python.project.files import Files, Table, join, string, strings, table, tables
 from gates.languages.python.project.packages import is_project
+from gates.languages.python.syntax.source import read_for_hints
 
 _REQUIREMENTS_FILE = re.compile(
     r"(?:(?:requirements|reqs|requirements\.d)/(?P<a>[\w.-]+)"
@@ -53,7 +53,7 @@ def read_manifest(files: Files, folder: str) -> Manifest:
     _poetry(manifest, table(pyproject, "tool", "poetry"))
     _other_tools(manifest, files)
     _setup_cfg(manifest, files.ini(join(folder, "setup.cfg")))
-    _setup_py(manifest, files.text(join(folder, "setup.py")))
+    _setup_py(manifest, read_for_hints(files.read(join(folder, "setup.py"))).tree)
     _requirements_files(manifest, files)
     manifest.name = canonicalize_name(manifest.name)
     for named in (manifest.extras, manifest.groups):
@@ -168,18 +168,8 @@ def _setup_cfg(manifest: Manifest, config: dict[str, dict[str, str]]) -> None:
         manifest.extras[name] += lines(value)
 
 
-def parse_script(source: str) -> ast.Module:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return ast.Module([], [])
-
-
-def _setup_py(manifest: Manifest, source: str) -> None:
+def _setup_py(manifest: Manifest, module: ast.Module) -> None:
     """Only what is written out. The build's own metadata supplies the rest later."""
-    module = parse_script(source)
     assigned = {
         target.id: node.value
         for node in module.body

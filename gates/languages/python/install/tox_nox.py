@@ -6,7 +6,7 @@ import shlex
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from gates.languages.python.install.manifest import Manifest, parse_script
+from gates.languages.python.install.manifest import Manifest
 from gates.languages.python.project.files import (
     Files,
     Table,
@@ -16,6 +16,7 @@ from gates.languages.python.project.files import (
     strings,
     table,
 )
+from gates.languages.python.syntax.source import read_for_hints
 from gates.sandbox.command import TREE
 
 # The options that change a verdict. The rest choose reports, speed or which tests to run.
@@ -45,7 +46,7 @@ def read_recipe(files: Files, manifest: Manifest, python: str) -> Recipe:
     commands = [words for words in settings.get("commands", []) if isinstance(words, list)]
     recipe.pytest_args = next(filter(None, map(_pytest_options, commands)), [])
     if not recipe.lines and not recipe.groups:
-        recipe.lines = _nox_installs(files.text(join(manifest.folder, "noxfile.py")))
+        recipe.lines = _nox_installs(files.read(join(manifest.folder, "noxfile.py")))
     return recipe
 
 
@@ -124,9 +125,9 @@ def _pytest_options(command: list[object]) -> list[str]:
     return kept
 
 
-def _nox_installs(source: str) -> list[str]:
+def _nox_installs(source: bytes) -> list[str]:
     lines = []
-    for session in parse_script(source).body:
+    for session in read_for_hints(source).tree.body:
         if isinstance(session, ast.FunctionDef) and session.name in ("test", "tests", "unit"):
             for call in ast.walk(session):
                 if isinstance(call, ast.Call) and ast.unparse(call.func).endswith(".install"):

@@ -13,7 +13,7 @@ from gates.languages.python.style.lint_tools import LintTool, checks_for
 from gates.languages.python.style.running import FIXERS, FORMATTING, LINTERS, ToolRunner
 from gates.languages.python.style.splice import keep_existing
 from gates.languages.python.style.whitespace import default_formatter, newline_for
-from gates.languages.python.syntax.lines import Definition, Source
+from gates.languages.python.syntax.source import Definition, Source, read, read_file, read_for_hints
 from gates.values import TestFile
 
 _FORMATTERS = ("black", "ruff format")
@@ -63,56 +63,54 @@ class Style:
         return self._workspace.read_trusted(file.path) if on_head == file.content else on_head
 
     def _original(self, file: TestFile) -> Source | None:
-        before = self._before(file)
-        return Source.read(before) if before else None
+        """None for a new file, and for one whose earlier version did not parse."""
+        before = read_for_hints(self._before(file))
+        return before if before.content else None
 
     def _fix(
         self, files: Sequence[TestFile], checks_of: Callable[[TestFile], Sequence[LintTool]]
     ) -> dict[str, list[str]]:
         """By path, the lines of each file that the tools left in one piece."""
         batches: defaultdict[tuple[LintTool, ...], list[TestFile]] = defaultdict(list)
+        drafts = {file.path: read_file(file.path, file.content) for file in files}
         for file in files:
             batches[tuple(checks_of(file))].append(file)
         fixed = {}
         for checks, batch in batches.items():
             outputs = self._runner.fix(checks, _contents(batch))
             for file in batch:
-                draft, output = Source.read(file.content), Source.read(outputs.get(file.path, b"?"))
-                if draft and output and _outline(draft) == _outline(output):
+                draft, output = drafts[file.path], read_for_hints(outputs.get(file.path))
+                if output.content and _outline(draft) == _outline(output):
                     fixed[file.path] = keep_existing(self._original(file), draft, output)
         return fixed
 
     def _with_lines(self, file: TestFile, lines: list[str] | None) -> TestFile:
-        draft = Source.read(file.content)
-        if draft is None:
-            return file
+        draft = read(file.content)
         if lines is None:
             lines = [line.rstrip("\r\n") for line in draft.lines]
         is_new = file.path not in self._workspace.tracked
         newline = newline_for(self._files, file.path) if is_new else draft.newline
         # An existing line keeps its own ending, even where the file mixes them or has none.
-        original = Source.read(self._workspace.read(file.path) or b"")
-        waiting = list(reversed(original.lines)) if original else []
+        waiting = read_for_hints(self._workspace.read(file.path)).lines[::-1]
         text = ""
         for number, line in enumerate(lines, start=1):
             is_old = waiting and waiting[-1].rstrip("\r\n") == line
             is_old = is_old and (waiting[-1] != line or number == len(lines))
             text += waiting.pop() if is_old else line + newline
-        if waiting or Source.of(text) is None:
-            return file
         try:
-            return TestFile(path=file.path, content=text.encode(draft.encoding))
-        except UnicodeError:
-            return file
+            content = read(draft.encode(text)).content
+        except ValueError:
+            return file  # The tools' work would break it, so it keeps its own layout.
+        return file if waiting else TestFile(path=file.path, content=content)
 
     def _unformatted(self, files: Sequence[TestFile]) -> list[LintProblem]:
         tools = ("isort", *_FORMATTERS)
         formatted = self._fix(files, lambda file: self._configured(file, tools))
         problems = []
         for file in files:
-            draft = Source.read(file.content)
-            if draft is None or file.path not in formatted:
+            if file.path not in formatted:
                 continue
+            draft = read(file.content)
             pairs = enumerate(zip_longest(draft.lines, formatted[file.path]), start=1)
             line = next((n for n, (old, new) in pairs if old is None or draft.line(n) != new), None)
             if line:

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from gates.languages.python.syntax.lines import Definition, Source, first_line
+from gates.languages.python.syntax.source import Definition, Source, first_line, read
 
 _Name = tuple[str, ...]
 
@@ -32,9 +32,17 @@ def keep_existing(original: Source | None, draft: Source, formatted: Source) -> 
             lines[first_line(node) - 1 : draft.end(node)] = text
     sorted_imports = tidy_until(_imports_end(formatted)) + lines[_imports_end(draft) :]
     for attempt in (sorted_imports, lines):
-        if _holds(attempt, _bare(original)) and Source.of("\n".join(attempt)):
+        if _holds(attempt, _bare(original)) and _parses(draft, attempt):
             return attempt
     return _bare(draft)
+
+
+def _parses(draft: Source, lines: Sequence[str]) -> bool:
+    try:
+        read(draft.encode("\n".join(lines)))
+    except ValueError:
+        return False
+    return True
 
 
 def _bare(source: Source) -> list[str]:

@@ -6,7 +6,7 @@ import re
 from gates.languages.python.project.config_files import ConfigFiles, folders_above
 from gates.languages.python.project.files import join
 from gates.languages.python.style.lint_tools import LintTool, settings_of
-from gates.languages.python.syntax.lines import Source
+from gates.languages.python.syntax.source import Source
 from gates.repo.patterns import glob_matches
 
 _BLACK_WIDTH = 88
@@ -70,7 +70,7 @@ def default_formatter(
     if original or editor.get("indent_style") == "tab":
         indent = original.indent if original else "\t"
     settings = ["format.indent-style='tab'" if "\t" in indent else f"indent-width={len(indent)}"]
-    text = "".join(original.lines).replace('"""', "") if original else ""
+    text = original.text.replace('"""', "") if original else ""
     if text.count("'") > text.count('"'):
         settings.append("format.quote-style='single'")
     options = ("--isolated", f"--line-length={width}", *(f"--config={s}" for s in settings))

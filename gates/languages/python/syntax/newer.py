@@ -1,43 +1,183 @@
-"""Lets our `ast` read a project that is written for a later Python than ours."""
+"""Lets our `ast` read a project that is written for a later Python than ours.
 
+Newer syntax is masked with older syntax of the same size, so that every position holds. What the
+masks hid is then put back into the tree, where its names and its text can be seen.
+"""
+
+import ast
 import re
+from collections.abc import Iterator
+from typing import TypeVar
+from urllib.parse import quote
 
-# Each is blanked or swapped for something older of the same size, so that every position holds.
-_TYPE_ALIAS = re.compile(rb"^type(\s+\w+)(\s*\[.*?\])?(?=\s*=)", re.DOTALL)
+from ast_grep_py import SgNode, SgRoot
+
+_Node = TypeVar("_Node", bound=ast.AST)
+_KINDS = (
+    "type_parameter",
+    "type_alias_statement",
+    "except_clause",
+    "concatenated_string",
+    "string",
+)
+
+
+def parse_any_version(text: str) -> ast.Module:
+    """Raises our own Python's SyntaxError if newer syntax does not explain it."""
+    try:
+        return ast.parse(text)
+    except SyntaxError as error:
+        try:
+            tree = ast.parse(mask_newer_syntax(text))
+            _Unmasking(text).visit(tree)
+        except SyntaxError:
+            raise error from None
+        return tree
 
 
 def mask_newer_syntax(text: str) -> str:
-    from ast_grep_py import SgRoot
-
     pieces, done = [], 0
-    kinds = ("type_parameter", "type_alias_statement", "string", "except_clause")
-    root = SgRoot(text, "python").root()
-    for node in root.find_all(any=[{"kind": kind} for kind in kinds]):
-        start, found = node.range().start.index, node.text()
-        parent = node.parent()
-        if start < done or parent is None:
-            continue
-        masked = _mask(node.kind(), parent.kind(), found.encode())
-        if masked is not None:
-            length = len(found.encode()[: len(masked)].decode())
-            pieces += [text[done:start], masked.decode()]
-            done = start + length
+    for node, mask in _masks(text):
+        start = node.range().start.index
+        pieces += [text[done:start], mask.decode()]
+        done = start + len(node.text().encode()[: len(mask)].decode())
     return "".join([*pieces, text[done:]])
 
 
-def _mask(kind: str, parent: str, found: bytes) -> bytes | None:
-    """What replaces the start of a node."""
-    if kind == "type_parameter" and parent in ("function_definition", "class_definition"):
-        return _blank(found)
-    if kind == "type_alias_statement" and (alias := _TYPE_ALIAS.match(found)):
-        return b"_" * len(alias[0]) if b"\n" not in alias[0] else None
-    if kind == "string" and re.match(rb"[rR]?[fFtT]", found) and b"{" in found:
-        inside = re.sub(rb"[^\r\n]", b"_", found)
-        return b"f'''" + inside[4:-3] + b"'''" if b"\n" in found else b"f'" + inside[2:-1] + b"'"
-    if kind == "except_clause" and (bare := re.match(rb"except [\w.]+(, *[\w.]+)+:", found)):
-        return bare[0].replace(b",", b"|")
+def _masks(text: str) -> Iterator[tuple[SgNode, bytes]]:
+    """Each node that needs a mask, with the bytes that replace its start."""
+    done = 0
+    for node in SgRoot(text, "python").root().find_all(any=[{"kind": kind} for kind in _KINDS]):
+        if node.range().start.index >= done and (mask := _mask(node)):
+            yield node, mask
+            done = node.range().start.index + len(node.text().encode()[: len(mask)].decode())
+
+
+def _mask(node: SgNode) -> bytes | None:
+    kind, found, parent = node.kind(), node.text().encode(), node.parent()
+    if kind == "type_parameter":
+        is_declared = parent and parent.kind() in ("function_definition", "class_definition")
+        return _blank(found) if is_declared else None
+    if kind == "type_alias_statement":
+        head = node.text()[: node.children()[1].range().end.index - node.range().start.index]
+        return b"_" + _blank(head.encode()[1:])
+    if kind == "except_clause":
+        bare = re.match(rb"except [\w.]+(, *[\w.]+)+:", found)
+        return bare[0].replace(b",", b"|") if bare else None
+    if not any(re.match("[rR]?[fFtT]", string.text()) for string in node.find_all(kind="string")):
+        return None
+    try:
+        ast.parse(f"({node.text()})")
+    except SyntaxError:
+        return b"(" + _blank(found[1:-1]) + b")"
     return None
 
 
 def _blank(found: bytes) -> bytes:
     return re.sub(rb" (\r?\n)", rb"\\\1", re.sub(rb"[^\r\n]", b" ", found))
+
+
+class _Unmasking(ast.NodeTransformer):
+    def __init__(self, text: str) -> None:
+        self._text = text
+        # Type parameters are filed under the position of the definition that declares them.
+        self._hidden = {
+            self._position(node.parent() or node if node.kind() == "type_parameter" else node): node
+            for node, _ in _masks(text)
+        }
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        self.generic_visit(node)
+        hidden = self._hidden.get((getattr(node, "lineno", 0), getattr(node, "col_offset", 0)))
+        match node:
+            case _ if hidden is None:
+                pass
+            case ast.Tuple(elts=[]):
+                return _located(ast.JoinedStr(self._string_parts(hidden)), node)
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                self._add_type_parameters(node, hidden)
+            case ast.Assign(value=value) if hidden.kind() == "type_alias_statement":
+                name = self._names(hidden.children()[1])[0]
+                name.ctx = ast.Store()
+                alias = ast.AnnAssign(name, ast.Name("TypeAlias", ast.Load()), value, simple=1)
+                self._add_type_parameters(_located(alias, node), hidden.children()[1])
+                return alias
+        return node
+
+    def _position(self, node: SgNode) -> tuple[int, int]:
+        lines = re.split(r"\r\n|\r|\n", self._text[: node.range().start.index])
+        return len(lines), len(lines[-1].encode())
+
+    def _expression(self, node: SgNode) -> ast.expr:
+        """Parsed at the line and column where it stands."""
+        line, column = self._position(node)
+        padding = "\n" * (line - 1) + " " * (column - (line == 1))
+        (statement,) = parse_any_version(f"({padding}{node.text()}\n)").body
+        assert isinstance(statement, ast.Expr)
+        return statement.value
+
+    def _names(self, node: SgNode) -> list[ast.Name]:
+        starts = (
+            name
+            for name in node.find_all(kind="identifier")
+            if self._text[name.range().start.index - 1] != "."
+        )
+        return [name for name in map(self._expression, starts) if isinstance(name, ast.Name)]
+
+    def _add_type_parameters(self, node: ast.stmt, declared: SgNode) -> None:
+        """Their text and their names go in the field that later Pythons have for them."""
+        if found := declared.find(kind="type_parameter"):
+            parts = [_located(ast.Constant(found.text()), node), *self._names(found)]
+            fields = tuple(dict.fromkeys([*node._fields, "type_params"]))
+            vars(node).update(type_params=parts, _fields=fields)
+
+    def _string_parts(self, node: SgNode) -> list[ast.expr]:
+        if node.kind() == "concatenated_string":
+            strings = (child for child in node.children() if child.kind() == "string")
+            return [part for string in strings for part in self._string_parts(string)]
+        first, *inner = node.children()
+        is_string = node.kind() == "string"
+        prefix, quotes = (
+            re.split("(?=['\"])", first.text(), maxsplit=1) if is_string else ("", '"""')
+        )
+
+        def literal(start: int, end: int) -> list[ast.expr]:
+            # The underscore keeps a last quote or backslash away from the closing quotes.
+            raw = re.sub("[^rR]", "", prefix)
+            value = ast.literal_eval(f"{raw}{quotes}{self._text[start:end]}_{quotes}")[:-1]
+            plain = re.sub(r"([{}])\1", r"\1", value) if prefix.strip("rRuU") else value
+            return [ast.Constant(plain)] if plain else []
+
+        parts, done = [], first.range().end.index
+        for child in inner:
+            if child.kind() in ("interpolation", "format_expression"):
+                parts += [*literal(done, child.range().start.index), *self._field(child)]
+                done = child.range().end.index
+            elif child.kind() == "ERROR":
+                raise SyntaxError
+        return parts + literal(done, node.range().end.index - len(quotes) * is_string)
+
+    def _field(self, node: SgNode) -> list[ast.expr]:
+        """One pair of braces. `{x=}` gives two parts, as it does in Python."""
+        code, parts = node.field("expression"), {child.kind(): child for child in node.children()}
+        if code is None or not code.text() or "ERROR" in parts:
+            raise SyntaxError
+        layout, conversion = parts.get("format_specifier"), parts.get("type_conversion")
+        default = ord("r") if "=" in parts and not layout else -1
+        field = ast.FormattedValue(
+            self._expression(code),
+            ord(conversion.text()[1]) if conversion else default,
+            ast.JoinedStr(self._string_parts(layout)) if layout else None,
+        )
+        try:
+            ast.unparse(field)
+        except ValueError:
+            # Python 3.11 cannot print a backslash inside braces, so the tree holds an escaped form.
+            for part in ast.walk(field):
+                if isinstance(part, ast.Constant) and isinstance(part.value, str | bytes):
+                    part.value = quote(ascii(part.value))
+        return [ast.Constant(f"{code.text()}="), field] if "=" in parts else [field]
+
+
+def _located(new: _Node, old: ast.AST) -> _Node:
+    return ast.fix_missing_locations(ast.copy_location(new, old))

@@ -9,7 +9,14 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from gates.languages.python.syntax.source import Function, dotted, first_line, last_line, read
+from gates.languages.python.syntax.source import (
+    Function,
+    dotted,
+    first_line,
+    last_line,
+    read,
+    read_for_hints,
+)
 from gates.repo.change import ChangedFile
 
 BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
@@ -89,7 +96,7 @@ def _is_inert(node: Node) -> bool:
             return bool(_LOG_CALL.search(dotted(function)))
         case ast.Assign(targets=[ast.Name(id=name)], value=value):
             typing = isinstance(value, ast.Call) and dotted(value.func).endswith(_TYPING_CALLS)
-            metadata = re.fullmatch(r"_+|__(all|version|author|license|copyright)__", name)
+            metadata = re.fullmatch(r"_|__(all|version|author|license|copyright)__", name)
             return typing or bool(metadata) or name == "TYPE_CHECKING"
         case ast.AnnAssign(annotation=annotation):
             return dotted(annotation).endswith("TypeAlias")
@@ -180,13 +187,9 @@ def _needed(node: ast.AST) -> Iterator[str]:
 
 
 def _imports(content: bytes | None) -> dict[str, tuple[str, ast.ImportFrom]]:
-    try:
-        body = read(content or b"").tree.body
-    except ValueError:
-        return {}
     return {
         alias.asname or alias.name: (f"{node.module}.{alias.name}", node)
-        for node in body
+        for node in read_for_hints(content).tree.body
         if isinstance(node, ast.ImportFrom) and node.module not in _TYPING_MODULES
         for alias in node.names
     }

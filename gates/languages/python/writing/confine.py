@@ -3,8 +3,8 @@
 import ast
 import re
 
-from gates.languages.python.syntax.lines import Function, Source, first_line, last_line
-from gates.languages.python.writing.edits import CannotShare, Edits
+from gates.languages.python.syntax.source import Function, Source, first_line, last_line
+from gates.languages.python.writing.edits import Edits, reread
 from gates.languages.python.writing.imports import Imported, imported_by
 from gates.languages.python.writing.names import Naming, bound, fixture_name, is_autouse
 
@@ -21,7 +21,7 @@ def confine(addition: Source, into: Source, naming: Naming) -> Source:
         if isinstance(node, ast.Assign) and bound(node) == {"pytestmark"}:
             value = node.value
             listed = value.elts if isinstance(value, ast.List | ast.Tuple) else [value]
-            marks += [ast.unparse(mark) for mark in listed]
+            marks += [_text_of(mark, addition) for mark in listed]
             for number in range(node.lineno, last_line(node) + 1):
                 edits.replace(number, "")
         elif isinstance(node, Function) and has_pytest and _stop_autouse(node, addition, edits):
@@ -30,10 +30,12 @@ def confine(addition: Source, into: Source, naming: Naming) -> Source:
         return addition
     for node in filter(naming.is_or_holds_test, body):
         edits.insert(first_line(node) - 1, "".join(f"@{mark}\n" for mark in marks))
-    confined = Source.read(edits.apply())
-    if confined is None:
-        raise CannotShare
-    return confined
+    return reread(edits.apply())
+
+
+def _text_of(mark: ast.expr, source: Source) -> str:
+    """A mark that spans lines may rely on the list's brackets, so it is written on one."""
+    return source.segment(mark) if mark.lineno == last_line(mark) else ast.unparse(mark)
 
 
 def _stop_autouse(node: Function, source: Source, edits: Edits) -> bool:

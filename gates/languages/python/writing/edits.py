@@ -3,9 +3,16 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from gates.languages.python.syntax.lines import Definition, Function, Source
+from gates.languages.python.syntax.source import (
+    Definition,
+    Function,
+    Source,
+    first_line,
+    last_line,
+    read,
+)
 from gates.languages.python.writing.names import fixture_name
 
 
@@ -35,15 +42,23 @@ class Edits:
             added = self._inserted[number] + "\n" * (number in self._closed)
             if added and line and not line.endswith(("\n", "\r")):
                 raise CannotShare  # the last line would have to gain a newline
-            if added and not number and source.encoding == "utf-8-sig":
+            if added and not number and source.byte_order_mark:
                 raise CannotShare  # the first line would lose its byte-order mark
             if number in self._replaced:
                 line, added = "", self._replaced[number] + added
             parts += [line, added.replace("\n", source.newline)]
         try:
-            return "".join(parts).encode(source.encoding)
+            return source.encode("".join(parts))
         except UnicodeError:
             raise CannotShare from None
+
+
+def reread(content: bytes) -> Source:
+    """The result of an edit. If the edit broke it, the two files cannot be joined this way."""
+    try:
+        return read(content)
+    except ValueError:
+        raise CannotShare from None
 
 
 def respell(source: Source, spellings: Mapping[str, str]) -> Source:
@@ -54,10 +69,10 @@ def respell(source: Source, spellings: Mapping[str, str]) -> Source:
         if not line.startswith(old, column):
             raise CannotShare  # before Python 3.12, positions within f-strings can be wrong
         lines[number - 1] = line[:column] + spellings[name].encode() + line[column + len(old) :]
-    result = Source.of(b"".join(lines).decode())
-    if result is None:
-        raise CannotShare
-    return result
+    try:
+        return read(source.encode(b"".join(lines).decode()))
+    except ValueError:
+        raise CannotShare from None
 
 
 def _mentions(source: Source, names: Mapping[str, str]) -> Iterator[tuple[int, int, str]]:
@@ -95,6 +110,22 @@ def _name_column(source: Source, node: Definition) -> int:
     return keyword.end()
 
 
+def join_statements(source: Source, parts: Iterable[tuple[ast.stmt, str]], gap: int) -> str:
+    """With `gap` blank lines around definitions, and one wherever the source had some."""
+    joined, previous = "", None
+    for node, text in parts:
+        if previous is None:
+            blank = 0
+        elif isinstance(node, Definition) or isinstance(previous, Definition):
+            blank = gap
+        else:
+            between = range(last_line(previous) + 1, first_line(node))
+            blank = int(any(not source.line(number).strip() for number in between))
+        joined += "\n" * blank + text
+        previous = node
+    return joined
+
+
 def transplant(
     source: Source,
     node: ast.stmt,
@@ -124,9 +155,9 @@ def transplant(
 
 def _reheaded(source: Source, node: Function, name: str, method: bool, inner: str) -> str:
     line, column = source.line(node.lineno), _name_column(source, node)
-    before, (_, _, rest) = line[:column], line[column:].partition("(")
+    before, (head, _, rest) = line[:column], line[column:].partition("(")
     if method and not rest.strip():
         rest = f"\n{inner}self,"
     elif method:
         rest = ("self" if rest.lstrip().startswith(")") else "self, ") + rest
-    return f"{before}{name}({rest}"
+    return f"{before}{name}{head.removeprefix(node.name)}({rest}"

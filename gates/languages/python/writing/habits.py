@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gates.languages.python.syntax.lines import Source
+from gates.languages.python.syntax.source import Source
 from gates.languages.python.writing.names import Naming, is_test_case
 
 
@@ -30,7 +30,7 @@ class Habits:
             for node in sample.tree.body
             if isinstance(node, ast.ClassDef) and naming.holds_tests(node)
         ]
-        text = "".join(line for sample in samples for line in sample.lines)
+        text = "".join(sample.text for sample in samples)
 
         def most(count: int) -> bool:
             return 2 * count > len(tests)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
-from gates.languages.python.syntax.lines import Definition, Source, is_docstring, last_line
+from gates.languages.python.syntax.source import Definition, Source, is_docstring, last_line
 from gates.languages.python.writing.edits import Edits
 from gates.languages.python.writing.names import bound, unused_name
 
@@ -256,7 +256,7 @@ class ImportMerger:
             for node in peers or heads
             if (self._order(heads[node]), name_order(heads[node].clause)) < key
         ]
-        if self._into.encoding == "utf-8-sig" and not earlier and not self._top:
+        if self._into.byte_order_mark and not earlier and not self._top:
             earlier = self._nodes[:1]  # the first line must keep its byte-order mark
         opens_section = not peers and self._section(item) not in map(self._section, written)
         if earlier:
@@ -279,7 +279,7 @@ def _statement(items: list[Imported]) -> str:
 
 
 def import_block(items: Collection[Imported], own_packages: Collection[str]) -> str:
-    empty = Source([], ast.Module([], []), "utf-8")
+    empty = Source(b"")
     merger, edits = ImportMerger(empty, ImportRules(own_packages), ()), Edits(empty)
     for item in items:
         merger.require(item, {item.binds})

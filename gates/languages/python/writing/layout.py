@@ -17,6 +17,7 @@ from gates.languages.python.project.config_files import (
     listed,
 )
 from gates.languages.python.project.files import join
+from gates.languages.python.project.modules import module_name
 from gates.languages.python.writing.names import Naming
 
 _PYTEST_SECTIONS = (
@@ -33,12 +34,10 @@ _PYTEST_SECTIONS = (
 
 class Layout:
     def __init__(self, environment: Environment, test_files: Sequence[str]) -> None:
-        self.files = ConfigFiles(environment.project.workspace)
+        self.workspace = environment.project.workspace
+        self.files = ConfigFiles(self.workspace)
         self._package = join(environment.package, ".")
-        self._roots = sorted(
-            (join(root, ".") for root in environment.source_roots),
-            key=lambda root: (root == ".", -len(root)),
-        )
+        self._roots = environment.source_roots
         self._settings_folder, self._settings = self._find_pytest_settings()
         self._patterns = listed(self._settings.get("python_files")) or ["test_*.py", "*_test.py"]
         self.naming = Naming(
@@ -54,9 +53,7 @@ class Layout:
         )
 
     def module_of(self, path: str) -> str:
-        root = next((root for root in self._roots if is_within(path, root)), self._package)
-        relative = posixpath.relpath(path, root) if is_within(path, root) else path
-        return relative.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        return module_name(path, self._roots, self._package)
 
     @cached_property
     def modules(self) -> dict[str, str]:

@@ -4,17 +4,22 @@ import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from gates.languages.python.syntax.lines import (
+from gates.languages.python.syntax.source import (
     Definition,
     Function,
     Source,
     is_docstring,
     is_main_guard,
-    join_statements,
-    parse,
 )
 from gates.languages.python.writing.confine import confine
-from gates.languages.python.writing.edits import CannotShare, Edits, respell, transplant
+from gates.languages.python.writing.edits import (
+    CannotShare,
+    Edits,
+    join_statements,
+    reread,
+    respell,
+    transplant,
+)
 from gates.languages.python.writing.imports import (
     ImportMerger,
     ImportNode,
@@ -51,10 +56,7 @@ def merge(
     """The merged file, and each added test's name as given and as placed. Raises CannotShare."""
     addition = confine(addition, into, naming)
     merger = _Merger(addition, into, naming, ImportMerger(into, rules, fixed))
-    content = merger.run()
-    if parse(content) is None:
-        raise CannotShare
-    return content, merger.placed
+    return reread(merger.run()).content, merger.placed
 
 
 class _Merger:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from gates.languages.python.syntax.lines import Definition, Function
+from gates.languages.python.syntax.source import Definition, Function
 
 _CALLED_BY_THE_RUNNER = re.compile(
     r"(async)?(set_?up|tear_?down)(_?(module|class|method|function|testdata))?"
@@ -122,13 +122,14 @@ def used(node: ast.AST) -> set[str]:
 
 
 def used_when_defined(node: ast.stmt) -> set[str]:
+    generics = getattr(node, "type_params", ())
     if isinstance(node, Function):
-        parts = [*node.decorator_list, node.args, *filter(None, [node.returns])]
+        parts = [*node.decorator_list, *generics, node.args, *filter(None, [node.returns])]
         quoted = [argument.annotation for argument in node.args.args if argument.annotation]
         words = {word for part in quoted for s in strings(part) for word in re.findall(r"\w+", s)}
         return words.union(*map(used, parts))
     if isinstance(node, ast.ClassDef):
-        outside = map(used, [*node.decorator_list, *node.bases, *node.keywords])
+        outside = map(used, [*node.decorator_list, *generics, *node.bases, *node.keywords])
         return set().union(*outside, *map(used_when_defined, node.body))
     return used(node)
 

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from functools import cached_property
 from itertools import pairwise
 
-from gates.languages.python.syntax.lines import Definition, first_line, last_line, parse
+from gates.languages.python.syntax.source import Definition, first_line, last_line, read_for_hints
 from gates.languages.python.writing.layout import Layout
 from gates.languages.python.writing.names import words
 
@@ -18,7 +18,7 @@ _IMPORT = re.compile(
 
 
 class _TestText:
-    """Read as text: there may be thousands, and in a newer Python than ours."""
+    """Read as text: there may be thousands, and parsing them all would be slow."""
 
     def __init__(self, text: str, module: str) -> None:
         self.text = text
@@ -56,7 +56,7 @@ class NearestTests:
         """Best first, and only those that show some sign of testing it."""
         module = self._layout.module_of(source_path)
         top = module.partition(".")[0]
-        tree = parse(self._layout.files.text(source_path)) or ast.Module([], [])
+        tree = read_for_hints(self._layout.workspace.read(source_path)).tree
         defined = {node.name for node in tree.body if isinstance(node, Definition)}
         changed = {
             node.name

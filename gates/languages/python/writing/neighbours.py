@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from gates.languages.python.syntax.lines import Definition
+from gates.languages.python.syntax.source import Definition
 from gates.languages.python.writing.names import Naming, words
 
 

@@ -5,15 +5,15 @@ import copy
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from gates.languages.python.syntax.lines import (
+from gates.languages.python.syntax.source import (
     Definition,
     Source,
     first_line,
     is_docstring,
     is_main_guard,
-    join_statements,
     last_line,
 )
+from gates.languages.python.writing.edits import join_statements
 from gates.languages.python.writing.imports import Imported, ImportNode, imported_by
 from gates.languages.python.writing.names import (
     Naming,
@@ -28,11 +28,8 @@ from gates.languages.python.writing.names import (
 )
 
 
-def prune(content: bytes, keep: Collection[str], naming: Naming) -> bytes:
-    source = Source.read(content)
-    if source is None:
-        return content
-    return source.encode(_Pruning(source, keep, naming).text())
+def prune(source: Source, keep: Collection[str], naming: Naming) -> bytes:
+    return source.encode(_Pruning(source, keep, naming).text().replace("\n", source.newline))
 
 
 class _Pruning:
@@ -53,7 +50,7 @@ class _Pruning:
             for node in self.body
             if (text := self._text_of(node, kept.get(node), names))
         ]
-        header = self.source.text(1, self.source.header_end)
+        header = self.source.excerpt(1, self.source.header_end)
         if header and parts and not self.source.line(self.source.header_end + 1).strip():
             header += "\n"
         return header + join_statements(self.source, parts, gap=2)
@@ -143,7 +140,7 @@ class _Pruning:
             )
         members = join_statements(source, parts, gap=1)
         margin = source.margin(node.body[0].lineno)
-        return source.text(source.kept_lines(node)[0], opening) + (members or f"{margin}pass\n")
+        return source.excerpt(source.kept_lines(node)[0], opening) + (members or f"{margin}pass\n")
 
     def _is_used(self, alias: ast.alias, names: set[str]) -> bool:
         """`names` holds attributes too, each after a dot."""

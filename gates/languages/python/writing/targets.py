@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from gates.contract.rows import Equals, Predicate, Raises, Row
-from gates.languages.python.syntax.lines import Definition, Function, parse
+from gates.languages.python.syntax.source import Definition, Function, read_file, read_for_hints
 from gates.languages.python.writing.imports import Imported, ImportNode, imported_by
 from gates.languages.python.writing.layout import Layout
 from gates.languages.python.writing.literals import (
@@ -45,7 +45,6 @@ class Targets:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._trees: dict[str, ast.Module | None] = {}
 
     def check(self, case: Row, has_pytest: bool) -> None:
         for value in (*case.args, *case.kwargs.values()):
@@ -105,11 +104,11 @@ class Targets:
         return Imported(module, name)
 
     def _offers(self, package: str, module: str, name: str) -> bool:
-        tree = parse(self._layout.files.text(self._layout.modules.get(package, "")))
+        source = read_for_hints(self._layout.workspace.read(self._layout.modules.get(package, "")))
         origins = (module, module.removeprefix(package))
         return any(
             item.module in origins and item.name == item.binds == name
-            for node in (tree.body if tree else ())
+            for node in source.tree.body
             if isinstance(node, ImportNode)
             for item in imported_by(node)
         )
@@ -117,12 +116,7 @@ class Targets:
     def _tree(self, path: str) -> ast.Module:
         if path not in self._layout.files.paths or not path.endswith(".py"):
             raise ValueError(f"{path} is not a Python file of this repository")
-        if path not in self._trees:
-            self._trees[path] = parse(self._layout.files.text(path))
-        tree = self._trees[path]
-        if tree is None:
-            raise ValueError(f"{path} does not parse")
-        return tree
+        return read_file(path, self._layout.workspace.read(path) or b"").tree
 
 
 def is_plain_name(name: str) -> bool:

@@ -9,7 +9,7 @@ from gates.contract.language import Placement
 from gates.contract.rows import RenderedRows, Row
 from gates.languages.python.environment import Environment
 from gates.languages.python.style.lint_tools import sorts_imports
-from gates.languages.python.syntax.lines import Source
+from gates.languages.python.syntax.source import Source, read, read_file, read_for_hints
 from gates.languages.python.writing.edits import CannotShare
 from gates.languages.python.writing.habits import Habits
 from gates.languages.python.writing.imports import ImportNode, ImportRules, imported_by
@@ -83,12 +83,15 @@ class PythonWriter:
         return render(cases, self._targets, habits, self._own_packages)
 
     def prune(self, file: TestFile, keep: Collection[str]) -> TestFile:
-        return TestFile(path=file.path, content=prune(file.content, keep, self._layout.naming))
+        source = read_file(file.path, file.content)
+        return TestFile(path=file.path, content=prune(source, keep, self._layout.naming))
 
     def merge(self, addition: TestFile, into: TestFile) -> Placement | None:
-        added, existing = Source.read(addition.content), Source.read(into.content)
-        if added is None or existing is None:
-            return None
+        added = read_file(addition.path, addition.content)
+        try:
+            existing = read(into.content)
+        except ValueError:
+            return None  # The tests can still go into a file of their own.
         moves = posixpath.dirname(addition.path) != posixpath.dirname(into.path)
         if moves and re.search(rb"(?m)^\s*from \.|__file__", addition.content):
             return None
@@ -113,10 +116,8 @@ class PythonWriter:
 
     def _samples(self, source_path: str) -> list[Source]:
         paths = self.tests_for(source_path)[:1] or self._layout.tests[:_NEAREST]
-        return [source for path in paths if (source := self._read(path))]
-
-    def _read(self, path: str) -> Source | None:
-        return Source.read(self._workspace.read(path) or b"")
+        sources = (read_for_hints(self._workspace.read(path)) for path in paths)
+        return [source for source in sources if source.content]
 
     def habits_for(self, source_path: str) -> Habits:
         if source_path not in self._habits:
@@ -136,9 +137,9 @@ class PythonWriter:
 
     def _helpers_of(self, test_path: str) -> list[str]:
         """The modules beside a test file, or above it among the tests, that it imports from."""
-        source, folder = self._read(test_path), posixpath.dirname(test_path)
+        folder = posixpath.dirname(test_path)
         paths = []
-        for node in source.tree.body if source else ():
+        for node in read_for_hints(self._workspace.read(test_path)).tree.body:
             for item in imported_by(node) if isinstance(node, ImportNode) else ():
                 stem = item.module.lstrip(".").replace(".", "/") or "__init__"
                 paths += [f"{folder}/{stem}.py", self._layout.modules.get(item.module, "")]

@@ -257,11 +257,19 @@ def test_module_marks_become_decorators_of_the_added_tests_alone(merge):
         "import os\nos.environ['TZ'] = 'UTC'\n",
         "def setup_module():\n    pass\n",
         "from os.path import *\n",
-        "def broken(:\n",
     ],
 )
 def test_what_would_reach_the_existing_tests_is_refused(merge, preamble):
     assert merge(PLAIN, preamble + NEW) == (None, None)
+
+
+def test_an_addition_that_does_not_parse_is_an_error(merge):
+    with pytest.raises(ValueError, match=r"tests/test_new\.py does not parse"):
+        merge(PLAIN, "def broken(:\n" + NEW)
+
+
+def test_an_existing_file_that_does_not_parse_takes_no_tests(merge):
+    assert merge("def broken(:\n", NEW) == (None, None)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 import pytest
 
+from gates.languages.python.syntax.source import read
 from gates.languages.python.writing.names import Naming
 from gates.languages.python.writing.prune import prune
+from gates.values import TestFile
 from tests.repos import source
 
 
 def pruned(text, *keep):
-    return prune(source(text).encode(), keep, Naming()).decode()
+    return prune(read(source(text).encode()), keep, Naming()).decode()
 
 
 def test_other_tests_go_with_their_imports_helpers_fixtures_and_banners():
@@ -204,8 +206,10 @@ def test_text_in_a_table_keeps_a_name_only_where_fixtures_are_fetched_by_it():
 def test_encoding_and_line_endings_survive(header, encoding):
     kept = f'{header}def test_a():\r\n    assert f("é")\r\n'
     whole = kept + "\r\n\r\ndef test_b():\r\n    assert 1\r\n"
-    assert prune(whole.encode(encoding), ["test_a"], Naming()) == kept.encode(encoding)
+    assert prune(read(whole.encode(encoding)), ["test_a"], Naming()) == kept.encode(encoding)
 
 
-def test_a_file_that_does_not_parse_is_left_alone():
-    assert prune(b"def test_a(:\n", ["test_a"], Naming()) == b"def test_a(:\n"
+def test_a_file_that_does_not_parse_is_an_error(writer_for):
+    file = TestFile(path="tests/test_a.py", content=b"def test_a(:\n")
+    with pytest.raises(ValueError, match=r"tests/test_a\.py does not parse: .* on line 1"):
+        writer_for({}).prune(file, ["test_a"])
