@@ -1,10 +1,16 @@
-"""A workspace made straight from files, for code that only reads them."""
+"""Workspaces and changed files, made without the pipeline."""
 
+from difflib import SequenceMatcher
+
+from gates.repo.change import ChangedFile, Hunk
+from gates.repo.export import export
+from gates.repo.history import History
 from gates.repo.workspace import Workspace
-from tests.repos import write
+from tests.repos import source, write
 
 
 def workspace_of(folder, files):
+    """Made straight from files, for code that only reads them."""
     for copy in ("tree", "pristine"):
         write(folder / copy, files)
     (folder / "scratch").mkdir(exist_ok=True)
@@ -18,3 +24,23 @@ def workspace_of(folder, files):
         repository="shop",
         scope="local",
     )
+
+
+def exported(repo, folder, repository="shop", scope="local"):
+    """The head of a git repository whose default branch is `main`."""
+    tree, pristine, scratch = (folder / name for name in ("tree", "pristine", "scratch"))
+    scratch.mkdir(parents=True)
+    history = History(repo)
+    tracked, absent = export(history, history.commit("HEAD"), tree, pristine)
+    return Workspace(tree, scratch, tracked, absent, repo, "main", repository, scope)
+
+
+def changed(path, before, after):
+    old, new = source(before).encode(), source(after).encode()
+    edits = SequenceMatcher(None, old.splitlines(), new.splitlines()).get_opcodes()
+    hunks = [
+        Hunk(old_start=a + (b > a), old_count=b - a, new_start=c + (d > c), new_count=d - c)
+        for kind, a, b, c, d in edits
+        if kind != "equal"
+    ]
+    return ChangedFile(path=path, old_path=path, before=old, after=new, hunks=tuple(hunks))

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from gates.contract.mutants import Mutant, choose
 from gates.judge.selection import evidence, select
-from gates.judge.verdicts import Verdict
+from gates.judge.verdicts import OnBase, Verdict
 
 
 def bug(number, function="f"):
@@ -63,7 +63,34 @@ def test_a_short_test_through_the_public_interface_wins():
         verdict("private", [1], private=True),
         verdict("plain", [1], length=3),
     ]
-    assert [test.name for test in select(rivals, 5)] == ["plain"]
+    assert names(rivals, 5) == ["plain"]
+
+
+def names(verdicts, most):
+    return [test.name for test in select(verdicts, most)]
+
+
+def test_short_tests_give_way_to_one_long_one_when_they_would_be_too_many():
+    rivals = [verdict("a", [1]), verdict("b", [2]), verdict("both", [1, 2], length=30)]
+
+    assert (names(rivals, 2), names(rivals, 1)) == (["a", "b"], ["both"])
+
+
+def test_under_the_limit_a_behaviour_outweighs_a_bug_and_a_bug_a_line():
+    rivals = [
+        verdict("lines", lines=[1, 2]),
+        verdict("bug", [1]),
+        verdict("behaviour", behaviours=[1]),
+    ]
+
+    assert (names(rivals, 1), names(rivals, 2)) == (["behaviour"], ["bug", "behaviour"])
+
+
+def test_those_that_fail_on_the_base_come_first_and_the_rest_keep_their_order():
+    failing = verdict("fails", [3]).model_copy(update={"on_base": OnBase.FAILS})
+    rivals = [verdict("long", [1], length=9), verdict("short", [2]), failing]
+
+    assert names(rivals, 5) == ["fails", "long", "short"]
 
 
 def test_a_large_function_cannot_take_a_small_one_s_share_of_the_budget():

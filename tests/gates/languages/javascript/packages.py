@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from difflib import SequenceMatcher
 
 from bot.pipeline.sandbox import cache_folder, open_sandbox
 from bot.settings import Settings
@@ -13,7 +12,6 @@ from gates.contract.options import ProjectOptions
 from gates.judge.evidence import MeasuredPackage
 from gates.judge.run import judge
 from gates.languages.javascript.language import JAVASCRIPT
-from gates.repo.change import ChangedFile, Hunk
 from gates.repo.workspace import Workspace
 from gates.values import TestFile
 from tests.repos import make_change, source, write
@@ -26,17 +24,6 @@ VITEST = {"vitest": "4.1.12"}
 def manifest(test, dependencies=None, **others):
     data = {"name": "shop", "scripts": {"test": test}, "devDependencies": dependencies or {}}
     return json.dumps(data | others)
-
-
-def changed(path, before, after):
-    old, new = source(before).encode(), source(after).encode()
-    edits = SequenceMatcher(None, old.splitlines(), new.splitlines()).get_opcodes()
-    hunks = [
-        Hunk(old_start=a + (b > a), old_count=b - a, new_start=c + (d > c), new_count=d - c)
-        for kind, a, b, c, d in edits
-        if kind != "equal"
-    ]
-    return ChangedFile(path=path, old_path=path, before=old, after=new, hunks=tuple(hunks))
 
 
 def project_of(folder, data_dir, files, change, **options):
@@ -64,14 +51,14 @@ def set_up(folder, data_dir, files, change, **options):
     return JAVASCRIPT.set_up(project_of(folder, data_dir, files, change, **options))
 
 
-def bench_of(folder, data_dir, files, change):
+def measured_package(folder, data_dir, files, change):
     project = project_of(folder, data_dir, files, change)
     tools, base = JAVASCRIPT.set_up(project), {change.path: change.before}
-    subject = InstalledPackage(project.workspace, JAVASCRIPT, tools, (change,), base)
-    return MeasuredPackage(subject, measure_baseline(subject))
+    package = InstalledPackage(project.workspace, JAVASCRIPT, tools, (change,), base)
+    return MeasuredPackage(package, measure_baseline(package))
 
 
-def rejections(bench, files):
+def rejections(measured, files):
     """By test name, the gate that rejected it, or None."""
     given = [TestFile(path=path, content=source(text).encode()) for path, text in files.items()]
-    return {verdict.name: verdict.gate for verdict in judge(bench, given).verdicts}
+    return {verdict.name: verdict.gate for verdict in judge(measured, given).verdicts}

@@ -7,8 +7,9 @@ import pytest
 from gates.contract.trials import Conditions, Distortion, Session, Status, Trial, name_of
 from gates.languages.javascript.language import JAVASCRIPT
 from tests.gates.languages.javascript import packages
-from tests.gates.languages.javascript.packages import changed, manifest
+from tests.gates.languages.javascript.packages import manifest
 from tests.repos import source
+from tests.workspaces import changed
 
 BEFORE = """
     const settings = { freeFrom: 50 }
@@ -61,7 +62,7 @@ SHAPES = {
 }
 
 
-class Bench:
+class Runner:
     def __init__(self, shape, folder, data_dir):
         export = "export" if shape.es_module else "module.exports ="
         self.shape = shape
@@ -82,15 +83,15 @@ class Bench:
 
 
 @pytest.fixture(scope="module", params=SHAPES)
-def bench(request, tmp_path_factory, data_dir):
-    return Bench(SHAPES[request.param], tmp_path_factory.mktemp("package"), data_dir)
+def runner(request, tmp_path_factory, data_dir):
+    return Runner(SHAPES[request.param], tmp_path_factory.mktemp("package"), data_dir)
 
 
 def statuses(trial):
     return {name_of(case.id): case.status for case in trial.cases}
 
 
-def test_each_case_has_its_own_status_and_lines(bench):
+def test_each_case_has_its_own_status_and_lines(runner):
     body = """
         describe('cost', () => {
           it('passes', () => { assert.strictEqual(cost(50), 0) })
@@ -104,8 +105,8 @@ def test_each_case_has_its_own_status_and_lines(bench):
           it('is never reached', () => {})
         })
     """
-    report = bench.run(body, Trial(cover=True))
-    assert bench.toolchain.test_files() == ["test/cost.test.js"]
+    report = runner.run(body, Trial(cover=True))
+    assert runner.toolchain.test_files() == ["test/cost.test.js"]
     assert statuses(report.trials[0]) == {
         "cost::passes": Status.PASSED,
         "cost::fails": Status.FAILED,
@@ -121,49 +122,49 @@ def test_each_case_has_its_own_status_and_lines(bench):
     assert 1 in report.import_lines["src/cost.js"]
 
 
-def test_a_hostile_test_costs_only_itself(bench):
+def test_a_hostile_test_costs_only_itself(runner):
     body = """
         it('spins', () => { for (;;); })
         it('dies', () => { process.kill(process.pid, 'SIGKILL') })
         it('passes', () => { assert.strictEqual(cost(50), 0) })
     """
-    assert statuses(bench.run(body, Trial(seconds_per_test=3)).trials[0]) == {
+    assert statuses(runner.run(body, Trial(seconds_per_test=3)).trials[0]) == {
         "spins": Status.TIMED_OUT,
         "dies": Status.ABORTED,
         "passes": Status.PASSED,
     }
 
 
-def test_what_a_test_leaves_behind_is_laid_at_its_own_door(bench):
-    body = bench.shape.load("fs", "fs") + source("""
+def test_what_a_test_leaves_behind_is_laid_at_its_own_door(runner):
+    body = runner.shape.load("fs", "fs") + source("""
         it('is untidy', () => {
           settings.freeFrom = Math.random()
           fs.writeFileSync('out.txt', String(cost))
         })
         it('is tidy', () => { assert.strictEqual(cost(1), 4) })
     """)
-    untidy, tidy = bench.run(body, Trial(apart=True, cover=True, observe=True)).trials[0].cases
+    untidy, tidy = runner.run(body, Trial(apart=True, cover=True, observe=True)).trials[0].cases
     assert (untidy.leaks, untidy.litter) == (("src/cost.js.settings.freeFrom",), ("out.txt",))
     assert untidy.random and untidy.reads_source
     assert tidy.status is Status.PASSED
     assert not (tidy.leaks or tidy.litter or tidy.random or tidy.reads_source or tidy.spawns)
 
 
-def test_bugs_distortions_and_the_base_fail_only_the_tests_that_notice(bench):
+def test_bugs_distortions_and_the_base_fail_only_the_tests_that_notice(runner):
     body = """
         it('is free', () => { assert.strictEqual(cost(50), 0) })
         it('is new', () => { assert.strictEqual(express(), 9) })
         it('is vague', () => { assert.strictEqual(typeof cost(50), 'number') })
     """
-    mutant = next(m for m in JAVASCRIPT.syntax.mutants(bench.change) if m.before == ">=")
+    mutant = next(m for m in JAVASCRIPT.syntax.mutants(runner.change) if m.before == ">=")
     broken = mutant.model_copy(update={"replacement": b"= = ="})
     trials = (
         Trial(mutant=mutant, stop_at_failure=True),
         Trial((f"{PATH}::is free", f"{PATH}::is vague"), distortion=Distortion.MORE),
         Trial(mutant=broken),
     )
-    base = bench.session(body, overlay={bench.change.path: bench.change.before}, on_base=True)
-    head, on_base = bench.toolchain.run([bench.session(body, *trials), base])
+    base = runner.session(body, overlay={runner.change.path: runner.change.before}, on_base=True)
+    head, on_base = runner.toolchain.run([runner.session(body, *trials), base])
     planted, distorted, unloadable = head.trials
     assert statuses(planted) == {"is free": Status.FAILED}
     assert statuses(distorted) == {"is free": Status.FAILED, "is vague": Status.PASSED}
@@ -176,16 +177,16 @@ def test_bugs_distortions_and_the_base_fail_only_the_tests_that_notice(bench):
     ]
 
 
-def test_conditions_move_the_clock_and_a_broken_file_spares_the_others(bench):
+def test_conditions_move_the_clock_and_a_broken_file_spares_the_others(runner):
     body = """
         it('is far ahead', () => {
           assert.strictEqual(new Date(0).getTimezoneOffset(), -330)
           assert.ok(new Date().getFullYear() > 2200 && Date.now() > Date.UTC(2200, 0))
         })
     """
-    files = {PATH: bench.shape.file(body), "test/bad.test.js": b"throw new Error('no luck')"}
+    files = {PATH: runner.shape.file(body), "test/bad.test.js": b"throw new Error('no luck')"}
     conditions = Conditions(timezone="Asia/Kolkata", days_ahead=80_000)
     session = Session(("test/bad.test.js", PATH), overlay=files, conditions=conditions)
-    (report,) = bench.toolchain.run([session])
+    (report,) = runner.toolchain.run([session])
     assert statuses(report.trials[0]) == {"is far ahead": Status.PASSED}
     assert report.load_errors == {"test/bad.test.js": "no luck"}

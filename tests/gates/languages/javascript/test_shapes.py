@@ -11,8 +11,9 @@ from gates.judge.verdicts import Gate
 from gates.languages.javascript.language import JAVASCRIPT
 from gates.values import TestFile
 from tests.gates.languages.javascript import packages
-from tests.gates.languages.javascript.packages import changed, manifest, rejections
+from tests.gates.languages.javascript.packages import manifest, rejections
 from tests.repos import source
+from tests.workspaces import changed
 
 COMMON = changed("src/a.js", "exports.big = (n) => n > 10\n", "exports.big = (n) => n >= 10\n")
 NODE_TEST = """
@@ -50,23 +51,23 @@ def test_in_a_pnpm_workspace_the_package_that_owns_the_file_is_tested(tmp_path, 
         "packages/c/package.json": package("c"),
         "packages/c/src/util.ts": "export const ten = 10",
     }
-    bench = packages.bench_of(tmp_path, data_dir, files, typed("packages/b/src/util.ts"))
-    assert [case.id for case in bench.baseline.green] == ["packages/b/test/util.test.ts::is big"]
-    assert {mutant.path for mutant in bench.baseline.unguarded} == {"packages/b/src/util.ts"}
-    path = bench.subject.writer.new_path("packages/b/src/util.ts")
+    measured = packages.measured_package(tmp_path, data_dir, files, typed("packages/b/src/util.ts"))
+    assert [case.id for case in measured.baseline.green] == ["packages/b/test/util.test.ts::is big"]
+    assert {mutant.path for mutant in measured.baseline.unguarded} == {"packages/b/src/util.ts"}
+    path = measured.package.writer.new_path("packages/b/src/util.ts")
     assert path == "packages/b/test/util-2.test.ts"
     table = "it.each([[8, false], [9, true]])('%i is %s', (n, is) => expect(big(n)).toBe(is))"
-    assert rejections(bench, {path: test + table}) == {"%i is %s": None}
+    assert rejections(measured, {path: test + table}) == {"%i is %s": None}
 
 
 def test_jest_keeps_its_own_environment_aliases_and_type_checks(tmp_path, data_dir):
-    tools = packages.JEST | {"ts-jest": "29.4.15", "typescript": "5.6.3"}
+    needed = packages.JEST | {"ts-jest": "29.4.15", "typescript": "5.6.3"}
     script = "node --experimental-vm-modules node_modules/jest/bin/jest.js"
     options = {"module": "esnext", "moduleResolution": "bundler", "target": "es2022", "types": []}
     options |= {"strict": True, "skipLibCheck": True, "paths": {"@/*": ["./src/*"]}}
     test = "import { expect, test } from '@jest/globals';\nimport { big } from '@/size';\n"
     files = {
-        "package.json": manifest(script, tools, type="module"),
+        "package.json": manifest(script, needed, type="module"),
         "tsconfig.json": json.dumps({"compilerOptions": options}),
         "jest.config.js": """
             export default {
@@ -84,15 +85,15 @@ def test_jest_keeps_its_own_environment_aliases_and_type_checks(tmp_path, data_d
         "test/size.test.ts": test
         + "declare const TEN: number;\ntest('is big', () => expect(big(TEN)).toBe(true));",
     }
-    subject = packages.set_up(tmp_path, data_dir, files, typed("src/size.ts"))
-    assert subject.writer.nearest_tests("src/size.ts") == ["test/size.test.ts"]
-    assert passes(subject.toolchain, "test/size.test.ts", as_configured=True)
+    tools = packages.set_up(tmp_path, data_dir, files, typed("src/size.ts"))
+    assert tools.writer.nearest_tests("src/size.ts") == ["test/size.test.ts"]
+    assert passes(tools.toolchain, "test/size.test.ts", as_configured=True)
     good, bad = (
         TestFile(path=path, content=f"{test}test('a', () => expect(big({n})).toBe(true));".encode())
         for path, n in (("test/good.test.ts", "9"), ("test/bad.test.ts", "'9'"))
     )
-    assert passes(subject.toolchain, bad.path, overlay={bad.path: bad.content})
-    (problem,) = subject.toolchain.lint([good, bad])
+    assert passes(tools.toolchain, bad.path, overlay={bad.path: bad.content})
+    (problem,) = tools.toolchain.lint([good, bad])
     assert (problem.tool, problem.path, problem.line) == ("tsc", bad.path, 3)
 
 
@@ -109,8 +110,8 @@ def test_under_mocha_a_file_that_replaces_a_module_for_good_is_rejected(tmp_path
     check = "test('%s', () => { expect(a.big(10)).to.equal(true) })"
     stub = "sinon.stub(require('../src/unit'), 'unit')\n"
     candidates = {"spec/b.js": start + stub + check % "stubs", "spec/c.js": start + check % "plain"}
-    bench = packages.bench_of(tmp_path, data_dir, files, COMMON)
-    assert rejections(bench, candidates) == {"stubs": Gate.CLEAN, "plain": None}
+    measured = packages.measured_package(tmp_path, data_dir, files, COMMON)
+    assert rejections(measured, candidates) == {"stubs": Gate.CLEAN, "plain": None}
 
 
 def test_tests_that_load_built_code_see_each_planted_bug(tmp_path, data_dir):
@@ -119,17 +120,17 @@ def test_tests_that_load_built_code_see_each_planted_bug(tmp_path, data_dir):
         "package.json": manifest("", scripts=scripts),
         "test/a.test.js": (NODE_TEST % "../dist/a").replace("11", "10"),
     }
-    bench = packages.bench_of(tmp_path, data_dir, files, COMMON)
-    assert {result.fate for result in bench.baseline.mutants} == {Fate.KILLED}
-    assert "`npm run build` ran before each run" in bench.subject.toolchain.notices[0]
+    measured = packages.measured_package(tmp_path, data_dir, files, COMMON)
+    assert {result.fate for result in measured.baseline.mutants} == {Fate.KILLED}
+    assert "`npm run build` ran before each run" in measured.package.toolchain.notices[0]
 
 
 def test_a_package_with_no_tests_gets_node_test_in_a_test_folder(tmp_path, data_dir):
-    bench = packages.bench_of(tmp_path, data_dir, {"package.json": "{}"}, COMMON)
-    path = bench.subject.writer.new_path(COMMON.path)
+    measured = packages.measured_package(tmp_path, data_dir, {"package.json": "{}"}, COMMON)
+    path = measured.package.writer.new_path(COMMON.path)
     assert path == "test/a.test.js"
     test = source(NODE_TEST % "../src/a").replace("11", "10")
-    assert rejections(bench, {path: test}) == {"is big": None}
+    assert rejections(measured, {path: test}) == {"is big": None}
 
 
 LOCAL = {
@@ -189,8 +190,8 @@ def test_a_yarn_workspace_links_to_the_copy_under_test(tmp_path, data_dir):
         "libs/size/test/a.test.js": (NODE_TEST % "@shop/size").replace("11", "10"),
     }
     change = COMMON.model_copy(update={"path": "libs/size/src/a.js"})
-    bench = packages.bench_of(tmp_path, data_dir, files, change)
-    assert Fate.KILLED in {result.fate for result in bench.baseline.mutants}
+    measured = packages.measured_package(tmp_path, data_dir, files, change)
+    assert Fate.KILLED in {result.fate for result in measured.baseline.mutants}
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,9 @@ import pytest
 
 from gates.values import TestFile
 from tests.gates.languages.javascript import packages
-from tests.gates.languages.javascript.packages import changed, manifest
+from tests.gates.languages.javascript.packages import manifest
 from tests.repos import source
+from tests.workspaces import changed
 
 CHANGE = changed("src/a.js", "", "exports.big = (n) => n >= 9\n")
 TIDY = source("""

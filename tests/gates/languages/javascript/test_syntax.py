@@ -8,8 +8,8 @@ from gates.contract.mutants import MutantKind
 from gates.languages.javascript import instrument
 from gates.languages.javascript.language import JAVASCRIPT
 from gates.values import TestFile
-from tests.gates.languages.javascript.packages import changed
 from tests.repos import source
+from tests.workspaces import changed
 
 SYNTAX = JAVASCRIPT.syntax
 AWKWARD = source("""

@@ -7,8 +7,9 @@ from gates.languages.javascript.tree import parse
 from gates.languages.javascript.writing.merge import merge
 from gates.languages.javascript.writing.prune import prune
 from tests.gates.languages.javascript import packages
-from tests.gates.languages.javascript.packages import changed, manifest
+from tests.gates.languages.javascript.packages import manifest
 from tests.repos import source
+from tests.workspaces import changed
 
 EXISTING = source("""
     const assert = require('assert')

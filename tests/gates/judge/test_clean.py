@@ -1,0 +1,56 @@
+import pytest
+
+from gates.baseline.result import Baseline
+from gates.contract.trials import CaseResult, Status
+from gates.judge.clean import neighbours
+from gates.judge.verdicts import Gate
+from tests.gates.judge.judging import (
+    TWO_TESTS,
+    failed,
+    gates_of,
+    judged,
+    passed,
+    sound,
+    verdict_on,
+)
+
+
+@pytest.mark.parametrize(
+    ("left", "said"),
+    [
+        ({"leaks": ("os.environ",)}, "It leaves `os.environ` behind."),
+        ({"litter": ("out.txt",)}, "It leaves files behind (`out.txt`)."),
+        ({"litter": ("d", "c", "b", "a")}, "(`a`, `b`, `c`)"),
+    ],
+)
+def test_what_a_test_leaves_behind_is_named(tmp_path, left, said):
+    verdict = verdict_on(tmp_path, lambda turn: sound(turn, **left))
+
+    assert verdict.gate is Gate.CLEAN
+    assert said in verdict.reason
+
+
+@pytest.mark.parametrize("result", [failed(), None], ids=["fails", "does not run"])
+def test_only_the_test_that_breaks_an_existing_one_is_rejected(tmp_path, result):
+    def existing(turn):
+        return result if "test_other" in turn.earlier else passed()
+
+    judgement = judged(tmp_path, code=TWO_TESTS, existing=existing)
+
+    assert gates_of(judgement) == {"test_new": None, "test_other": Gate.CLEAN}
+    assert "`tests/test_shipping.py::test_small_order` fails" in judgement.verdicts[1].reason
+
+
+def test_an_existing_test_that_also_fails_alone_is_blamed_on_no_new_test(tmp_path):
+    def passes_only_the_first_time(turn):
+        return passed() if turn.trial.cover or turn.trial.mutant else failed()
+
+    assert verdict_on(tmp_path, existing=passes_only_the_first_time).accepted
+
+
+def test_of_a_slow_suite_the_near_and_quick_tests_are_the_neighbours():
+    seconds = {"far.py::quick": 4, "far.py::slow": 20, "near.py::slow": 25, "near.py::long": 31}
+    green = tuple(CaseResult(test, Status.PASSED, seconds=took) for test, took in seconds.items())
+    baseline = Baseline((), green, (), (), {}, frozenset(), frozenset(), (), (), ("near.py",))
+
+    assert [case.id for case in neighbours(baseline)] == ["far.py::quick", "near.py::slow"]
