@@ -28,7 +28,6 @@ _COMMENT_KINDS: dict[str, CommentKind] = {
     "pull_request_review_comment": "inline",
     "pull_request_review": "review",
 }
-HANDLED_EVENTS = frozenset({"pull_request", *_COMMENT_KINDS})
 
 
 class GitHubReceiver:

@@ -15,7 +15,7 @@ from bot.forges.registry import open_hosts, open_scratch
 from bot.forges.values import CommitStatus, NewCommit, User
 from gates.values import TestFile as File
 from tests.fakes.forges import only_on
-from tests.fakes.forges.samples import sample
+from tests.forge_samples import sample
 
 REST = "@octokit/openapi@24.0.0"
 GRAPHQL = "@octokit/graphql-schema@16.0.0"
@@ -149,6 +149,7 @@ class Spec:
 
 @only_on("github")
 @pytest.mark.parametrize("edition", ["api.github.com", "ghes-3.17"])
+@pytest.mark.slow
 def test_our_github_requests_and_the_fields_we_read_are_in_its_schema(
     traffic, data_dir, tmp_path, edition
 ):
@@ -166,6 +167,7 @@ def test_our_github_requests_and_the_fields_we_read_are_in_its_schema(
 
 
 @only_on("github")
+@pytest.mark.slow
 def test_our_mutation_is_valid_in_githubs_graphql_schema(traffic, data_dir, tmp_path):
     introspection = json.loads(from_npm(data_dir, tmp_path, GRAPHQL, "schema.json"))
     schema = graphql.build_client_schema(

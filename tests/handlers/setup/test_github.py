@@ -14,7 +14,7 @@ from bot.settings import load_settings
 from gates.errors import UsageError
 from handlers.setup import envfile
 from handlers.setup.manifest import load_manifest
-from handlers.webhooks.github import HANDLED_EVENTS
+from handlers.webhooks.github import _COMMENT_KINDS
 from tests.fakes.forges import only_on
 
 URL = "https://bot.example.test"
@@ -45,9 +45,9 @@ def register(setup, forge, *more):
 
 
 def test_the_manifest_asks_for_the_events_we_handle_and_no_spare_permission():
-    manifest = load_manifest()
+    manifest, handled = load_manifest(), {"pull_request", *_COMMENT_KINDS}
 
-    assert set(manifest["default_events"]) == HANDLED_EVENTS == NEEDED_EVENTS
+    assert set(manifest["default_events"]) == handled == NEEDED_EVENTS
     assert manifest["default_permissions"] == NEEDED_PERMISSIONS
     assert manifest["public"] is False
 

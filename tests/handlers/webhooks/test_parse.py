@@ -1,5 +1,6 @@
 import json
 from contextlib import suppress
+from copy import deepcopy
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
@@ -13,7 +14,8 @@ from bot.settings import Settings
 from handlers.webhooks.receiver import BrokenPayloadError
 from handlers.webhooks.registry import open_receivers
 from tests.fakes.forges import forge, only_on
-from tests.fakes.forges.samples import sample
+from tests.forge_samples import sample
+from tests.handlers.webhooks.payloads import PAYLOADS
 
 __all__ = ["forge"]
 
@@ -26,8 +28,11 @@ def events(forge):
     return [event for one in hooks.log if (event := parse(hooks.headers(one), one.body))]
 
 
-def captured(name):
-    return json.loads(sample(f"payloads/{name}.json"))
+@pytest.fixture(params=["our own", "captured"])
+def payload_of(request):
+    if request.param == "captured":
+        return lambda name: json.loads(sample(f"payloads/{name}.json"))
+    return lambda name: deepcopy(PAYLOADS[name])
 
 
 def parse_as(name, payload):
@@ -82,7 +87,7 @@ def test_a_command_in_a_reviews_summary_is_heard(forge):
     assert events(forge)[-1].comment.body == "/approve-tests"
 
 
-CAPTURES = {
+MEANINGS = {
     "github/installation.created": None,
     "github/ping": None,
     "github/issue_comment.created.on_issue": None,
@@ -104,20 +109,20 @@ CAPTURES = {
 }
 
 
-@pytest.mark.parametrize("name", CAPTURES)
-def test_captured_payloads_are_understood(name):
-    event = parse_as(name, captured(name))
+@pytest.mark.parametrize("name", PAYLOADS)
+def test_each_kind_of_payload_is_understood(payload_of, name):
+    event = parse_as(name, payload_of(name))
 
-    assert (event and getattr(event, "action", event.kind)) == CAPTURES[name]
+    assert (event and getattr(event, "action", event.kind)) == MEANINGS[name]
     if event and event.kind == "comment":
         assert event.comment.author.login and event.comment.created_at.tzinfo
     elif event:
         assert len(event.head) == 40
 
 
-def test_a_note_replayed_by_the_test_button_keeps_its_author():
+def test_a_note_replayed_by_the_test_button_keeps_its_author(payload_of):
     name = "gitlab/note.merge_request.command.derived"
-    payload = captured(name) | {"user": {"id": 999_999, "username": "owner"}}
+    payload = payload_of(name) | {"user": {"id": 999_999, "username": "owner"}}
 
     author = parse_as(name, payload).comment.author
 
@@ -128,9 +133,9 @@ def test_a_note_replayed_by_the_test_button_keeps_its_author():
     "change",
     [{"system": True}, {"internal": True}, {"noteable_type": "Issue"}, {"action": "update"}],
 )
-def test_other_notes_are_no_commands(change):
+def test_other_notes_are_no_commands(payload_of, change):
     name = "gitlab/note.merge_request.command.derived"
-    payload = captured(name)
+    payload = payload_of(name)
     payload["object_attributes"] |= change
 
     assert parse_as(name, payload) is None
