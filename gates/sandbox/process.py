@@ -16,6 +16,10 @@ from gates.sandbox.watch import Watch
 
 OUTPUT_LIMIT = 8_000_000
 _TICK = 0.2
+# The lifeline reads a process group's number from a pipe, and kills the group when the pipe closes.
+_LIFELINE = 'read group || exit; read _; kill -s KILL -- "-$group"'
+# The command writes that number itself before it starts, since we could be killed at any moment.
+_JOIN_LIFELINE = 'echo $$ >&0 && exec "$@" <"$0"'
 
 
 class _Capture:
@@ -49,12 +53,16 @@ def run_process(
     start = time.monotonic()
     out, err = _Capture(), _Capture()
     timed_out, objection = False, ""
-    with tempfile.TemporaryFile() as source, selectors.DefaultSelector() as pipes:
+    with (
+        tempfile.NamedTemporaryFile() as source,
+        selectors.DefaultSelector() as pipes,
+        _lifeline() as lifeline,
+    ):
         source.write(stdin)
-        source.seek(0)
+        source.flush()
         with subprocess.Popen(
-            argv,
-            stdin=source,
+            ["/bin/sh", "-c", _JOIN_LIFELINE, source.name, *argv],
+            stdin=lifeline.stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=env,
@@ -62,7 +70,7 @@ def run_process(
             pass_fds=pass_fds,
             start_new_session=True,
         ) as process:
-            with _ending(process, watch):
+            with _killing_afterwards(process, watch):
                 for pipe, capture in ((process.stdout, out), (process.stderr, err)):
                     assert pipe
                     pipes.register(pipe, selectors.EVENT_READ, capture)
@@ -87,21 +95,27 @@ def run_process(
 
 
 @contextmanager
-def _ending(process: subprocess.Popen[bytes], watch: Watch | None) -> Iterator[None]:
-    """Ends the process's group however we leave, and through a lifeline if we are killed.
+def _lifeline() -> Iterator[subprocess.Popen[bytes]]:
+    """A process that outlives us if we are killed, and then kills the command.
 
     bubblewrap's own --die-with-parent does not cross from root to another user.
     """
-    lifeline = None
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _LIFELINE],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={},
+        start_new_session=True,
+    ) as lifeline:
+        # After an exception it is left to do its work, as the command may have only just started.
+        yield lifeline
+        lifeline.kill()
+
+
+@contextmanager
+def _killing_afterwards(process: subprocess.Popen[bytes], watch: Watch | None) -> Iterator[None]:
     try:
-        lifeline = subprocess.Popen(
-            ["/bin/sh", "-c", f"read _; kill -s KILL -- -{process.pid}"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={},
-            start_new_session=True,
-        )
         yield
     finally:
         try:
@@ -110,9 +124,6 @@ def _ending(process: subprocess.Popen[bytes], watch: Watch | None) -> Iterator[N
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
-            if lifeline:
-                lifeline.kill()
-                lifeline.communicate()
 
 
 def _read(pipes: selectors.BaseSelector, wait: float) -> bool:

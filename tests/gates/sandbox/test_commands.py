@@ -148,24 +148,37 @@ def test_an_interruption_while_waiting_ends_the_command(sandbox, shell, out):
 
 
 WORKER = """
+import signal
+import subprocess
 import sys
 from pathlib import Path
 from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
 from gates.sandbox.command import Command
 
-tree, out = map(Path, sys.argv[2:])
+tree, out = map(Path, sys.argv[3:])
 script = f"exec 9> {out}/lock; flock 9; sleep 600 & echo > {out}/ready; sleep 600"
 sandbox = open_sandbox(Settings(), isolate=sys.argv[1] == "True")
+
+class Stalling(subprocess.Popen):
+    def __init__(self, argv, **options):
+        super().__init__(argv, **options)
+        if script in argv:
+            signal.pause()
+
+if sys.argv[2] == "True":
+    subprocess.Popen = Stalling
 sandbox.run(Command(["sh", "-c", script], tree, writable=[out]))
 """
 
 
+@pytest.mark.parametrize("stalls", [False, True], ids=["waiting", "stalled"])
 @pytest.mark.parametrize("isolate", [True, False])
-def test_a_command_dies_with_its_worker(isolate, tree, out, tmp_path):
+def test_a_command_dies_with_its_worker(isolate, stalls, tree, out, tmp_path):
+    """A stalled worker gets no further than starting the command, as on a busy machine."""
     os.mkfifo(out / "ready")
     ready = os.open(out / "ready", os.O_RDWR)
-    argv = [sys.executable, "-c", WORKER, str(isolate), tree, out]
+    argv = [sys.executable, "-c", WORKER, str(isolate), str(stalls), tree, out]
     with subprocess.Popen(argv, env=os.environ | {"TMPDIR": str(tmp_path)}) as worker:
         started = select.select([ready], [], [], 120)[0]
         worker.kill()
