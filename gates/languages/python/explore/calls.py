@@ -5,11 +5,13 @@ import builtins
 import posixpath
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
-from gates.languages.python.explore.trees import is_private, parse, reads, writes
+from gates.languages.python.explore.nodes import is_private, reads, snippet
+from gates.languages.python.writing.imports import imported_by
+from gates.languages.python.writing.names import bound
 
-# Those of pytest's own fixtures that the helper in the sandbox can stand in for.
+# Those of pytest's own fixtures that the runner in the sandbox can provide.
 BUILT_IN_FIXTURES = ("monkeypatch", "tmp_path", "tmpdir")
 
 
@@ -20,6 +22,10 @@ class ModuleStatement:
     text: str
     names: frozenset[str]
     needs: frozenset[str]
+
+    @classmethod
+    def of(cls, node: ast.stmt) -> "ModuleStatement":
+        return cls(ast.unparse(node), frozenset(bound(node)), frozenset(reads(node)))
 
     @property
     def is_import(self) -> bool:
@@ -33,11 +39,12 @@ class ModuleScope:
         self.folder = posixpath.dirname(path)
         self.path = path
         self._statements = [part for whole in statements for part in _one_name_each(whole)]
+        self.imports = {item for node in self._statements for item in imported_by(node)}
         self._positions: dict[str, list[int]] = {}
         for position, statement in enumerate(self._statements):
-            for name in writes(statement):
+            for name in bound(statement):
                 self._positions.setdefault(name, []).append(position)
-        self._descriptions: dict[int, ModuleStatement] = {}
+        self._described = cache(lambda position: ModuleStatement.of(self._statements[position]))
 
     def definition(self, name: str) -> ast.stmt | None:
         return self._statements[self._positions[name][-1]] if name in self._positions else None
@@ -53,30 +60,16 @@ class ModuleScope:
             if name not in self._positions and not hasattr(builtins, name):
                 name = "*"
             found = self._positions.get(name, [])
-            # `import a.b` and `import a.c` add up, where any other statement replaces.
-            adding = [
-                position for position in found if isinstance(self._statements[position], ast.Import)
-            ]
+            # `import a.b` and `import a.c` both count. Of other statements, only the last does.
+            adding = [at for at in found if isinstance(self._statements[at], ast.Import)]
             for position in adding if found[-1:] == adding[-1:] else found[-1:]:
                 positions.add(position)
                 wanted += self._described(position).needs
         return tuple(dict.fromkeys(self._described(position) for position in sorted(positions)))
 
-    def _described(self, position: int) -> ModuleStatement:
-        if position not in self._descriptions:
-            node = self._statements[position]
-            self._descriptions[position] = ModuleStatement(
-                ast.unparse(node), frozenset(writes(node)), frozenset(reads(node))
-            )
-        return self._descriptions[position]
-
 
 def _one_name_each(statement: ast.stmt) -> Sequence[ast.stmt]:
-    if isinstance(statement, ast.Import):
-        return [ast.Import([alias]) for alias in statement.names]
-    if isinstance(statement, ast.ImportFrom):
-        return [ast.ImportFrom(statement.module, [one], statement.level) for one in statement.names]
-    return [statement]
+    return snippet("\n".join(item.line for item in imported_by(statement))).body or [statement]
 
 
 @dataclass(frozen=True)
@@ -84,12 +77,11 @@ class Call:
     body: str  # its last line is the observed expression
     preamble: tuple[ModuleStatement, ...]
     scope: ModuleScope = field(compare=False)
-    # What the original test did around itself to keep shared state clean. Never shrunk away.
+    # What the original test did before and after to keep shared state clean. Shrinking keeps it.
     reset: tuple[str, ...] = ()
     cleanup: tuple[str, ...] = ()
-    # How far it has strayed from what a person wrote, and the words for how, for the test's name.
-    oddness: int = field(default=0, compare=False)
-    note: str = field(default="", compare=False)
+    oddness: int = field(default=0, compare=False)  # how far it is from what a person wrote
+    note: str = field(default="", compare=False)  # how it was varied, in words for a test's name
 
     @classmethod
     def of(
@@ -118,22 +110,24 @@ class Call:
 
     @cached_property
     def size(self) -> int:
-        """What it costs a reader."""
+        """A measure of how much there is to read."""
         helpers = sum(len(part.text) for part in self.preamble if not part.is_import)
         return len(self.body) + 20 * self.body.count("\n") + helpers // 3
 
     @property
     def is_public(self) -> bool:
-        used = [node.attr for node in ast.walk(parse(self.body)) if isinstance(node, ast.Attribute)]
+        used = [
+            node.attr for node in ast.walk(snippet(self.body)) if isinstance(node, ast.Attribute)
+        ]
         imported = [name for part in self.preamble if part.is_import for name in part.names]
         return not any(map(is_private, [*used, *imported]))
 
 
 def _free_names(source: str) -> set[str]:
     free: set[str] = set()
-    bound: set[str] = set()
-    for statement in parse(source).body:
-        inner = writes(statement) if isinstance(statement, ast.With | ast.For) else set()
-        free |= reads(statement) - bound - inner
-        bound |= writes(statement)
+    local: set[str] = set()
+    for statement in snippet(source).body:
+        inner = bound(statement) if isinstance(statement, ast.With | ast.For) else set()
+        free |= reads(statement) - local - inner
+        local |= bound(statement)
     return free

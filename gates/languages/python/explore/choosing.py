@@ -1,4 +1,4 @@
-"""From many observations that say much the same, a few that each say something else."""
+"""Chooses a few observations that differ from each other, out of many that are alike."""
 
 import itertools
 from collections import Counter
@@ -10,7 +10,7 @@ from gates.languages.python.explore.naming import name_for
 from gates.languages.python.explore.search import in_turns
 from gates.values import Place
 
-# Further than this from what a person wrote, an input is rarely one that a user would give.
+# An input with more oddness than this is rarely one that a user would give.
 _ODDEST = 6
 _ODDEST_PIN = 5
 _ODDER = 2
@@ -19,7 +19,7 @@ _PER_FUNCTION = 3
 
 
 def place_of(observation: Observation, focus: Focus, commonness: Counter[Place]) -> Place | None:
-    """The changed line that is most its own: where it raises, or that the fewest calls run."""
+    """The changed line to show it at: where it raises, or the one that the fewest calls run."""
     if isinstance(observation.against, str):
         error = observation.head.error
         if error and error.at in focus.changed:
@@ -34,19 +34,13 @@ def distinct(
     """The plainest for each changed line, taking the functions in turn. Crashes come first."""
 
     def group(observation: Observation) -> Hashable:
-        place = place_of(observation, focus, commonness)
-        kind = (
-            ContrastKind.VALUE
-            if observation.contrast.kind is ContrastKind.WORKS
-            else observation.contrast.kind
-        )
+        place, kind = place_of(observation, focus, commonness), observation.contrast.kind
+        kind = ContrastKind.VALUE if kind is ContrastKind.WORKS else kind
         return place and focus.function_at(place), kind
 
     said: set[Hashable] = set()
     kept: dict[Hashable, list[Observation]] = {}
-    for observation in sorted(
-        filter(_is_sensible, observations), key=lambda observation: observation.cost
-    ):
+    for observation in sorted(filter(_is_sensible, observations), key=lambda each: each.cost):
         place = place_of(observation, focus, commonness)
         says = {observation.contrast, (observation.contrast.kind, place), name_for(observation)}
         others = kept.setdefault(group(observation), [])
@@ -56,9 +50,7 @@ def distinct(
             others.append(observation)
             said |= says
     chosen = in_turns(itertools.chain(*kept.values()), group)
-    return sorted(
-        chosen, key=lambda observation: observation.contrast.kind is not ContrastKind.CRASHES
-    )[:count]
+    return sorted(chosen, key=lambda each: each.contrast.kind is not ContrastKind.CRASHES)[:count]
 
 
 def covering(kills: Sequence[Observation], count: int) -> list[Observation]:
@@ -75,10 +67,7 @@ def covering(kills: Sequence[Observation], count: int) -> list[Observation]:
 
 
 def _is_sensible(observation: Observation) -> bool:
-    # A mere pin has no difference from the base to make up for an odd input.
-    is_odd = (
-        observation.call.oddness > _ODDEST
-        if observation.against == "base"
-        else observation.oddness > _ODDEST_PIN
-    )
-    return not is_odd and observation.call.size <= _LARGEST
+    # An odd input is easier to accept in a test that shows a difference from the base.
+    call, on_base = observation.call, observation.against == "base"
+    is_plain = call.oddness <= _ODDEST if on_base else observation.oddness <= _ODDEST_PIN
+    return is_plain and call.size <= _LARGEST

@@ -1,4 +1,4 @@
-"""How two results of one call differ, where the difference is worth a reader's time."""
+"""Compares two results of one call, and ignores the differences that are only noise."""
 
 import re
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ _EMPTY_INPUT = re.compile(r"(?<![\w)\]'])(\(\)|\[\]|''|\{\})(?=[,) ]|$)")
 
 class ContrastKind(IntEnum):
     VALUE = 0
-    WORKS = 1  # where the other version raises
-    REJECTS = 2  # on purpose
+    WORKS = 1  # it returns, where the other version raises
+    REJECTS = 2  # a `raise` statement in a changed function refuses the input
     WARNS = 3
     PRINTS = 4
     CRASHES = 5
@@ -46,11 +46,11 @@ class Observation:
         """The call's own, and more for a result that makes a weak or an awkward assertion."""
         contrast = self.contrast
         says_little = contrast.after in ("None", "''", "b''", "[]", "{}", "()")
-        # A planted bug that merely crashes, or a call that trips over the base's result.
+        # It shows little if a planted bug only crashes, or if the call itself fails on the base.
         error = self.other.error
         by_accident = error is not None and (self.against != "base" or error.at is None)
         is_warning = contrast.kind is ContrastKind.WARNS
-        warns_besides = self.head.noisy or (bool(self.head.warnings) and not is_warning)
+        warns_besides = self.head.setup_warned or (bool(self.head.warnings) and not is_warning)
         is_empty = contrast.after in ("0", "0.0") or bool(_EMPTY_INPUT.search(self.call.observed))
         is_degenerate = is_empty and not self.call.note
         awkward = 4 * says_little + 3 * warns_besides + 3 * by_accident + 2 * is_degenerate
@@ -59,7 +59,8 @@ class Observation:
     @property
     def cost(self) -> tuple[int, str]:
         """Lower for the test that a maintainer would rather read."""
-        return 40 * self.oddness + self.call.size + len(self.contrast.after), self.call.body
+        penalty = 40 * self.oddness + 400 * self.head.has_unrun_lines
+        return penalty + self.call.size + len(self.contrast.after), self.call.body
 
 
 def contrasted(
@@ -94,19 +95,19 @@ def _is_absence(error: Raised) -> bool:
 
 def _raised(head: CallResult, other: CallResult, focus: Focus) -> Contrast | None:
     error = head.error
-    if error is None or (other.early and not head.early):
+    if error is None or (other.in_setup and not head.in_setup):
         return None
-    is_deliberate = error.meant and error.at is not None and focus.function_at(error.at) is not None
+    is_rejection = (
+        error.deliberate and error.at is not None and focus.function_at(error.at) is not None
+    )
     if other.error:
         # One error turning into another is noise, unless a new check replaces an accident.
-        replaces_accident = error.at in focus.changed and not other.error.meant
-        if not replaces_accident or other.error.kind == error.kind or not is_deliberate:
+        replaces_accident = error.at in focus.changed and not other.error.deliberate
+        if not replaces_accident or other.error.kind == error.kind or not is_rejection:
             return None
-    kind = ContrastKind.REJECTS if is_deliberate else ContrastKind.CRASHES
+    kind = ContrastKind.REJECTS if is_rejection else ContrastKind.CRASHES
     worked = any(seen != "None" for seen in (other.views or {}).values())
-    if (head.early and error.meant) or (
-        kind is ContrastKind.CRASHES and error.meant and not worked
-    ):
+    if error.deliberate and (head.in_setup or not (is_rejection or worked)):
         return None
     view = next(iter(other.views or ()), "@")
     return Contrast(kind, _shown(other, view), _shown(head, view))
@@ -116,9 +117,8 @@ def _returned(head: CallResult, other: CallResult) -> Contrast | None:
     views, others = head.views or {}, other.views or {}
     if other.error:
         view = next(iter(views), None)
-        return (
-            Contrast(ContrastKind.WORKS, _shown(other, view), views[view], view) if view else None
-        )
+        before = _shown(other, view)
+        return Contrast(ContrastKind.WORKS, before, views[view], view) if view else None
     shared = [view for view in views if view in others]
     differing = [view for view in shared if not _same(views[view], others[view])]
     if differing:
@@ -138,7 +138,7 @@ def _returned(head: CallResult, other: CallResult) -> Contrast | None:
 
 
 def _same(one: str, other: str) -> bool:
-    """As `==` in a test would have it, and ignoring the last digits of a float."""
+    """Whether two literals are equal, ignoring the last digits of a float."""
     try:
         is_exact = one.lstrip("-").isdigit() and other.lstrip("-").isdigit()
         return one == other if is_exact else f"{float(one):.6g}" == f"{float(other):.6g}"

@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 from textwrap import dedent
 
 from gates.languages.python.explore.calls import Call, ModuleScope
+from gates.languages.python.explore.nodes import first_name, last_name, snippet
 from gates.languages.python.explore.stripping import Stripper
-from gates.languages.python.explore.trees import Function, first_name, last_name, parse, writes
+from gates.languages.python.syntax.source import Function, read_for_hints
+from gates.languages.python.writing.names import bound
 from gates.repo.workspace import Workspace
 
 _PAGES = 30
@@ -20,9 +22,9 @@ _DIRECTIVE = re.compile(r"^\.\. code(?:-block)?:: python3?\n((?:\n| .*\n)+)", re
 def from_docstrings(source: bytes | None, imports: Sequence[ast.stmt]) -> list[Call]:
     return [
         call
-        for node in ast.walk(parse(source))
+        for node in ast.walk(read_for_hints(source).tree)
         if isinstance(node, ast.Module | ast.ClassDef | Function)
-        for call in _calls(list(_sessions(ast.get_docstring(node) or "")), imports)
+        for call in _calls(list(_doctest_statements(ast.get_docstring(node) or "")), imports)
     ]
 
 
@@ -36,21 +38,21 @@ def from_pages(workspace: Workspace, package: str, imports: Sequence[ast.stmt]) 
     calls = []
     for path in sorted(pages, key=lambda page: (page.count("/"), page))[:_PAGES]:
         text = (workspace.read(path) or b"").decode(errors="replace").replace("\r\n", "\n")
-        calls += _calls(list(_sessions(text.replace("```", "\n"))), imports)
+        calls += _calls(list(_doctest_statements(text.replace("```", "\n"))), imports)
         for block in (*_FENCED.findall(text), *_DIRECTIVE.findall(text)):
-            calls += _calls(parse(dedent(block)).body, imports)
+            calls += _calls(snippet(dedent(block)).body, imports)
     return calls
 
 
-def _sessions(text: str) -> Iterator[ast.stmt]:
+def _doctest_statements(text: str) -> Iterator[ast.stmt]:
     try:
         examples = doctest.DocTestParser().get_examples(text)
     except ValueError:
         return
     local: set[str] = set()
     for example in examples:
-        for node in parse(example.source).body:
-            local |= set() if isinstance(node, ast.Import | ast.ImportFrom) else writes(node)
+        for node in snippet(example.source).body:
+            local |= set() if isinstance(node, ast.Import | ast.ImportFrom) else bound(node)
             if isinstance(node, ast.Expr) and example.want:
                 yield ast.Assert(node.value)
                 if first_name(node.value) not in local or last_name(node.value) == "print":

@@ -3,22 +3,22 @@
 import ast
 import copy
 import itertools
-import posixpath
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from gates.languages.python.explore.calls import Call, ModuleScope
-from gates.languages.python.explore.stripping import Stripper, bindings, elements, spread
-from gates.languages.python.explore.trees import (
+from gates.languages.python.explore.nodes import (
     assign,
     first_name,
-    is_docstring,
     last_name,
     parameters,
-    parse,
     reads,
-    writes,
+    snippet,
 )
+from gates.languages.python.explore.stripping import Stripper, bindings, elements, spread
+from gates.languages.python.project.files import folders_above, join
+from gates.languages.python.syntax.source import is_docstring, read_for_hints
+from gates.languages.python.writing.names import bound, fixture_name, is_autouse
 from gates.repo.workspace import Workspace
 
 _ROWS = 60
@@ -29,11 +29,12 @@ _TEAR_DOWN = ("tearDown", "teardown_method", "teardown_function")
 class TestModule:
     def __init__(self, workspace: Workspace, path: str) -> None:
         self.path = path
-        self._tree = parse(workspace.read(path))
-        shared = [node for file in _conftests(path) for node in parse(workspace.read(file)).body]
+        self._tree = read_for_hints(workspace.read(path)).tree
+        conftests = (workspace.read(join(folder, "conftest.py")) for folder in folders_above(path))
+        shared = [node for text in [*conftests][::-1] for node in read_for_hints(text).tree.body]
         self._scope = ModuleScope([*shared, *self._tree.body], path)
         self._fixtures = _fixtures([*shared, *self._tree.body])
-        self._autouse = [name for name, f in _fixtures(self._tree.body).items() if _is_autouse(f)]
+        self._autouse = [name for name, f in _fixtures(self._tree.body).items() if is_autouse(f)]
 
     def calls(self, names: Collection[str] | None) -> list[Call]:
         """From the named tests, or from all."""
@@ -61,16 +62,16 @@ class TestModule:
         members: dict[str, ast.stmt] = {}
         for base in reversed(self._bases(owner)):
             members |= self._members(base)
-        return members | {name: node for node in owner.body for name in sorted(writes(node))}
+        return members | {name: node for node in owner.body for name in sorted(bound(node))}
 
     def _from_test(self, test: ast.FunctionDef, owner: ast.ClassDef | None) -> list[Call]:
         members = self._members(owner) if owner else {}
         decorators = [*(owner.decorator_list if owner else []), *test.decorator_list]
         own_fixtures = _fixtures(list(members.values()))
-        autouse = [*self._autouse, *(n for n, f in own_fixtures.items() if _is_autouse(f))]
+        autouse = [*self._autouse, *(n for n, f in own_fixtures.items() if is_autouse(f))]
         rows = self._rows(decorators)
-        given = {name for row in rows[:1] for statement in row for name in writes(statement)}
-        around = _Surroundings(self._fixtures | own_fixtures, self._scope, given)
+        given = {name for row in rows[:1] for statement in row for name in bound(statement)}
+        around = _SetUpAndTearDown(self._fixtures | own_fixtures, self._scope, given)
         for name in (*_SET_UP, *_TEAR_DOWN):
             hook = members.get(name) if owner else self._scope.definition(name)
             if isinstance(hook, ast.FunctionDef):
@@ -79,10 +80,10 @@ class TestModule:
         for name in (*autouse, *wanted):
             around.add_fixture(name)
         body = _decorated(test, decorators, [n for n in wanted if n not in around.known])
-        unbinder = _Unbinder(members, owner)
-        before, body, after = map(unbinder.unbound, (around.before, body, around.after))
+        remover = _SelfRemover(members, owner)
+        before, body, after = map(remover.rewritten, (around.before, body, around.after))
         reset = [node for node in before if _is_reset(node, before)]
-        steps = [*unbinder.members_used, *(node for node in before if node not in reset), *body]
+        steps = [*remover.members_used, *(node for node in before if node not in reset), *body]
         texts = [[ast.unparse(node) for node in block] for block in (reset, after)]
         limit = max(8, 200 // len(rows))
         return [
@@ -104,7 +105,7 @@ class TestModule:
 
 
 @dataclass
-class _Surroundings:
+class _SetUpAndTearDown:
     fixtures: dict[str, ast.FunctionDef]
     scope: ModuleScope
     known: set[str]
@@ -119,24 +120,25 @@ class _Surroundings:
         for arg, _ in parameters(fixture):
             self.add_fixture(arg.arg)
         body = [self._with_first_param(fixture, node) for node in fixture.body]
-        for place, node in enumerate(body):
+        for index, node in enumerate(body):
             match node:
                 case ast.Return(value=value) | ast.Expr(value=ast.Yield(value=value)):
                     if value and ast.unparse(value) != name:
                         self.before.append(assign(name, value))
-                    self.after[:0] = body[place + 1 :]
+                    self.after[:0] = body[index + 1 :]
                     return
             self.before.append(node)
 
     def _with_first_param(self, fixture: ast.FunctionDef, node: ast.stmt) -> ast.stmt:
-        values = elements(_option(fixture, "params") or ast.Constant(None), self.scope, {})
+        options = (k for mark in fixture.decorator_list for k in getattr(mark, "keywords", ()))
+        values = next((elements(k.value, self.scope, {}) for k in options if k.arg == "params"), [])
         if not values:
             return node
         text = ast.unparse(node).replace("request.param", f"({ast.unparse(values[0])})")
-        return next(iter(parse(text).body), node)
+        return next(iter(snippet(text).body), node)
 
 
-class _Unbinder(ast.NodeTransformer):
+class _SelfRemover(ast.NodeTransformer):
     """Rewrites a method's statements to do without `self`."""
 
     def __init__(self, members: dict[str, ast.stmt], owner: ast.ClassDef | None) -> None:
@@ -152,7 +154,7 @@ class _Unbinder(ast.NodeTransformer):
         self._mixin = last_name(bases[0]) if bases else ""
         self.members_used: list[ast.stmt] = []
 
-    def unbound(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:
+    def rewritten(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:
         kept = (node for node in block if not is_docstring(node) and "super" not in reads(node))
         return [self.visit(copy.deepcopy(node)) for node in kept]
 
@@ -173,31 +175,14 @@ class _Unbinder(ast.NodeTransformer):
         return ast.Attribute(ast.Name(self._mixin, ast.Load()), node.attr, node.ctx)
 
 
-def _conftests(path: str) -> list[str]:
-    folders = path.split("/")[:-1]
-    return [posixpath.join(*folders[:depth], "conftest.py") for depth in range(len(folders) + 1)]
-
-
 def _fixtures(block: Sequence[ast.stmt]) -> dict[str, ast.FunctionDef]:
-    return {
-        str(getattr(_option(node, "name"), "value", node.name)): node
-        for node in block
-        if isinstance(node, ast.FunctionDef) and "fixture" in map(last_name, node.decorator_list)
-    }
-
-
-def _option(fixture: ast.FunctionDef, name: str) -> ast.expr | None:
-    marks = (mark for mark in fixture.decorator_list if isinstance(mark, ast.Call))
-    return next((k.value for mark in marks for k in mark.keywords if k.arg == name), None)
-
-
-def _is_autouse(fixture: ast.FunctionDef) -> bool:
-    return _option(fixture, "autouse") is not None
+    plain = (node for node in block if isinstance(node, ast.FunctionDef))
+    return {name: node for node in plain if (name := fixture_name(node))}
 
 
 def _is_reset(node: ast.stmt, block: Sequence[ast.stmt]) -> bool:
     """A call in the set-up that touches nothing that the set-up made, as `registry.clear()`."""
-    local = {"monkeypatch"}.union(*map(writes, block))
+    local = {"monkeypatch"}.union(*map(bound, block))
     return isinstance(node, ast.Expr) and not reads(node) & local
 
 

@@ -5,22 +5,13 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
-from gates.languages.python.explore.trees import (
-    Function,
-    functions,
-    is_docstring,
-    last_name,
-    parameters,
-    parse,
-    reads,
-    writes,
-)
+from gates.languages.python.explore.nodes import functions, last_name, parameters, reads
+from gates.languages.python.syntax.source import Function, is_docstring, last_line, read_for_hints
+from gates.languages.python.writing.names import bound
 from gates.repo.change import ChangedFile
 from gates.values import Place
 
-Value = TypeVar("Value")
 _LONGEST_WORD = 24
 
 
@@ -53,21 +44,16 @@ class ChangedFunction:
 class Focus:
     functions: list[ChangedFunction] = field(default_factory=list)
     changed: set[Place] = field(default_factory=set)
-    # Each list is in order of promise: what the diff added comes before what stands near it.
+    # In each list, what the diff added comes first, since it is the likeliest to matter.
     words: list[str] = field(default_factory=list)
     characters: list[str] = field(default_factory=list)
     numbers: list[float] = field(default_factory=list)
     mentions_bytes: bool = False
-    names: set[str] = field(default_factory=set)  # those that the changed functions test
+    names: set[str] = field(default_factory=set)  # those in the changed functions' conditions
 
     def function_at(self, place: Place) -> ChangedFunction | None:
         path, line = place
-        for function in self.functions:
-            if function.path == path and function.node.lineno <= line <= (
-                function.node.end_lineno or 0
-            ):
-                return function
-        return None
+        return next((f for f in self.functions if f.path == path and line in _lines(f.node)), None)
 
 
 def focus_on(sources: Sequence[ChangedFile]) -> Focus:
@@ -76,16 +62,16 @@ def focus_on(sources: Sequence[ChangedFile]) -> Focus:
     edited: list[object] = []
     near: list[object] = []
     for file in sources:
-        head, base = parse(file.after), parse(file.before)
-        functions = list(_changed_functions(file, head, base))
-        focus.functions += functions
+        head, base = read_for_hints(file.after).tree, read_for_hints(file.before).tree
+        changed = list(_changed_functions(file, head, base))
+        focus.functions += changed
         focus.changed |= {(file.path, line) for line in file.lines}
-        focus.changed |= {(file.path, line) for function in functions for line in function.lines}
+        focus.changed |= {(file.path, line) for function in changed for line in function.lines}
         old_lines = {h.old_start + n for h in file.hunks for n in range(h.old_count)}
         added, removed = _constants(head, file.lines), _constants(base, old_lines)
         fresh += _new_parts(added, removed)
         edited += [*added, *removed]
-        for function in functions:
+        for function in changed:
             near += _constants_used(function.node, head)
             focus.names |= _deciding_names(function)
         focus.mentions_bytes |= any(
@@ -94,11 +80,11 @@ def focus_on(sources: Sequence[ChangedFile]) -> Focus:
         )
     everything = [*fresh, *edited, *_named_in_comments(sources), *near]
     texts = [value for value in everything if isinstance(value, str)]
-    focus.words = _unique(text for text in texts if _is_word(text))[:24]
+    focus.words = [*dict.fromkeys(filter(_is_word, texts))][:24]
     symbols = (text for text in texts if len(text) <= 3)
-    focus.characters = _unique(c for text in symbols for c in text if not c.isalnum())[:10]
+    focus.characters = [c for c in dict.fromkeys("".join(symbols)) if not c.isalnum()][:10]
     numbers = (v for v in everything if isinstance(v, int | float) and not isinstance(v, bool))
-    focus.numbers = _unique(number for number in numbers if abs(number) < 1e18)[:16]
+    focus.numbers = [number for number in dict.fromkeys(numbers) if abs(number) < 1e18][:16]
     return focus
 
 
@@ -107,7 +93,7 @@ def _constants_used(function: Function, module: ast.Module) -> list[object]:
     found = _constants(function)
     named = reads(function)
     for node in module.body:
-        if isinstance(node, ast.Assign | ast.AnnAssign) and writes(node) & named:
+        if isinstance(node, ast.Assign | ast.AnnAssign) and bound(node) & named:
             found += _constants(node)[:12]
     return found
 
@@ -115,17 +101,17 @@ def _constants_used(function: Function, module: ast.Module) -> list[object]:
 def _changed_functions(
     file: ChangedFile, head: ast.Module, base: ast.Module
 ) -> Iterator[ChangedFunction]:
-    old = dict(functions(base))
+    old = functions(base)
     owners = [node for node in ast.walk(head) if isinstance(node, ast.Module | ast.ClassDef)]
     constants = {
         name
         for owner in owners
         for node in owner.body
         if isinstance(node, ast.Assign | ast.AnnAssign) and file.lines.intersection(_lines(node))
-        for name in writes(node)
+        for name in bound(node)
     }
     beside_deletions = {hunk.new_start + 1 for hunk in file.hunks if not hunk.new_count}
-    for name, node in dict(functions(head)).items():
+    for name, node in functions(head).items():
         lines = {
             part.lineno
             for part in ast.walk(node)
@@ -148,7 +134,7 @@ def _deciding_names(function: ChangedFunction) -> set[str]:
 
 
 def _lines(node: ast.stmt) -> range:
-    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
+    return range(node.lineno, last_line(node) + 1)
 
 
 def _behaviour(function: Function) -> list[str]:
@@ -188,11 +174,11 @@ def _new_parts(added: Sequence[object], removed: Sequence[object]) -> Iterator[o
 
 
 def _named_in_comments(sources: Sequence[ChangedFile]) -> Iterator[str]:
-    """Words of new comments that the code also holds as strings, and so gives a meaning."""
+    """The words in new comments that are also strings in the code."""
     known = {
         value.lower(): value
         for file in sources
-        for value in _constants(parse(file.after))
+        for value in _constants(read_for_hints(file.after).tree)
         if isinstance(value, str)
     }
     for file in sources:
@@ -208,7 +194,3 @@ def _asks_for_bytes(node: ast.Call) -> bool:
 
 def _is_word(text: str) -> bool:
     return len(text) <= _LONGEST_WORD and bool(re.fullmatch(r"[^\W_][\w./+:-]*( \w+)?", text))
-
-
-def _unique(values: Iterable[Value]) -> list[Value]:
-    return list(dict.fromkeys(values))

@@ -5,9 +5,9 @@ import re
 import unicodedata
 
 from gates.languages.python.explore.contrasts import ContrastKind, Observation
-from gates.languages.python.explore.trees import last_name, parse
+from gates.languages.python.explore.nodes import expression, last_name, snippet
+from gates.languages.python.writing.render import function_name
 
-_LONGEST = 64
 _EVERYDAY = {
     "-": "hyphen",
     "_": "underscore",
@@ -46,23 +46,18 @@ def name_for(observation: Observation) -> str:
         words = f"{subject} accepts {note.removeprefix('with ')}"
     else:
         words = f"{subject} {note or _result(after)}"
-    name = "test"
-    for word in _words(words):
-        if len(name) + len(word) >= _LONGEST:
-            break
-        name += f"_{word}"
-    return name
+    return function_name(_words(words))
 
 
 def _subject(observation: Observation) -> tuple[str, str]:
     """What is called, and its arguments where a few words can give them."""
-    tree = parse(observation.call.body)
+    tree = snippet(observation.call.body)
     made_by = {
         last_name(node.targets[0]): node.value
         for node in ast.walk(tree)
         if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call)
     }
-    node: ast.AST = ast.parse(observation.call.observed, mode="eval").body
+    node = expression(observation.call.observed)
     parts: list[str] = []
     modes: list[str] = []
     given, is_direct = "", True
@@ -95,7 +90,7 @@ def _subject(observation: Observation) -> tuple[str, str]:
 
 
 def _arguments(node: ast.Call) -> str:
-    """Only numbers and plain words survive being made part of a name."""
+    """The arguments in words, if they are numbers and plain words that fit into a name."""
     if not node.args:
         return ""
     first = node.args[0]

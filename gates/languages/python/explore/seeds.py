@@ -1,5 +1,7 @@
 """Gathers the calls that the search starts from."""
 
+import ast
+import posixpath
 from collections.abc import Sequence
 
 from gates.contract.trials import file_of, id_of_test, name_of
@@ -8,12 +10,16 @@ from gates.languages.python.explore.calls import Call
 from gates.languages.python.explore.examples import from_docstrings, from_pages
 from gates.languages.python.explore.existing import TestModule
 from gates.languages.python.explore.focus import ChangedFunction, Focus
-from gates.languages.python.explore.modules import public_imports
+from gates.languages.python.explore.nodes import is_private
 from gates.languages.python.explore.search import in_turns
 from gates.languages.python.explore.signatures import from_signatures, is_evident
 from gates.languages.python.explore.stripping import spread
-from gates.languages.python.explore.trees import parse
+from gates.languages.python.project.modules import module_name
+from gates.languages.python.syntax.source import read_for_hints
+from gates.languages.python.writing.imports import imported_by
+from gates.languages.python.writing.names import bound
 from gates.repo.change import ChangedFile
+from gates.repo.workspace import Workspace
 
 _TESTS = 300
 _FROM_TESTS = 1500
@@ -38,7 +44,7 @@ def from_examples(environment: Environment, sources: Sequence[ChangedFile]) -> l
     calls: list[Call] = []
     all_imports = []
     for file in sources:
-        imports = public_imports(workspace, file.path, environment.source_roots)
+        imports = public_imports(workspace, file.path, _module(environment, file.path))
         all_imports += imports
         calls += from_docstrings(file.after, imports)
     calls += from_pages(workspace, environment.package, all_imports)
@@ -49,13 +55,39 @@ def made_up(
     environment: Environment, focus: Focus, unreached: Sequence[ChangedFunction]
 ) -> list[Call]:
     """Arguments are guessed only for a function that nothing else calls."""
-    functions = [
-        function for function in focus.functions if function in unreached or is_evident(function)
-    ]
+    wanted = [each for each in focus.functions if each in unreached or is_evident(each)]
     workspace = environment.project.workspace
     calls: list[Call] = []
-    for path in dict.fromkeys(function.path for function in functions):
-        imports = public_imports(workspace, path, environment.source_roots)
-        own = [function for function in functions if function.path == path]
-        calls += from_signatures(own, parse(workspace.read(path)), imports)
+    for path in dict.fromkeys(function.path for function in wanted):
+        imports = public_imports(workspace, path, _module(environment, path))
+        own = [function for function in wanted if function.path == path]
+        calls += from_signatures(own, read_for_hints(workspace.read(path)).tree, imports)
     return spread(calls, _FROM_SOURCE)
+
+
+def public_imports(workspace: Workspace, path: str, module: str) -> list[ast.stmt]:
+    """An import of each public name of the module and its packages, from the outermost one."""
+    parts = module.split(".")
+    if not all(part.isidentifier() for part in parts):
+        return []
+    folder = path.removesuffix(".py").removesuffix("/__init__")
+    origins = dict.fromkeys(_public_names(read_for_hints(workspace.read(path)).tree), module)
+    for depth in range(len(parts) - 1, 0, -1):
+        folder = posixpath.dirname(folder)
+        package = read_for_hints(workspace.read(f"{folder}/__init__.py")).tree
+        imported = (item for node in package.body for item in imported_by(node))
+        passed_on = {item.name for item in imported if parts[depth] in item.module.split(".")}
+        for name in (*_public_names(package), *(origins if "*" in passed_on else ())):
+            if name not in origins or passed_on & {name, "*"}:
+                origins[name] = ".".join(parts[:depth])
+    named = (ast.ImportFrom(origin, [ast.alias(name)], 0) for name, origin in origins.items())
+    return [ast.Import([ast.alias(parts[0])]), *named]
+
+
+def _module(environment: Environment, path: str) -> str:
+    return module_name(path, environment.source_roots, environment.package)
+
+
+def _public_names(module: ast.Module) -> list[str]:
+    own = (node for node in module.body if not isinstance(node, ast.Import))
+    return [n for node in own for n in sorted(bound(node)) if n != "*" and not is_private(n)]

@@ -7,15 +7,16 @@ from dataclasses import replace
 
 from gates.languages.python.explore.calls import Call, ModuleScope
 from gates.languages.python.explore.focus import ChangedFunction
-from gates.languages.python.explore.stripping import spread
-from gates.languages.python.explore.trees import (
-    Function,
+from gates.languages.python.explore.nodes import (
     functions,
     is_private,
     last_name,
     parameters,
     reads,
+    snippet,
 )
+from gates.languages.python.explore.stripping import spread
+from gates.languages.python.syntax.source import Function
 
 _CALLS = 12
 _NUMBERS, _TEXTS, _LISTS = ["2", "10"], ["'hello world'", "'a'"], ["[3, 1, 2]", "['a', 'b']"]
@@ -33,20 +34,20 @@ _SAMPLES = {
 _SAMPLE_IMPORTS = "from datetime import date, datetime, timedelta\nfrom decimal import Decimal"
 _SEQUENCES = ("list", "sequence", "iterable", "collection")
 _TAKE_SEQUENCES = ("len", "sum", "sorted", "enumerate", "zip", "list", "set", "reversed")
-_MADE_UP = 2  # in oddness: a call that a person wrote is preferred
+_MADE_UP = 2  # the oddness of a made-up call, so that one that a person wrote is preferred
 
 
 def from_signatures(
     changed: Sequence[ChangedFunction], module: ast.Module, imports: Sequence[ast.stmt]
 ) -> list[Call]:
     """Calls of one module's changed functions, and of the public ones that use those."""
-    scope = ModuleScope([*ast.parse(_SAMPLE_IMPORTS).body, *imports])
-    defined = dict(functions(module))
-    calls = []
-    for name in _entry_points(changed, defined):
-        for body in itertools.islice(_bodies(name, defined, module), _CALLS):
-            calls.append(replace(Call.of(body, scope), oddness=_MADE_UP))
-    return calls
+    scope = ModuleScope([*snippet(_SAMPLE_IMPORTS).body, *imports])
+    defined = functions(module)
+    return [
+        replace(Call.of(body, scope), oddness=_MADE_UP)
+        for name in _entry_points(changed, defined)
+        for body in itertools.islice(_bodies(name, defined, module), _CALLS)
+    ]
 
 
 def on_objects(method: ChangedFunction, holders: Sequence[tuple[Call, str]]) -> list[Call]:
@@ -62,13 +63,12 @@ def on_objects(method: ChangedFunction, holders: Sequence[tuple[Call, str]]) -> 
 def is_evident(function: ChangedFunction) -> bool:
     """A plain function that can be called without guessing at any argument."""
     required = [arg for arg, default in parameters(function.node) if default is None]
-    return "." not in function.name and all(
-        a.annotation and _of_type(a.annotation) for a in required
-    )
+    is_typed = all(arg.annotation and _of_type(arg.annotation) for arg in required)
+    return "." not in function.name and is_typed
 
 
 def evident_values(arg: ast.arg, default: ast.expr | None, function: Function) -> list[str]:
-    """Source for values that the function plainly accepts there. Empty if nothing says."""
+    """Literals that suit the parameter, going by its annotation, its default and its use."""
     compared = _compared_with(arg.arg, function)
     annotated = _of_type(arg.annotation) if arg.annotation else []
     like_default = _SAMPLES.get(type(getattr(default, "value", None)).__name__, [])
@@ -115,8 +115,8 @@ def _field_signature(owner: str, module: ast.Module) -> Function:
     classes = [node for node in module.body if isinstance(node, ast.ClassDef)]
     body = [statement for node in classes if node.name == owner for statement in node.body]
     required = [node for node in body if isinstance(node, ast.AnnAssign) and not node.value]
-    stub = ast.parse(f"def init({', '.join(map(ast.unparse, required))}): pass")
-    return next(functions(stub))[1]
+    stub = snippet(f"def init({', '.join(map(ast.unparse, required))}): pass")
+    return functions(stub)["init"]
 
 
 def _argument_lists(function: Function) -> Iterator[str]:
@@ -133,7 +133,7 @@ def _argument_lists(function: Function) -> Iterator[str]:
         columns.append(["1, 2"])
     turns = range(max(map(len, columns), default=1))
     # Shifted by column, so that two arguments of one type differ and can't be swapped unnoticed.
-    rows = [[c[(turn + place) % len(c)] for place, c in enumerate(columns)] for turn in turns]
+    rows = [[c[(turn + index) % len(c)] for index, c in enumerate(columns)] for turn in turns]
     alike = [[column[turn % len(column)] for column in columns] for turn in turns]
     listed = [*rows[:3], *([*rows[0], option] for option in options), *alike, *rows[3:]]
     yield from dict.fromkeys(", ".join(row) for row in listed)

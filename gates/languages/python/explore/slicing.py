@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import indent
 
-from gates.languages.python.explore.trees import first_name, has_call, parse, reads, writes
+from gates.languages.python.explore.nodes import first_name, has_call, reads, snippet
+from gates.languages.python.writing.names import bound
 
 _INLINE_WIDTH = 60
 
@@ -24,10 +25,10 @@ class TestStatement:
         acts_on = ""
         if isinstance(node, ast.Expr):
             acts_on = first_name(node.value)
-        elif isinstance(node, ast.Assign | ast.Delete) and not writes(node):
+        elif isinstance(node, ast.Assign | ast.Delete) and not bound(node):
             acts_on = first_name(node.targets[0])
         text = ast.unparse(node)
-        return cls(text, frozenset(reads(node)), frozenset(writes(node)), acts_on, within)
+        return cls(text, frozenset(reads(node)), frozenset(bound(node)), acts_on, within)
 
     @classmethod
     def header(cls, items: list[ast.withitem]) -> "TestStatement":
@@ -38,7 +39,7 @@ def body_for(
     observed: TestStatement, earlier: Sequence[TestStatement], cleanup: Sequence[str]
 ) -> str:
     local = {name for step in earlier for part in (step, *step.within) for name in part.writes}
-    kept, needed = [observed], set(observed.reads | reads(parse("\n".join(cleanup))))
+    kept, needed = [observed], set(observed.reads | reads(snippet("\n".join(cleanup))))
     needed.update(*(header.reads for header in observed.within))
     for step in reversed(earlier):
         if step.writes and "\n" not in step.text:
@@ -66,12 +67,12 @@ def _nested(steps: Sequence[TestStatement]) -> str:
 
 def tidy(body: str, cleanup: Sequence[str]) -> str:
     """Write values that are used once where they are used, as a person would."""
-    tree = parse(body)
+    tree = snippet(body)
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     loads = Counter(node.id for node in names if isinstance(node.ctx, ast.Load))
     totals = Counter(node.id for node in names)
     once = {name for name in loads if loads[name] == 1 and totals[name] == 2}
-    once -= reads(parse("\n".join(cleanup)))
+    once -= reads(snippet("\n".join(cleanup)))
     block = tree.body
     while block:
         for statement in list(block):

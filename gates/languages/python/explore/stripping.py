@@ -1,4 +1,4 @@
-"""Turns a test's statements into calls: each thing that it checks, without the check."""
+"""Turns a test's statements into calls: one for each expression that it asserts on."""
 
 import ast
 import itertools
@@ -8,16 +8,10 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from gates.languages.python.explore.calls import Call, ModuleScope
+from gates.languages.python.explore.nodes import assign, has_call, last_name, parameters, reads
 from gates.languages.python.explore.slicing import TestStatement, body_for
-from gates.languages.python.explore.trees import (
-    assign,
-    has_call,
-    is_docstring,
-    last_name,
-    parameters,
-    reads,
-    writes,
-)
+from gates.languages.python.syntax.source import is_docstring
+from gates.languages.python.writing.names import bound
 
 _LOOP_TURNS = 4
 _HELPER_DEPTH = 2
@@ -32,7 +26,7 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
     """At most `count`, taken evenly."""
     if len(items) <= count:
         return list(items)
-    return [items[place * len(items) // count] for place in range(count)]
+    return [items[index * len(items) // count] for index in range(count)]
 
 
 def elements(node: ast.expr, scope: ModuleScope, local: Mapping[str, ast.expr]) -> list[ast.expr]:
@@ -127,7 +121,7 @@ class Stripper:
         if isinstance(node, ast.Expr) or (isinstance(node, ast.Assign) and has_call(node.value)):
             self._observe(node.value, done, within)
         if isinstance(node, ast.Assign):
-            self._values.update(dict.fromkeys(writes(node), node.value))
+            self._values.update(dict.fromkeys(bound(node), node.value))
         if not (isinstance(node, ast.Expr) and last_name(node.value) == "print"):
             done.append(TestStatement.of(node, within))
 

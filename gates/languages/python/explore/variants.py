@@ -12,25 +12,25 @@ from typing import NamedTuple
 from gates.languages.python.explore.calls import Call
 from gates.languages.python.explore.focus import ChangedFunction, Focus
 from gates.languages.python.explore.naming import spoken
-from gates.languages.python.explore.signatures import evident_values
-from gates.languages.python.explore.trees import (
-    Edit,
-    Text,
+from gates.languages.python.explore.nodes import (
+    Replacement,
     has_call,
-    is_docstring,
     last_name,
     parameters,
-    parse,
     reads,
+    replaced,
+    snippet,
 )
+from gates.languages.python.explore.signatures import evident_values
+from gates.languages.python.syntax.source import Source, is_docstring
 
 _COMMON_CHARACTERS = " -+_.,/#*'\"\n;:é"
 _TOKEN = re.compile(r"[^\W\d_]+|\d+|\s+|.", re.DOTALL)
 _LONGEST_TEXT = 400
 _LITERALS = 12
-_PLACES = 24
+_TOKENS = 24
 _FAVOURED = ("diff character", "number")
-# Literals given to these name code or set the scene, and are no input.
+# The arguments of these functions name code or prepare the test, so they are not varied.
 _NOT_INPUT = ("patch", "object", "getattr", "setattr", "hasattr", "import_module", "range", "open")
 
 KnownKeywords = Mapping[str, Mapping[str, Sequence[str]]]  # by what is called, then by keyword
@@ -42,10 +42,13 @@ class _Variation(NamedTuple):
     note: str
 
 
+_Varied = tuple[Replacement, _Variation]
+
+
 def options_in(seeds: Iterable[Call], focus: Focus) -> KnownKeywords:
     """The keyword arguments that people gave, where the changed code decides by their name."""
     options: dict[str, dict[str, list[str]]] = {}
-    for node in (node for seed in seeds for node in ast.walk(parse(seed.body))):
+    for node in (node for seed in seeds for node in ast.walk(snippet(seed.body))):
         for keyword in node.keywords if isinstance(node, ast.Call) else ():
             if keyword.arg in focus.names and isinstance(keyword.value, ast.Constant):
                 values = options.setdefault(last_name(node), {}).setdefault(keyword.arg, [])
@@ -56,49 +59,38 @@ def options_in(seeds: Iterable[Call], focus: Focus) -> KnownKeywords:
 
 def variants(call: Call, focus: Focus, options: KnownKeywords, count: int) -> list[Call]:
     """Takes from each kind of edit in turn, so that no kind crowds another out."""
-    text = Text(call.body)
-    kinds: dict[str, list[tuple[Edit, _Variation]]] = {
-        "parameter": list(_new_arguments(text, focus)),
-        "type": list(_other_declared_types(text, focus)),
-        "option": list(_borrowed_options(text, options)),
-        "chain": list(_shorter_chains(text)),
+    source = Source(call.body.encode())
+    kinds: dict[str, list[_Varied]] = {
+        "parameter": list(_new_arguments(source, focus)),
+        "type": list(_other_declared_types(source, focus)),
+        "option": list(_borrowed_options(source, options)),
+        "chain": list(_shorter_chains(source)),
     }
-    for node, label, value in list(_literals(text.tree))[-_LITERALS:]:
-        start, end = text.span(node)
+    for node, label, value in list(_literals(source.tree))[-_LITERALS:]:
+        start, end = source.span(node)
         for kind, change in _changes(value, label, focus):
             if change.value != value:
-                edit = Edit(start, end, repr(change.value))
+                edit = Replacement(start, end, repr(change.value))
                 kinds.setdefault(kind, []).append((edit, change))
     shuffler = random.Random(call.body)
     for edits in kinds.values():
         shuffler.shuffle(edits)
         edits.sort(key=lambda pair: pair[1].oddness)
-    chosen: dict[Edit, _Variation] = {}
+    chosen: dict[Replacement, _Variation] = {}
     turns = [iter(edits) for edits in kinds.values()]
     turns += 2 * [turn for kind, turn in zip(kinds, turns, strict=True) if kind in _FAVOURED]
     for pair in itertools.chain(*itertools.zip_longest(*turns)):
         if pair and len(chosen) < count:
             chosen.setdefault(*pair)
-    return [
-        replace(
-            call,
-            body=text.edited([edit]),
-            oddness=call.oddness + odd,
-            note=_after(call.note, note),
-        )
-        for edit, (_, odd, note) in chosen.items()
-    ]
+    return [_varied(call, replaced(source, [edit]), change) for edit, change in chosen.items()]
 
 
-def _after(earlier: str, note: str) -> str:
-    """Either edit may be the one that matters. A second number mostly replaces the first."""
-    if (
-        not earlier
-        or earlier == note
-        or earlier.rstrip("-.0123456789") == note.rstrip("-.0123456789")
-    ):
-        return note
-    return f"{earlier} and {note.removeprefix('with ').removeprefix('at ')}"
+def _varied(call: Call, body: str, change: _Variation) -> Call:
+    """The note names both edits, as either may matter, unless one number replaced another."""
+    note = change.note
+    if call.note and call.note.rstrip("-.0123456789") != note.rstrip("-.0123456789"):
+        note = f"{call.note} and {note.removeprefix('with ').removeprefix('at ')}"
+    return replace(call, body=body, oddness=call.oddness + change.oddness, note=note)
 
 
 def _literals(node: ast.AST, label: str = "") -> Iterator[tuple[ast.expr, str, object]]:
@@ -120,34 +112,31 @@ def _literals(node: ast.AST, label: str = "") -> Iterator[tuple[ast.expr, str, o
                 yield from _literals(child)
 
 
-def _changed_calls(text: Text, focus: Focus) -> Iterator[tuple[ast.Call, ChangedFunction]]:
-    for node in ast.walk(text.tree):
+def _changed_calls(source: Source, focus: Focus) -> Iterator[tuple[ast.Call, ChangedFunction]]:
+    for node in ast.walk(source.tree):
         if isinstance(node, ast.Call):
             yield from ((node, f) for f in focus.functions if f.called_as == last_name(node))
 
 
-def _other_declared_types(text: Text, focus: Focus) -> Iterator[tuple[Edit, _Variation]]:
+def _other_declared_types(source: Source, focus: Focus) -> Iterator[_Varied]:
     """A whole number as a float or as text, where the parameter's annotation allows it."""
-    for node, function in _changed_calls(text, focus):
+    for node, function in _changed_calls(source, focus):
         for given, (arg, _) in zip(node.args, parameters(function.node), strict=False):
             number = given.value if isinstance(given, ast.Constant) else None
             if type(number) is int and abs(number) < 1e9 and arg.annotation:
                 others = {"float": (number + 0.5, "a fraction"), "str": (str(number), "text")}
                 for name in sorted(reads(arg.annotation).intersection(others)):
                     value, words = others[name]
-                    yield (
-                        Edit(*text.span(given), repr(value)),
-                        _Variation(value, 1, f"with {words}"),
-                    )
+                    edit = Replacement(*source.span(given), repr(value))
+                    yield edit, _Variation(value, 1, f"with {words}")
 
 
-def _borrowed_options(text: Text, options: KnownKeywords) -> Iterator[tuple[Edit, _Variation]]:
-    for node in (part for part in ast.walk(text.tree) if isinstance(part, ast.Call)):
+def _borrowed_options(source: Source, options: KnownKeywords) -> Iterator[_Varied]:
+    for node in (part for part in ast.walk(source.tree) if isinstance(part, ast.Call)):
         for name, values in options.get(last_name(node), {}).items():
             for value in values[:3]:
-                yield from _with_keyword(
-                    text, node, name, _Variation(value, 3, _given(name, value))
-                )
+                change = _Variation(value, 3, _given(name, value))
+                yield from _with_keyword(source, node, name, change)
 
 
 def _given(name: str, value: str) -> str:
@@ -155,40 +144,38 @@ def _given(name: str, value: str) -> str:
 
 
 def _with_keyword(
-    text: Text, node: ast.Call, name: str, change: _Variation
-) -> Iterator[tuple[Edit, _Variation]]:
+    source: Source, node: ast.Call, name: str, change: _Variation
+) -> Iterator[_Varied]:
     if all(keyword.arg != name for keyword in node.keywords):
-        end, comma = text.span(node)[1] - 1, ", " if node.args or node.keywords else ""
-        yield Edit(end, end, f"{comma}{name}={change.value}"), change
+        end, comma = source.span(node)[1] - 1, ", " if node.args or node.keywords else ""
+        yield Replacement(end, end, f"{comma}{name}={change.value}"), change
 
 
-def _shorter_chains(text: Text) -> Iterator[tuple[Edit, _Variation]]:
+def _shorter_chains(source: Source) -> Iterator[_Varied]:
     """`a().b().c()` without one of its calls."""
-    for node in ast.walk(text.tree):
+    for node in ast.walk(source.tree):
         match node:
             case ast.Call(func=ast.Attribute(value=owner, attr=name)) if has_call(owner):
-                edit = Edit(*text.span(node), ast.unparse(owner))
+                edit = Replacement(*source.span(node), ast.unparse(owner))
                 yield edit, _Variation("", 4, f"without {name}")
 
 
-def _new_arguments(text: Text, focus: Focus) -> Iterator[tuple[Edit, _Variation]]:
-    for node, function in _changed_calls(text, focus):
+def _new_arguments(source: Source, focus: Focus) -> Iterator[_Varied]:
+    for node, function in _changed_calls(source, focus):
         for arg, default in function.new_parameters:
             for value in evident_values(arg, default, function.node):
                 is_guess = value.startswith("'") and value[1:-1] not in focus.words
                 change = _Variation(value, 4 if is_guess else 1, _given(arg.arg, value))
-                yield from _with_keyword(text, node, arg.arg, change)
+                yield from _with_keyword(source, node, arg.arg, change)
 
 
 def _changes(value: object, label: str, focus: Focus) -> Iterator[tuple[str, _Variation]]:
     if isinstance(value, bool):
         yield "flag", _Variation(not value, 2, _given(label or "flag", str(not value)))
     elif isinstance(value, int | float) and abs(value) < 1e30:
+        prefix = f"with {label}" if label else "at"
         for number, oddness in _numbers(value, focus):
-            yield (
-                "number",
-                _Variation(number, oddness, f"{'with ' + label if label else 'at'} {number}"),
-            )
+            yield "number", _Variation(number, oddness, f"{prefix} {number}")
     elif isinstance(value, str) and len(value) <= _LONGEST_TEXT:
         yield from _texts(value, focus)
 
@@ -212,8 +199,8 @@ def _numbers(value: float, focus: Focus) -> Iterator[tuple[float, int]]:
 
 def _texts(value: str, focus: Focus) -> Iterator[tuple[str, _Variation]]:
     tokens = [match.span() for match in _TOKEN.finditer(value)]
-    if len(tokens) > _PLACES:
-        tokens = tokens[: _PLACES // 2] + tokens[-_PLACES // 2 :]
+    if len(tokens) > _TOKENS:
+        tokens = tokens[: _TOKENS // 2] + tokens[-_TOKENS // 2 :]
     words = [(start, end) for start, end in tokens if value[start].isalpha()]
 
     def put(start: int, end: int, new: str, oddness: int, what: str) -> _Variation:

@@ -9,36 +9,25 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from gates.languages.python.environment import Environment
-from gates.languages.python.project.config_files import (
-    ConfigFiles,
-    Table,
+from gates.languages.python.project.files import (
+    Files,
     folders_above,
     is_within,
+    join,
     listed,
 )
-from gates.languages.python.project.files import join
 from gates.languages.python.project.modules import module_name
+from gates.languages.python.project.pytest_settings import pytest_settings
 from gates.languages.python.writing.names import Naming
-
-_PYTEST_SECTIONS = (
-    ("pytest.toml", "pytest"),
-    (".pytest.toml", "pytest"),
-    ("pytest.ini", "pytest"),
-    (".pytest.ini", "pytest"),
-    ("pyproject.toml", "tool", "pytest", "ini_options"),
-    ("pyproject.toml", "tool", "pytest"),
-    ("tox.ini", "pytest"),
-    ("setup.cfg", "tool:pytest"),
-)
 
 
 class Layout:
     def __init__(self, environment: Environment, test_files: Sequence[str]) -> None:
         self.workspace = environment.project.workspace
-        self.files = ConfigFiles(self.workspace)
+        self.files = Files(self.workspace)
         self._package = join(environment.package, ".")
         self._roots = environment.source_roots
-        self._settings_folder, self._settings = self._find_pytest_settings()
+        self._settings_folder, self._settings = pytest_settings(self.files, self._package)
         self._patterns = listed(self._settings.get("python_files")) or ["test_*.py", "*_test.py"]
         self.naming = Naming(
             classes=listed(self._settings.get("python_classes", "Test")),
@@ -80,13 +69,6 @@ class Layout:
         }
         free = (name for name in self._names_for(source_path) if name.lower() not in names)
         return join(folder, next(free))
-
-    def _find_pytest_settings(self) -> tuple[str, Table]:
-        for folder in folders_above(join(self._package, "pytest.ini")):
-            for name, *keys in _PYTEST_SECTIONS:
-                if (table := self.files.table(join(folder, name), *keys)) is not None:
-                    return folder, table
-        return self._package, {}
 
     def _pattern_of(self, path: str) -> str:
         for pattern in self._patterns:

@@ -1,4 +1,4 @@
-"""What a case calls, found in the source's syntax tree: the code is never imported here."""
+"""What a row calls, found in the source's syntax tree: the code is never imported here."""
 
 import ast
 import builtins
@@ -41,39 +41,39 @@ class Target:
 
 
 class Targets:
-    """Each method raises ValueError, saying what is wrong with the case."""
+    """Each method raises ValueError, saying what is wrong with the row."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
 
-    def check(self, case: Row, has_pytest: bool) -> None:
-        for value in (*case.args, *case.kwargs.values()):
+    def check(self, row: Row, has_pytest: bool) -> None:
+        for value in (*row.args, *row.kwargs.values()):
             decode(value)
-        target = self.target(case)
+        target = self.target(row)
         if target.is_async and target.is_generator:
-            raise ValueError(f"{case.target} is an async generator; write its test as code")
-        _bind(case, target)
-        if isinstance(case.expect, Raises):
-            self.error(case.path, case.expect.error)
-        elif isinstance(case.expect, Equals):
-            _check_equals(case.expect, has_pytest)
+            raise ValueError(f"{row.target} is an async generator; write its test as code")
+        _bind(row, target)
+        if isinstance(row.expect, Raises):
+            self.error(row.path, row.expect.error)
+        elif isinstance(row.expect, Equals):
+            _check_equals(row.expect, has_pytest)
         else:
-            _check_predicate(case.expect)
+            _check_predicate(row.expect)
 
-    def target(self, case: Row) -> Target:
-        scope: ast.Module | Definition = self._tree(case.path)
-        parts = case.target.split(".")
+    def target(self, row: Row) -> Target:
+        scope: ast.Module | Definition = self._tree(row.path)
+        parts = row.target.split(".")
         for depth, part in enumerate(parts):
             found = {} if isinstance(scope, Function) else _definitions(scope.body)
             if part not in found:
-                where = ".".join(parts[:depth]) or case.path
+                where = ".".join(parts[:depth]) or row.path
                 raise ValueError(f"{where} defines no {part!r}{_suggestion(part, found)}")
             scope = found[part]
         assert not isinstance(scope, ast.Module)
         is_method = len(parts) > 1 and isinstance(scope, Function)
         if is_method and not {"staticmethod", "classmethod"} & _decorators(scope):
-            raise ValueError(f"{case.target} needs an instance; write its test as code")
-        return Target(self.import_of(case.path, parts[0]), case.target, scope)
+            raise ValueError(f"{row.target} needs an instance; write its test as code")
+        return Target(self.import_of(row.path, parts[0]), row.target, scope)
 
     def error(self, path: str, name: str) -> Imported | None:
         """The import that the error's name needs; None for a built-in one."""
@@ -156,16 +156,16 @@ def _suggestion(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {close[0]!r}?" if close else ""
 
 
-def _bind(case: Row, target: Target) -> None:
+def _bind(row: Row, target: Target) -> None:
     node = target.node
     if not isinstance(node, Function) or _decorators(node) - set(_KEEP_THE_SIGNATURE):
         return
     skipped = int("classmethod" in _decorators(node))
     signature = inspect.Signature(list(_parameters(node.args))[skipped:])
     try:
-        signature.bind(*case.args, **case.kwargs)
+        signature.bind(*row.args, **row.kwargs)
     except TypeError as error:
-        shown = f"{case.target}({ast.unparse(node.args)})"
+        shown = f"{row.target}({ast.unparse(node.args)})"
         raise ValueError(f"the arguments do not fit {shown}: {error}") from None
 
 

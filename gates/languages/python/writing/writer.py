@@ -8,6 +8,7 @@ from functools import cached_property
 from gates.contract.language import Placement
 from gates.contract.rows import RenderedRows, Row
 from gates.languages.python.environment import Environment
+from gates.languages.python.project.roles import is_test
 from gates.languages.python.style.lint_tools import sorts_imports
 from gates.languages.python.syntax.source import Source, read, read_file, read_for_hints
 from gates.languages.python.writing.edits import CannotShare
@@ -17,7 +18,7 @@ from gates.languages.python.writing.layout import Layout
 from gates.languages.python.writing.merge import merge
 from gates.languages.python.writing.nearest import NearestTests
 from gates.languages.python.writing.prune import prune
-from gates.languages.python.writing.render import render
+from gates.languages.python.writing.rows import render_rows
 from gates.languages.python.writing.targets import Targets
 from gates.values import TestFile
 
@@ -68,19 +69,19 @@ class PythonWriter:
         beside = next(iter(self.tests_for(source_path)), None)
         return self._layout.new_path(source_path, beside, taken)
 
-    def check_row(self, case: Row) -> str:
+    def check_row(self, row: Row) -> str:
         try:
-            self._targets.check(case, not self.habits_for(case.path).test_cases)
+            self._targets.check(row, not self.habits_for(row.path).test_cases)
         except ValueError as error:
             return str(error)
         return ""
 
-    def render(self, cases: Sequence[Row]) -> RenderedRows:
-        for case in cases:
-            if problem := self.check_row(case):
+    def render(self, rows: Sequence[Row]) -> RenderedRows:
+        for row in rows:
+            if problem := self.check_row(row):
                 raise ValueError(problem)
-        habits = self.habits_for(cases[0].path) if cases else Habits()
-        return render(cases, self._targets, habits, self._own_packages)
+        habits = self.habits_for(rows[0].path) if rows else Habits()
+        return render_rows(rows, self._targets, habits, self._own_packages)
 
     def prune(self, file: TestFile, keep: Collection[str]) -> TestFile:
         source = read_file(file.path, file.content)
@@ -146,8 +147,7 @@ class PythonWriter:
         return [
             path
             for path in paths
-            if re.search(r"(^|/)tests?/", path) and self._workspace.read(path)
-            if path not in self._layout.tests
+            if is_test(path) and path not in self._layout.tests and self._workspace.read(path)
         ]
 
     @cached_property

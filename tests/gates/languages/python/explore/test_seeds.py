@@ -4,7 +4,7 @@ import pytest
 
 from gates.languages.python.explore.examples import from_docstrings, from_pages
 from gates.languages.python.explore.existing import TestModule
-from gates.languages.python.explore.modules import public_imports
+from gates.languages.python.explore.seeds import public_imports
 from tests.repos import source
 from tests.workspaces import workspace_of
 
@@ -146,7 +146,7 @@ def test_doctests_and_readme_examples_import_from_the_outermost_package(tmp_path
         "README.md": "```python\nimport shop\nshop.price(3)\n```\n",
     }
     workspace = workspace_of(tmp_path, files)
-    imports = public_imports(workspace, "src/shop/prices.py", ["src"])
+    imports = public_imports(workspace, "src/shop/prices.py", "shop.prices")
     assert list(map(ast.unparse, imports)) == ["import shop", "from shop import price"]
     assert bodies(from_docstrings(source(module).encode(), imports)) == ["price(2)"]
     assert bodies(from_pages(workspace, ".", imports)) == ["shop.price(3)"]

@@ -312,3 +312,23 @@ def test_a_test_stands_below_the_shared_table_that_it_reads(merge):
     """
     merged, _ = merge(table, addition)
     assert merged.startswith(table)
+
+
+def test_helpers_that_differ_only_inside_a_newer_f_string_are_kept_apart(merge):
+    helper = 'def show(row):\n    return f"{row["%s"]}"\n'
+    existing = helper % "a" + "\n\ndef test_old():\n    assert show(1)\n"
+    test = 'def test_new():\n    assert f"é{show({"b": 1})}"\n'
+    merged, _ = merge(existing, helper % "b" + test)
+    assert (helper % "b").replace("show", "show_2") in merged
+    assert test.replace("show", "show_2") in merged
+    merged, _ = merge(existing, helper % "a" + test)
+    assert merged == f"{existing}\n\n{test}"
+
+
+def test_a_generic_test_becomes_a_method_and_brings_the_imports_of_its_f_string(merge):
+    existing = "class TestShop:\n    def test_old(self):\n        assert 1\n"
+    added = 'from shop import cost\ndef test_new[T]():\n    assert f"{cost("a")}"\n'
+    merged, names = merge(existing, added)
+    assert merged.startswith("from shop import cost\n")
+    assert merged.endswith('    def test_new[T](self):\n        assert f"{cost("a")}"\n')
+    assert names == {"test_new": "TestShop::test_new"}

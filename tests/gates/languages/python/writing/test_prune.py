@@ -213,3 +213,27 @@ def test_a_file_that_does_not_parse_is_an_error(writer_for):
     file = TestFile(path="tests/test_a.py", content=b"def test_a(:\n")
     with pytest.raises(ValueError, match=r"tests/test_a\.py does not parse: .* on line 1"):
         writer_for({}).prune(file, ["test_a"])
+
+
+def test_newer_syntax_is_pruned_and_keeps_the_names_that_it_uses():
+    kept = source("""
+        from shop import Item, label
+
+        type Cart[T: Item] = list[T]
+
+
+        def first[T](cart: Cart[T]):
+            return cart[0]
+
+
+        def test_kept():
+            assert f"{label(first([{"a": 1}])["a"])}" == "1"
+    """)
+    dropped = '\n\ndef test_dropped():\n    assert f"{cost({"a": 1})}"\n'
+    assert pruned(kept.replace("Item, label", "Item, cost, label") + dropped, "test_kept") == kept
+
+
+@pytest.mark.parametrize("test", ['__name__ == "__main__"', "'__main__' == __name__"])
+def test_the_main_block_goes_with_what_only_it_used(test):
+    kept = "def test_a():\n    assert 1\n"
+    assert pruned(f"import unittest\n{kept}if {test}:\n    unittest.main()\n", "test_a") == kept
