@@ -1,11 +1,19 @@
 """Threads whose commands end when whoever waits for them gives up."""
 
+import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 
+_MOST_COMMANDS = 8
 _own = threading.local()
+
+
+def commands_at_once(*, isolated: bool) -> int:
+    """One for each core. Without a sandbox, two runs of a suite would compete for its ports."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_COMMANDS) if isolated else 1
 
 
 @contextmanager

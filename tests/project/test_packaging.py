@@ -12,6 +12,8 @@ from uv import find_uv_bin
 
 from tests.repos import commit, git
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

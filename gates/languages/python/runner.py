@@ -15,11 +15,11 @@ from pydantic import JsonValue, ValidationError
 from gates.contract.trials import CaseResult, Session, SessionReport, Trial, TrialReport
 from gates.languages.python.environment import Environment
 from gates.languages.python.project.modules import module_name, root_of
-from gates.languages.python.syntax.adapter import TEST_PATH
+from gates.languages.python.project.roles import TEST_PATH
 from gates.languages.python.syntax.statements import body_lines, changed, newly_imported
 from gates.repo.change import ChangedFile
 from gates.sandbox.output import read_regular, temporary_folder
-from gates.sandbox.threads import command_threads
+from gates.sandbox.threads import command_threads, commands_at_once
 from gates.values import Frozen
 
 PROBE = Path(__file__).with_name("probe")
@@ -38,6 +38,7 @@ class Message(Frozen):
     cut_short: bool = False
     load_errors: dict[str, str] | None = None
     import_lines: dict[str, frozenset[int]] = {}
+    collected: tuple[str, ...] | None = None
     test_files: tuple[str, ...] = ()
     origins: dict[str, str] = {}
     not_installed: tuple[str, ...] = ()
@@ -69,9 +70,7 @@ class Runner:
         shutil.copytree(PROBE, self.probe, ignore=shutil.ignore_patterns("__pycache__"))
         self.imported = sorted(set[str]().union(*map(newly_imported, project.sources)))
         self.lines_wanted = {file.path: _lines_wanted(file) for file in project.sources}
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        # Without a sandbox, two runs of a suite would fight over its ports and services.
-        self.cores = min(cores or 1, 8) if project.sandbox.isolates else 1
+        self.cores = commands_at_once(isolated=project.sandbox.isolates)
 
     def survey(self, paths: Sequence[str] = ()) -> Message:
         """Load the tests as the project would. The bytecode is kept, to speed every later run."""
@@ -215,4 +214,5 @@ def _report(session: Session, messages: Sequence[Message]) -> SessionReport:
         load_errors=(loaded and loaded.load_errors) or {},
         import_lines=loaded.import_lines if loaded else {},
         problem=problem,
+        collected=loaded.collected if loaded else None,
     )

@@ -22,6 +22,12 @@ exports.callers = function () {
     .filter((file) => file && !file.startsWith(__dirname))
 }
 
+// A private name that a runner has dropped must stop the run, or its tests would be misreported.
+exports.requirePrivate = function (runner, owner, names) {
+  const missing = names.find((name) => !(name in owner))
+  if (missing) throw new Error(`Testwright needs \`${missing}\`, which this version of ${runner} lacks. Upgrade Testwright, or use an older ${runner}`)
+}
+
 function plain (text) {
   return String(text).replace(/\u001b\[[\d;]*m/g, '')
 }

@@ -1,6 +1,8 @@
 // Jest's `testRunner`, around the one that the project uses. It runs outside the tests' context.
+// It changes jest-circus's private state and wraps Jest's module loader, which no other file does.
 'use strict'
 
+const { requirePrivate } = require('./errors.cjs')
 const { Recorder, plan, relative } = require('./recorder.cjs')
 
 const recorder = new Recorder()
@@ -15,9 +17,11 @@ function circusListener (file) {
   return (event, state) => {
     const { test } = event
     if (event.name === 'run_start') {
+      requirePrivate('Jest', state, ['rootDescribeBlock'])
       const root = state.rootDescribeBlock
       for (const each of testsIn(root)) ids.set(each, recorder.identify(file, titlesOf(each)))
       for (const [each, id] of ids) {
+        requirePrivate('Jest', each, ['mode', 'timeout', 'errors'])
         each.concurrent = false
         if (!plan.asConfigured) each.timeout = NO_LIMIT
         if (!recorder.wants(id)) each.mode = 'skip'
@@ -41,7 +45,7 @@ function circusListener (file) {
   }
 }
 
-// The default before Jest 27.
+// Jasmine was the default runner before Jest 27.
 function listenToJasmine (jasmine, file) {
   const env = jasmine.getEnv()
   const ids = new Map()
@@ -73,7 +77,7 @@ module.exports = async function (globalConfig, config, environment, runtime, tes
   const file = relative(testPath)
   const runner = require(require('path').resolve(plan.root, plan.jestRunner))
   recorder.attach(environment.global)
-  if (recorder.observer) recorder.observer.restoresMocks = config.restoreMocks
+  if (recorder.observer) recorder.observer.willBeRestored = (value) => config.restoreMocks && environment.moduleMocker.isMockFunction(value)
   if (plan.jestRunner.includes('jasmine2')) {
     // Jasmine is made after this call and before the test file loads.
     const { requireModule } = runtime

@@ -1,10 +1,14 @@
 // Loaded by `mocha --require`. Mocha reads its own settings, and this picks the files and tests.
+// It replaces methods of Mocha's classes and reads private fields, which no other file does.
 'use strict'
 
 const path = require('path')
+const { requirePrivate } = require('./errors.cjs')
 const { Recorder, emit, plan, relative } = require('./recorder.cjs')
 
 const Mocha = require.cache[Object.keys(require.cache).find((file) => /\/mocha\/lib\/mocha\.c?js$/.test(file))].exports
+requirePrivate('Mocha', Mocha.prototype, ['loadFiles'])
+requirePrivate('Mocha', Mocha.Runnable.prototype, ['timeout', 'retries'])
 const { loadFiles, loadFilesAsync } = Mocha.prototype
 const recorder = new Recorder()
 const ids = new Map()
@@ -95,9 +99,10 @@ function listen (runner) {
 
 const runSuites = Mocha.Runner.prototype.run
 Mocha.Runner.prototype.run = function (...given) {
+  requirePrivate('Mocha', this, ['_grep', '_invert'])
   identify(this.suite, [])
   select(this.suite)
-  this.grep(this._grep, this._invert)
+  this.grep(this._grep, this._invert) // This makes Mocha count the tests again.
   listen(this)
   return runSuites.apply(this, given)
 }

@@ -1,10 +1,13 @@
 // Loaded by `node --require` before one test file, which is how `node --test` runs each too.
 // node:test can neither select by position nor report as it goes, so its Test class is wrapped.
+// That class is private, and no other file uses it.
 'use strict'
 
 const { createHook } = require('async_hooks')
+const { requirePrivate } = require('./errors.cjs')
 
 function wrap (Test, recorder, plan) {
+  requirePrivate('Node.js', Test.prototype, ['run', 'postRun', 'start', 'hasConcurrency'])
   const [file] = plan.files
   const { run, postRun } = Test.prototype
   const kindOf = (test) => test.constructor.name
@@ -41,6 +44,7 @@ function wrap (Test, recorder, plan) {
   }
 
   Test.prototype.start = function (...given) {
+    requirePrivate('Node.js', this, ['parent', 'subtests', 'fn', 'skipped', 'isTodo', 'passed', 'error'])
     if (isCase(this)) idOf(this)
     return start.apply(this, given)
   }

@@ -116,7 +116,7 @@ exports.Observer = class Observer {
       for (const key of new Set([...values.keys(), ...now.keys()])) {
         const [before, after] = [values.get(key), now.get(key)]
         const isLazyGlobal = object === this.realm && typeof before === 'function' && /^get\b/.test(before.name)
-        const excused = this.restoresMocks && after && after._isMockFunction
+        const excused = this.willBeRestored && this.willBeRestored(after)
         if (Object.is(before, after) || isLazyGlobal || excused) continue
         if (always || (object === this.realm && TIME.has(key)) || this.isSetByTest(key)) leaks.push(`${name}.${key}`)
       }

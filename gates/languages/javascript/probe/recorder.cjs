@@ -49,6 +49,7 @@ class Recorder {
   constructor () {
     this.counts = new Map()
     this.importLines = {}
+    this.marks = new Set()
     this.hookLines = {}
     this.lines = this.importLines
     this.current = null
@@ -68,12 +69,20 @@ class Recorder {
     this.observer = plan.observe ? new Observer(realm, plan, (flag) => this.note(flag)) : null
     const value = {
       hit: (file, line) => (this.lines[file] || (this.lines[file] = new Set())).add(line),
+      ran: (file, mark) => this.ran(file, mark),
       exposes: (file, read) => this.observer && this.observer.watchModule(file, read),
       ...distortions(realm, plan, () => this.note('distorted'))
     }
     for (const scope of [realm, globalThis]) {
       Object.defineProperty(scope, '__testwright', { value, configurable: true })
     }
+  }
+
+  // Code in a test file counts whenever it runs, also in a hook after the last test.
+  ran (file, mark) {
+    if (this.marks.has(`${mark}${file}`)) return
+    this.marks.add(`${mark}${file}`)
+    emit({ ran: { [file]: [mark] } })
   }
 
   note (flag) {

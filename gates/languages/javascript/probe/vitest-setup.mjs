@@ -1,8 +1,12 @@
 // Runs before each test file. Its hooks are declared first, so they enclose the file's own.
+// It changes Vitest's tasks and reads its worker's private state, which no other file does.
 import { createRequire } from 'node:module'
 import { afterAll, beforeAll, beforeEach, onTestFinished, vi } from 'vitest'
 
-const { Recorder, plan, relative } = createRequire(import.meta.url)(`${process.env.TESTWRIGHT_PROBE}/recorder.cjs`)
+const require = createRequire(import.meta.url)
+const { requirePrivate } = require(`${process.env.TESTWRIGHT_PROBE}/errors.cjs`)
+const { Recorder, plan, relative } = require(`${process.env.TESTWRIGHT_PROBE}/recorder.cjs`)
+requirePrivate('Vitest', globalThis, ['__vitest_worker__'])
 
 // Without isolation, one worker runs this for each of its files.
 const recorder = process[Symbol.for('testwright')] || (process[Symbol.for('testwright')] = new Recorder())

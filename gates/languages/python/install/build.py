@@ -18,6 +18,7 @@ from gates.languages.python.install.interpreters import (
     choose_interpreter,
     interpreter_of,
 )
+from gates.languages.python.install.pins import pins_for
 from gates.languages.python.install.plan import InstallPlan, for_tests, make_plan, manifests_for
 from gates.languages.python.install.requirements import name_of
 from gates.languages.python.install.uv import INSTALL_MEMORY_MB, INSTALL_SECONDS, Uv
@@ -28,7 +29,7 @@ from gates.languages.python.install.venvs import (
     scripts_in,
     site_of,
 )
-from gates.languages.python.project.files import Files, is_below
+from gates.languages.python.project.files import Files, is_within
 from gates.languages.python.project.packages import guess_roots, package_of
 from gates.sandbox.cache import Reach
 from gates.sandbox.command import TREE, Command
@@ -68,10 +69,10 @@ def build_environment(project: Project) -> Environment:
     interpreter = layers.interpreter
     plan = make_plan(project, files, manifests, interpreter.minor)
 
+    # The probe reads coverage.py's private data, so no other version will do.
+    exact = [*pins_for(_INSTRUMENTS, interpreter).values()]
     with ThreadPoolExecutor(1) as beside:
-        instruments = beside.submit(
-            install_packages, uv, "python-instruments", _INSTRUMENTS, interpreter
-        )
+        instruments = beside.submit(install_packages, uv, "python-instruments", exact, interpreter)
         shareable = _add_own_packages(uv, plan, layers, package)
         if options.use_environment:
             _add_existing(uv, options.use_environment, layers)
@@ -131,12 +132,12 @@ def _add_own_packages(uv: Uv, plan: InstallPlan, layers: _Layers, package: str) 
                 if manifest.folder != package:
                     break
             pending += [each for each in plan.found.projects.values() if each not in pending]
-        unplaced = [s for s in sources if not any(is_below(s, root) for root in roots)]
+        unplaced = [s for s in sources if not any(is_within(s, root) for root in roots)]
         if not roots or (unplaced and manifest.folder == package):
             roots = roots + guess_roots(workspace, manifest.folder, unplaced)
         layers.roots += [root for root in dict.fromkeys(roots) if root not in layers.roots]
     for path in plan.found.missing:
-        absent = any(path == gap or is_below(path, gap) for gap in workspace.absent)
+        absent = any(is_within(path, gap) for gap in workspace.absent)
         why = "is a submodule or an LFS file, which is not fetched" if absent else "is not there"
         layers.notices.append(f"The dependency at `{path}` {why}, so tests ran without it.")
     return shareable

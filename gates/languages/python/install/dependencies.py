@@ -9,6 +9,7 @@ from pathlib import Path
 from gates.errors import SetupError
 from gates.languages.python.environment import Interpreter
 from gates.languages.python.install.locks import locked_commits, locked_versions
+from gates.languages.python.install.pins import OLDEST_PYTEST, pins_for
 from gates.languages.python.install.plan import InstallPlan
 from gates.languages.python.install.requirements import name_of
 from gates.languages.python.install.uv import Uv, trouble
@@ -22,7 +23,7 @@ from gates.sandbox.overlay import write_overlay
 
 _STEP = "Installing the dependencies"
 _MOST_LEFT_OUT = 5
-_NEWER_PYTEST = "pytest>=7,<8"
+_OUR_PINS = "testwright-pins.txt"
 _CULPRIT = re.compile(
     r"Failed to (?:download and )?build\s+`([\w.-]+)|[Bb]ecause\s+([\w.-]+)\S*\s+was\s+not\s+found"
     r"|no\s+versions?\s+of\s+([\w.-]+)|([\w.-]+)\S*\s+(?:has|have)\s+no\s+(?:usable\s+)?wheels"
@@ -42,23 +43,29 @@ def install_dependencies(
     options, found = uv.project.options, plan.found
     local = {path: files.read(path) for path in sorted(found.local_files)}
     reach = uv.cache.reach_of(files.consulted) if shareable else Reach.PULL_REQUEST
+    pins = pins_for([*_test_tools(uv), *plan.guessed], interpreter)
     key = [
         *(interpreter.key, uv.project.sandbox.isolates, options.dependencies, bool(options.setup)),
         *(plan.runtime, plan.tests, plan.guessed, plan.overrides, files.read(plan.lock), local),
         *(found.constraints, found.indexes, found.index_of, found.archives, _own_names(plan)),
+        *(pins, OLDEST_PYTEST),
     ]
 
     def build(folder: Path) -> None:
         python = make_venv(folder / "venv", interpreter)
         with temporary_folder(uv.project.workspace.scratch) as tree:
             write_overlay(local, tree, modes_from=tree)
-            installer = _Installer(uv, files, interpreter, python, tree, reach)
+            installer = _Installer(uv, files, interpreter, python, tree, reach, pins)
             notices = installer.install(plan)
             installer.compile_plugins()
         (folder / "notices.json").write_text(json.dumps(notices))
 
     folder = uv.cache.entry("python-dependencies", key, reach, build)
     return Installed(folder / "venv", json.loads((folder / "notices.json").read_bytes()))
+
+
+def _test_tools(uv: Uv) -> list[str]:
+    return ["pytest", *(["pip"] if uv.project.options.setup else [])]
 
 
 def _own_names(plan: InstallPlan) -> list[str]:
@@ -73,6 +80,7 @@ class _Installer:
     python: Path
     tree: Path
     reach: Reach
+    pins: dict[str, str]
 
     def install(self, plan: InstallPlan) -> list[str]:
         """Gives up as little as it must, and returns a notice for each thing given up."""
@@ -97,30 +105,16 @@ class _Installer:
                 raise _explain(culprit, done, self.uv.project.options.dependencies)
         site = site_of(self.python.parents[1], self.interpreter)
         pytest = installed_versions([site]).get("pytest", "")
-        if re.match(r"[0-6]\.", pytest) and _NEWER_PYTEST not in plan.overrides:
+        if re.match(r"[0-6]\.", pytest) and OLDEST_PYTEST not in plan.overrides:
             notices.append(f"pytest {pytest} is too old for Testwright, so pytest 7 ran the tests.")
-            overrides = [*_without(plan.overrides, "pytest"), _NEWER_PYTEST]
+            overrides = [*_without(plan.overrides, "pytest"), OLDEST_PYTEST]
             notices += self.install(replace(plan, overrides=overrides))
         return notices
 
     def _attempt(self, plan: InstallPlan) -> Completed:
-        write_overlay(
-            {"pyproject.toml": to_toml(self._document(plan))}, self.tree, modes_from=self.tree
-        )
-        return self.uv.run(
-            [
-                "pip",
-                "install",
-                "--compile-bytecode",
-                "-p",
-                str(self.python),
-                "-r",
-                "pyproject.toml",
-            ],
-            tree=self.tree,
-            writable=[self.python.parents[1]],
-            read_only=[self.interpreter.prefix],
-            downloads=self.reach,
+        document = self._document(plan)
+        return _install(
+            self.uv, self.interpreter, self.python, self.tree, document, self.pins, self.reach
         )
 
     def _document(self, plan: InstallPlan) -> Table:
@@ -133,8 +127,7 @@ class _Installer:
         declared = [
             _at_commit(line, commits) for line in (*plan.runtime, *plan.tests, *plan.guessed)
         ]
-        tools = ["pytest", *(["pip"] if options.setup else [])]
-        wanted = list(dict.fromkeys([*declared, *options.dependencies, *tools]))
+        wanted = list(dict.fromkeys([*declared, *options.dependencies, *_test_tools(self.uv)]))
         constraints = [*found.constraints, *locked_versions(self.files, plan.lock)]
         sources: Table = {name: {"index": index} for name, index in found.index_of.items()}
         sources |= {name: {"path": path} for name, path in found.archives.items()}
@@ -148,8 +141,7 @@ class _Installer:
             "index": list(found.indexes.values()),
             "sources": {name: source for name, source in sources.items() if name not in replaced},
         }
-        project = {"name": "the-project", "version": "0", "dependencies": wanted}
-        return {"project": project, "tool": {"uv": settings}}
+        return _project_needing(wanted) | {"tool": {"uv": settings}}
 
     def compile_plugins(self) -> None:
         """pytest rewrites each plugin as it loads it, and later cannot save the result."""
@@ -160,6 +152,40 @@ class _Installer:
             read_only=[self.interpreter.prefix],
         )
         self.uv.project.sandbox.run(command)
+
+
+def _project_needing(wanted: Sequence[str]) -> Table:
+    return {"project": {"name": "the-project", "version": "0", "dependencies": [*wanted]}}
+
+
+def _install(
+    uv: Uv,
+    interpreter: Interpreter,
+    python: Path,
+    tree: Path,
+    document: Table,
+    pins: dict[str, str],
+    downloads: Reach | None = None,
+) -> Completed:
+    """Installs a pyproject.toml's dependencies, at each of our pins that it allows."""
+
+    def run(arguments: list[str], versions: list[str]) -> Completed:
+        files = {"pyproject.toml": to_toml(document), _OUR_PINS: "\n".join(versions).encode()}
+        write_overlay(files, tree, modes_from=tree)
+        return uv.run(
+            ["pip", *arguments, "-p", str(python)],
+            tree=tree,
+            writable=[python.parents[1]],
+            read_only=[interpreter.prefix],
+            downloads=downloads,
+        )
+
+    # uv prefers the versions that are already in its output file, but does not insist on them.
+    resolved = run(["compile", "pyproject.toml", "-o", _OUR_PINS], [*pins.values()])
+    if not resolved.ok:
+        return resolved
+    allowed = sorted({*pins.values()} & {*resolved.stdout.decode(errors="replace").split()})
+    return run(["install", "--compile-bytecode", "-r", "pyproject.toml", "-c", _OUR_PINS], allowed)
 
 
 def _at_commit(line: str, commits: dict[str, str]) -> str:
@@ -206,13 +232,14 @@ def _explain(culprit: str, done: Completed, configured: Sequence[str]) -> SetupE
 
 def install_packages(uv: Uv, kind: str, wanted: Sequence[str], interpreter: Interpreter) -> Path:
     """A virtual environment that depends on nothing but `wanted`, and so serves everyone."""
+    pins = pins_for(wanted, interpreter)
 
     def build(folder: Path) -> None:
         python = make_venv(folder, interpreter)
-        arguments = ["pip", "install", "--compile-bytecode", "-p", str(python), "--", *wanted]
-        done = uv.run(arguments, writable=[folder], read_only=[interpreter.prefix])
+        with temporary_folder(uv.project.workspace.scratch) as tree:
+            done = _install(uv, interpreter, python, tree, _project_needing(wanted), pins)
         if not done.ok:
-            cause = trouble(done) or f"no such release fits Python {interpreter.minor}"
+            cause = trouble(done) or f"the index has no such release for Python {interpreter.minor}"
             raise SetupError(f"Installing {', '.join(wanted)}", cause, output=done.tail())
 
-    return uv.cache.entry(kind, [interpreter.key, wanted], Reach.EVERYONE, build)
+    return uv.cache.entry(kind, [interpreter.key, wanted, pins], Reach.EVERYONE, build)

@@ -17,8 +17,8 @@ from gates.languages.python.install.generated import digest, keeping_generated, 
 from gates.languages.python.install.manifest import Manifest
 from gates.languages.python.install.uv import Uv, trouble
 from gates.languages.python.install.venvs import make_venv, site_of
-from gates.languages.python.project.files import is_below, join
-from gates.languages.python.project.packages import is_test
+from gates.languages.python.project.files import is_within, join
+from gates.languages.python.project.roles import is_test
 from gates.repo.git import GitError, git_text
 from gates.repo.workspace import Workspace
 from gates.sandbox.bubblewrap import REPO
@@ -45,12 +45,12 @@ class Built:
 def build_package(uv: Uv, manifest: Manifest, interpreter: Interpreter) -> tuple[Path, Built]:
     """Returns a virtual environment that holds this package alone."""
     project, workspace = uv.project, uv.project.workspace
-    own = [path for path in workspace.tracked if is_below(path, manifest.folder)]
+    own = [path for path in workspace.tracked if is_within(path, manifest.folder)]
     # Compiled code can be made from any module. Otherwise a build reads only a few of them.
     compiles = any(path.endswith((".pyx", ".pxd")) for path in own)
 
     def in_key(path: str) -> bool:
-        if not is_below(path, manifest.folder) or (path.endswith(".py") and is_test(path)):
+        if not is_within(path, manifest.folder) or is_test(path):
             return False
         return compiles or not path.endswith(".py") or bool(_READ_BY_BUILDS.search(path))
 

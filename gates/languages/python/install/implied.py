@@ -8,8 +8,8 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from gates.languages.python.project.files import Files, is_below, join, strings, table, upwards
-from gates.languages.python.project.packages import is_test
+from gates.languages.python.project.files import Files, is_within, join, strings
+from gates.languages.python.project.roles import is_test
 from gates.languages.setup_errors import PROVIDED_BY
 
 _BY_SETTING = {
@@ -41,26 +41,9 @@ _TOP_IMPORT = re.compile(rb"^(?:from|import) (\w+)", re.MULTILINE)
 _MOST_FILES = 1500
 
 
-def pytest_settings(files: Files, folder: str) -> dict[str, object]:
-    for above in upwards(folder):
-        native = table(files.toml(join(above, "pyproject.toml")), "tool", "pytest")
-        for found in (
-            *(table(files.toml(join(above, f"{dot}pytest.toml")), "pytest") for dot in ("", ".")),
-            *(files.ini(join(above, f"{dot}pytest.ini")).get("pytest") for dot in ("", ".")),
-            table(native, "ini_options") or native,
-            files.ini(join(above, "tox.ini")).get("pytest"),
-            files.ini(join(above, "setup.cfg")).get("tool:pytest"),
-        ):
-            if found:
-                return dict(found)
-    return {}
-
-
 def plugins_for(settings: dict[str, object], arguments: Sequence[str]) -> list[str]:
-    lines = [f"{key} " for key in settings] + [
-        " ".join([*strings(settings, "addopts"), *arguments])
-    ]
-    text = "\n".join(lines)
+    options = " ".join([*strings(settings, "addopts"), *arguments])
+    text = "".join(f"{key} \n" for key in settings) + options
     plugins = [name for sign, name in _BY_SETTING.items() if re.search(sign, text, re.MULTILINE)]
     return plugins + " ".join(strings(settings, "required_plugins")).split()
 
@@ -81,14 +64,14 @@ class Imports:
     def __init__(self, files: Files, folder: str, sources: Sequence[str]) -> None:
         workspace = files.workspace
         modules = [path for path in workspace.tracked if path.endswith(".py")]
-        tests = sorted(path for path in modules if is_below(path, folder) and is_test(path))
+        tests = sorted(path for path in modules if is_within(path, folder) and is_test(path))
         text = b"\n".join(workspace.read(path) or b"" for path in tests[:_MOST_FILES])
         found = {plain or optional for plain, optional in _ANY_IMPORT.findall(text)}
         for path in sources:
             found.update(_TOP_IMPORT.findall(workspace.read(path) or b""))
-        # Once part of every environment, so that libraries use it without declaring it.
+        # Every environment once had pkg_resources, so libraries use it without declaring it.
         inside = [p for p in sorted(modules) if join(posixpath.dirname(p), "__init__.py") in files]
-        for path in [path for path in inside if is_below(path, folder)][:_MOST_FILES]:
+        for path in [path for path in inside if is_within(path, folder)][:_MOST_FILES]:
             found.update({b"pkg_resources"} & {*_TOP_IMPORT.findall(workspace.read(path) or b"")})
         # A module inside a package, such as `lib/yaml.py`, hides no outside one of that name.
         own = {

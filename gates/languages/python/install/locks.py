@@ -29,7 +29,7 @@ def locked_versions(files: Files, lock: str) -> list[str]:
     """As constraints. Slow on a large file, so call it only when installing."""
     if lock.endswith("Pipfile.lock"):
         return _pipenv(files.text(lock))
-    document = files.toml(lock)
+    document = files.document(lock)
     packages = tables(document, "package") or tables(document, "packages")
     distinct = {(string(package, "name"), string(package, "version")) for package in packages}
     versions = Counter(name for name, _ in distinct)
@@ -58,7 +58,7 @@ def locked_commits(files: Files, lock: str) -> dict[str, str]:
     if lock.endswith("Pipfile.lock"):
         return {}
     commits = {}
-    for package in tables(files.toml(lock), "package"):
+    for package in tables(files.document(lock), "package"):
         source = table(package, "source")
         commit = string(source, "resolved_reference") or string(package, "revision")
         if commit := commit or string(source, "git").partition("#")[2]:

@@ -41,7 +41,7 @@ class Manifest:
 
 
 def read_manifest(files: Files, folder: str) -> Manifest:
-    pyproject = files.toml(join(folder, "pyproject.toml"))
+    pyproject = files.document(join(folder, "pyproject.toml"))
     manifest = Manifest(folder, pyproject=pyproject)
     manifest.installable = (
         is_project(files.workspace, folder)
@@ -52,7 +52,7 @@ def read_manifest(files: Files, folder: str) -> Manifest:
     _standard(manifest, pyproject)
     _poetry(manifest, table(pyproject, "tool", "poetry"))
     _other_tools(manifest, files)
-    _setup_cfg(manifest, files.ini(join(folder, "setup.cfg")))
+    _setup_cfg(manifest, files.document(join(folder, "setup.cfg")))
     _setup_py(manifest, read_for_hints(files.read(join(folder, "setup.py"))).tree)
     _requirements_files(manifest, files)
     manifest.name = canonicalize_name(manifest.name)
@@ -119,7 +119,7 @@ def _add_index(manifest: Manifest, source: Table, *, explicit: bool = False) -> 
 
 def _other_tools(manifest: Manifest, files: Files) -> None:
     tool = table(manifest.pyproject, "tool")
-    uv = table(tool, "uv") | files.toml(join(manifest.folder, "uv.toml"))
+    uv = table(tool, "uv") | files.document(join(manifest.folder, "uv.toml"))
     manifest.groups["dev"] += strings(uv, "dev-dependencies")
     manifest.sources |= {canonicalize_name(k): v for k, v in table(uv, "sources").items()}
     for index in tables(uv, "index"):
@@ -131,13 +131,13 @@ def _other_tools(manifest: Manifest, files: Files) -> None:
 
     for name, lines in table(tool, "pdm", "dev-dependencies").items():
         manifest.groups[name] += strings(lines)
-    pipfile = files.toml(join(manifest.folder, "Pipfile"))
+    pipfile = files.document(join(manifest.folder, "Pipfile"))
     for source in (*tables(tool, "pdm", "source"), *tables(pipfile, "source")):
         _add_index(manifest, source)
     manifest.runtime += poetry.requirement_lines(table(pipfile, "packages"))
     manifest.groups["dev"] += poetry.requirement_lines(table(pipfile, "dev-packages"))
 
-    hatch = table(tool, "hatch") | files.toml(join(manifest.folder, "hatch.toml"))
+    hatch = table(tool, "hatch") | files.document(join(manifest.folder, "hatch.toml"))
     for name, settings in table(hatch, "envs").items():
         group = {"default": "dev", "hatch-test": "test"}.get(name, name)
         lines = strings(settings, "dependencies") + strings(settings, "extra-dependencies")

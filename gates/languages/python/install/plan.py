@@ -15,6 +15,7 @@ from gates.languages.python.install.requirements import Requirements, name_of
 from gates.languages.python.install.tox_nox import Recipe, read_recipe
 from gates.languages.python.project.files import Files, strings, upwards
 from gates.languages.python.project.packages import owners
+from gates.languages.python.project.pytest_settings import pytest_settings
 
 _TEST_GROUP = re.compile(r"(dev-)?(unit-?|py)?test(s|ing)?(-(core|base|common))?|unit")
 _DEV_GROUP = re.compile(r"dev(el(op(ment)?)?)?|local|ci")
@@ -32,7 +33,7 @@ class InstallPlan:
     found: Requirements
     runtime: list[str]
     tests: list[str]  # one that cannot be installed is left out, with a notice
-    guessed: list[str]  # the same, without one
+    guessed: list[str]  # one that cannot be installed is left out silently
     overrides: list[str]
     lock: str
     extras: list[str]  # of the package under test, for metadata that only its build knows
@@ -62,7 +63,7 @@ def make_plan(
     imports = implied.Imports(files, home.folder, sources)
     tests = _test_dependencies(found, manifests, recipe, imports, runtime)
 
-    settings = implied.pytest_settings(files, home.folder)
+    _, settings = pytest_settings(files, home.folder)
     arguments = [*recipe.pytest_args, *project.options.test_args]
     guessed = [*implied.plugins_for(settings, arguments), *imports.well_known]
     env = dict(recipe.env)

@@ -10,8 +10,8 @@ from packaging.utils import canonicalize_name
 
 from gates.languages.python.install.manifest import Manifest, read_manifest
 from gates.languages.python.install.poetry import git_url
-from gates.languages.python.project.files import Files, Table, is_below, join, string, tables
-from gates.languages.python.project.packages import is_project, is_test
+from gates.languages.python.project.files import Files, Table, is_within, join, string, tables
+from gates.languages.python.project.packages import is_project
 
 _OPTION = re.compile(r"(-[a-z]|--[a-z-]+)[\s=]*(.*)")
 _PROJECT_ROOT = re.compile(r"(file:/*)?(\$\{PROJECT_ROOT}|\{root:uri})")
@@ -21,7 +21,9 @@ _PATH = re.compile(
 )
 _PROJECT_FILES = ("/pyproject.toml", "/setup.py")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
-_NOT_MEMBERS = re.compile(r"(^|/)(examples?|docs?|_?vendor(ed)?|third_party|templates?|fixtures)/")
+_NOT_MEMBERS = re.compile(
+    r"(^|/)(tests?|testing|examples?|docs?|_?vendor(ed)?|third_party|templates?|fixtures)/"
+)
 
 
 def name_of(line: str) -> str:
@@ -98,7 +100,7 @@ class Requirements:
             return
         if "://" not in url:
             url = join(folder, url.removeprefix("file:"))
-            self.local_files |= {p for p in self._files.workspace.tracked if is_below(p, url)}
+            self.local_files |= {p for p in self._files.workspace.tracked if is_within(p, url)}
         self.indexes.setdefault(index["name"], index | {"url": url})
 
     def _path(self, path: str, extras: Iterable[str]) -> list[str]:
@@ -140,7 +142,7 @@ class Requirements:
         workspace = self._files.workspace
         members: dict[str, str] = {}
         for path in sorted(p for p in workspace.tracked if p.endswith(_PROJECT_FILES)):
-            if not is_test(f"{path}.py") and not _NOT_MEMBERS.search(path):
+            if not _NOT_MEMBERS.search(path):
                 text = workspace.read(path) or b""
                 if name := re.search(rb"""\bname\s*=\s*["']([\w.-]+)["']""", text):
                     members.setdefault(canonicalize_name(name[1].decode()), posixpath.dirname(path))

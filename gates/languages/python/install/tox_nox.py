@@ -60,16 +60,16 @@ def _substitute(text: str, root: str) -> str:
 
 
 def _tox_toml(files: Files, manifest: Manifest) -> Table:
-    tox = files.toml(join(manifest.folder, "tox.toml")) or table(manifest.pyproject, "tool", "tox")
-    settings = table(tox, "env_run_base")
+    tox = files.document(join(manifest.folder, "tox.toml"))
+    settings = table(tox or table(manifest.pyproject, "tool", "tox"), "env_run_base")
     return settings if isinstance(settings.get("commands", []), list) else {}
 
 
 def _tox_ini(files: Files, manifest: Manifest, python: str) -> Table:
     config = (
-        files.ini(join(manifest.folder, "tox.ini"))
+        files.document(join(manifest.folder, "tox.ini"))
         or parse_ini(string(manifest.pyproject, "tool", "tox", "legacy_tox_ini"))
-        or files.ini(join(manifest.folder, "setup.cfg"))
+        or files.document(join(manifest.folder, "setup.cfg"))
     )
     factors = {"py", "py3", f"py{python}", f"py{python.replace('.', '')}", python, "test", "tests"}
     sections = ("testenv", "testenv:test", "testenv:tests", "testenv:unit")

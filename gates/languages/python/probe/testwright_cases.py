@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import resource
 import signal
 import sys
@@ -11,11 +10,12 @@ from types import FunctionType
 from typing import Any
 
 import pytest
+import testwright_internals as internals
 from testwright_distort import Distorter
-from testwright_observe import Auditor, Dice, LineCounter
+from testwright_observe import AuditListener, LineCounter, SeededRandomness
 from testwright_outcome import classify
-from testwright_places import Places
 from testwright_processes import Json, Send, adopt_orphans, now
+from testwright_repo import RepoFiles
 from testwright_state import Snapshot
 
 MOST_PROCESSES = 256
@@ -24,34 +24,34 @@ MOST_OUTPUT = 1_000_000
 SET_UP_SECONDS = 10
 
 
-class Loaded:
-    """What loading the test files gave."""
+class LoadedTests:
+    """The collected tests, and what was observed while their files loaded."""
 
-    def __init__(self, places: Places, isolated: bool) -> None:
-        self.places, self.isolated = places, isolated
+    def __init__(self, repo: RepoFiles, isolated: bool) -> None:
+        self.repo, self.isolated = repo, isolated
         self.items: dict[str, pytest.Item] = {}
         self.import_lines: dict[str, list[int]] = {}
         self.texts: dict[str, str] = {}
         self.leaks: dict[str, list[str]] = {}
         self.functions: dict[str, list[FunctionType]] = {}
         self.counter: LineCounter | None = None
-        self.auditor: Auditor | None = None
+        self.auditor: AuditListener | None = None
 
 
 class CaseRunner:
-    def __init__(self, loaded: Loaded) -> None:
+    def __init__(self, loaded: LoadedTests) -> None:
         self.loaded = loaded
         self.trial: Json = {}
         self.result: Json = {}
 
     def run(self, trial: Json, cases: list[str], deadline: float, send: Send) -> None:
         self.trial, loaded = trial, self.loaded
-        dice = Dice(trial["random_seed"])
+        randomness = SeededRandomness(trial["random_seed"])
         distorter = self._distorter()
         if trial["observe"]:
             adopt_orphans()
             for item in list(loaded.items.values())[:1]:
-                item.config.option.verbose = 2  # or a failure's values are cut to a few characters
+                item.config.option.verbose = 2  # otherwise pytest shortens a failure's values
             if loaded.isolated:  # elsewhere the limit would count all the user's processes
                 resource.setrlimit(resource.RLIMIT_NPROC, (MOST_PROCESSES, MOST_PROCESSES))
         if trial["cover"] and loaded.counter:
@@ -60,49 +60,44 @@ class CaseRunner:
         allowed = trial["seconds_per_test"]
         if trial["mutant"]:
             allowed = allowed * 3 + SET_UP_SECONDS  # processor time is the tighter limit
-        settled = None
+        caught_by = None
         for case, item, following in zip(cases, items, [*items[1:], None]):
             test = case.partition("#")[0]
-            if test == settled:  # it has caught the bug, so its other cases would add nothing
-                with contextlib.suppress(Exception):
-                    item.session._setupstate.teardown_exact(following)
+            if test == caught_by:  # it has caught the bug, so its other cases would add nothing
+                internals.tear_down(item, following)
                 send({"id": case, "status": "skipped"})
                 continue
-            send({"patience": min(allowed, deadline - now())})
+            send({"timeout": min(allowed, deadline - now())})
             self.result = {"id": case, "status": "passed"}
-            dice.reset()
+            randomness.reset()
             if distorter:
                 distorter.reset()
             self._run_one(item, following)
             if trial["observe"]:
-                self.result["random"] = dice.used
+                self.result["random"] = randomness.used
             if distorter:
                 sys.setprofile(None)
                 self.result["distorted"] = distorter.distorted
                 self.result["untouched"] = not distorter.has_run
             send(self.result)
             if trial["mutant"] and self.result["status"] == "failed":
-                settled = test
+                caught_by = test
             failed = self.result["status"] not in ("passed", "skipped")
             if (failed and trial["stop_at_failure"]) or now() > deadline:
-                with contextlib.suppress(Exception):
-                    item.session._setupstate.teardown_exact(None)
+                internals.tear_down(item, None)
                 return
 
     def _distorter(self) -> Distorter | None:
         if not self.trial["distortion"]:
             return None
-        distorter = Distorter(
-            self.loaded.places, self.trial["distortion"], "anything" in self.trial
-        )
+        distorter = Distorter(self.loaded.repo, self.trial["distortion"], "anything" in self.trial)
         distorter.install(self.loaded.functions)
         return distorter
 
     def _run_one(self, item: pytest.Item, following: pytest.Item | None) -> None:
         loaded, result = self.loaded, self.result
-        # pytest's own account of a failure reads and parses the source, which takes too long.
-        item.repr_failure = item._repr_failure_py = lambda *_, **__: "failed"  # type: ignore[method-assign]
-        before = Snapshot(loaded.places) if self.trial["observe"] else None
+        internals.skip_failure_report(item)
+        before = Snapshot(loaded.repo) if self.trial["observe"] else None
         counter = loaded.counter if self.trial["cover"] else None
         if loaded.auditor:
             loaded.auditor.spawned = 0
@@ -112,7 +107,7 @@ class CaseRunner:
         try:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         except BaseException as error:  # pytest.exit, KeyboardInterrupt, or a full disk
-            self._fail("aborted", classify(error, loaded.places)[1])
+            self._fail("aborted", classify(error, loaded.repo)[1])
         result["seconds"] = now() - started
         spawned = loaded.auditor.spawned if loaded.auditor else 0
         if counter:
@@ -150,12 +145,12 @@ class CaseRunner:
             error = call.excinfo.value
             if type(error).__name__ == "FixtureLookupError":
                 self._fail("crashed", f"there is no fixture named {error.argname!r}")
-            status, message = classify(error, self.loaded.places)
+            status, message = classify(error, self.loaded.repo)
             self._fail(
                 "crashed" if status == "failed" and call.when == "setup" else status, message
             )
         elif report.failed:
-            self._fail("crashed", self.loaded.places.scrub(str(report.longrepr))[:500])
+            self._fail("crashed", self.loaded.repo.scrub(str(report.longrepr))[:500])
         if self.trial["observe"] and sum(len(text) for _, text in report.sections) > MOST_OUTPUT:
             self._fail("aborted", "it went past the limit on output (1 MB)")
 

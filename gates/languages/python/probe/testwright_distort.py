@@ -1,8 +1,8 @@
 """Hands a test wrong results of the right type, to see whether it notices.
 
-The test file's expressions are wrapped. A value is spoiled where it crosses from the repository's
+The test file's expressions are wrapped. A value is distorted where it crosses from the repository's
 code into the test: if changed code made it, or if it is read off one of the repository's objects
-after changed code has run. Equal values are spoiled alike, so comparing a result with itself
+after changed code has run. Equal values are distorted alike, so comparing a result with itself
 notices nothing.
 """
 
@@ -24,7 +24,7 @@ from pathlib import PurePath
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from testwright_places import Places
+from testwright_repo import RepoFiles
 from testwright_swap import Swaps, pair_up
 
 HOOK = "__testwright__"
@@ -34,7 +34,7 @@ class UnrelatedError(Exception):
     pass
 
 
-def spoil(value: Any, more: bool, depth: int = 0) -> Any:
+def distort(value: Any, more: bool, depth: int = 0) -> Any:
     """A different value of the same type, or the very same object if there is none to offer."""
     kind = type(value)
     if kind is bool:
@@ -46,7 +46,7 @@ def spoil(value: Any, more: bool, depth: int = 0) -> Any:
         "decimal",
         "fractions",
     ):
-        return spoil_number(value, more)
+        return distort_number(value, more)
     if kind in (str, bytes):
         mark = "~" if kind is str else b"~"
         return mark + value[::-1] + mark if more or not value else kind()
@@ -56,30 +56,30 @@ def spoil(value: Any, more: bool, depth: int = 0) -> Any:
         return value.replace(hour=(value.hour + 5) % 24, minute=(value.minute + 7) % 60)
     if isinstance(value, PurePath):
         return value / "~"
-    return value if depth > 5 else spoil_parts(value, more, depth + 1)
+    return value if depth > 5 else distort_parts(value, more, depth + 1)
 
 
-def spoil_parts(value: Any, more: bool, depth: int) -> Any:
+def distort_parts(value: Any, more: bool, depth: int) -> Any:
     kind = type(value)
     if dataclasses.is_dataclass(kind):
         wrong = copy.copy(value)
         for field in dataclasses.fields(value):
-            part = spoil(getattr(value, field.name, None), more, depth)
+            part = distort(getattr(value, field.name, None), more, depth)
             object.__setattr__(wrong, field.name, part)
         return wrong
     if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make(spoil(item, more, depth) for item in value)
+        return value._make(distort(item, more, depth) for item in value)
     if kind in (dict, collections.OrderedDict, collections.defaultdict, collections.Counter):
-        parts = {key: spoil(item, more, depth) for key, item in value.items()}
+        parts = {key: distort(item, more, depth) for key, item in value.items()}
         return {"~": 1} if not value else parts if more else {}
     if kind in (list, tuple, set, frozenset, collections.deque):
-        items = [spoil(item, more, depth) for item in value]
+        items = [distort(item, more, depth) for item in value]
         return kind(["~"] if not value else items if more else [])
     if kind in (map, filter, zip, enumerate, reversed) or kind.__module__ == "itertools":
-        return (spoil(item, more, depth) for item in value if more)
+        return (distort(item, more, depth) for item in value if more)
     for plain in (tuple, list, dict, set, frozenset, str, bytes, int, float):
         if isinstance(value, plain):
-            wrong = spoil(plain(value), more, depth)
+            wrong = distort(plain(value), more, depth)
             with contextlib.suppress(Exception):
                 return kind(wrong)
     return value
@@ -104,20 +104,20 @@ def unequal(value: Any) -> Any:
     return wrong
 
 
-def spoil_number(value: Any, more: bool) -> Any:
+def distort_number(value: Any, more: bool) -> Any:
     if more:
         return abs(value) * 2 + 1000
     return type(value)(0 if value else -1)
 
 
 class Distorter:
-    def __init__(self, places: Places, kind: str, anything: bool) -> None:
-        self.places, self.kind, self.anything = places, kind, anything
+    def __init__(self, repo: RepoFiles, kind: str, anything: bool) -> None:
+        self.repo, self.kind, self.anything = repo, kind, anything
         self.optional = False  # whether the latest value could have been other than None
         self.distorted = self.has_run = False
         self.crossings = self.spent = 0
         self.made = 0  # the crossing at which changed code last returned
-        self.latest: Any = None  # the last value that was spoiled
+        self.latest: Any = None  # the last value that was distorted
 
     def reset(self) -> None:
         self.distorted, self.has_run = False, self.anything
@@ -125,9 +125,9 @@ class Distorter:
 
     def _profile(self, frame: FrameType, event: str, _: object) -> None:
         code = frame.f_code
-        if event not in ("call", "return") or not self.places.is_source(code.co_filename):
+        if event not in ("call", "return") or not self.repo.is_source(code.co_filename):
             return
-        lines = self.places.changed.get(self.places.relative(code.co_filename) or "", ())
+        lines = self.repo.changed.get(self.repo.relative(code.co_filename) or "", ())
         if event == "return":
             self.optional = _returns_a_value(code)
             if code.co_name != "<module>" and any(line in _span(code) for line in lines):
@@ -143,7 +143,7 @@ class Distorter:
         if thing is self.latest and dataclasses.is_dataclass(thing):
             return thing  # its fields are wrong already, and a flag flipped twice is right again
         module = sys.modules.get(type(thing).__module__)
-        if self.has_run and self.places.is_source(getattr(module, "__file__", None) or ""):
+        if self.has_run and self.repo.is_source(getattr(module, "__file__", None) or ""):
             self.crossings += 1
             self.optional = True
         return thing
@@ -154,7 +154,7 @@ class Distorter:
             return value
         is_new = self.made > max(mark, self.spent)
         self.spent = self.crossings  # the expressions around this one are the test's own work
-        wrong = "~" if value is None and self.optional else spoil(value, self.kind == "more")
+        wrong = "~" if value is None and self.optional else distort(value, self.kind == "more")
         if wrong is value and is_new:
             wrong = unequal(value)
         if wrong is not value:
@@ -164,16 +164,16 @@ class Distorter:
     def error(self) -> None:
         error, trace = sys.exc_info()[1:]
         while trace and self.kind == "errors" and type(error) not in (Exception, UnrelatedError):
-            if self.places.is_source(trace.tb_frame.f_code.co_filename):
+            if self.repo.is_source(trace.tb_frame.f_code.co_filename):
                 self.distorted = True
                 raise UnrelatedError from None
             trace = trace.tb_next
 
     def install(self, functions: dict[str, list[FunctionType]]) -> None:
         setattr(builtins, HOOK, self)
-        for path in self.places.test_files & set(functions):
-            name = str(self.places.root / path)
-            source = (self.places.root / path).read_bytes()
+        for path in self.repo.test_files & set(functions):
+            name = str(self.repo.root / path)
+            source = (self.repo.root / path).read_bytes()
             old = compile(source, name, "exec", 0, True)
             wrapped = ast.fix_missing_locations(_Wrap().visit(ast.parse(source)))
             new = compile(wrapped, name, "exec", 0, True)
@@ -193,7 +193,7 @@ def _span(code: CodeType) -> range:
 
 @functools.cache
 def _returns_a_value(code: CodeType) -> bool:
-    """That a procedure gives None says nothing about it."""
+    """False for a function that only ever returns None, which is not worth distorting."""
     steps = list(dis.get_instructions(code))
     loads = (one for one, then in zip(steps, steps[1:]) if then.opname == "RETURN_VALUE")
     returned = [*loads, *(step for step in steps if step.opname == "RETURN_CONST")]

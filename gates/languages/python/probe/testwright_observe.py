@@ -10,28 +10,29 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+import testwright_internals as internals
 from testwright_files import OUR_TEMP
-from testwright_places import Places
+from testwright_repo import RepoFiles
 
 SPAWNING = frozenset(["subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.exec"])
 # These read source to show it or to load it, not to assert on it.
 INNOCENT_READERS = (
-    *("importlib._", "runpy", "shutil", "doctest", "warnings", "_py_warnings", "traceback"),
-    *("logging", "_pytest.", "hypothesis", "coverage", "testwright_"),
+    *("runpy", "shutil", "doctest", "warnings", "traceback", "logging"),
+    *("hypothesis", "coverage", "testwright_", *internals.PRIVATE_SOURCE_READERS),
 )
 
 
 class LineCounter:
     """coverage.py's tracer, read directly: saving to its database after each test is too slow."""
 
-    def __init__(self, places: Places, wanted: dict[str, list[int]]) -> None:
+    def __init__(self, repo: RepoFiles, wanted: dict[str, list[int]]) -> None:
         import coverage
 
-        self.places = places
+        self.repo = repo
         self.wanted = {path: set(lines) for path, lines in wanted.items()}
         self.log = Path(tempfile.gettempdir(), OUR_TEMP, "subprocesses")
         paths = list(wanted)
-        patterns = ["".join("?" if c in "[]*" else c for c in str(places.root / p)) for p in paths]
+        patterns = ["".join("?" if c in "[]*" else c for c in str(repo.root / p)) for p in paths]
         self.coverage: Any = coverage.Coverage(data_file=None, config_file=False, include=patterns)
         self.coverage.set_option("run:disable_warnings", ["trace-changed", "already-imported"])
         # The sys.monitoring core reports a line once per process, and we ask once per test.
@@ -52,7 +53,7 @@ class LineCounter:
     def follow_subprocesses(self) -> None:
         self.log.write_bytes(b"")
         hook = str(Path(__file__).with_name("subprocesses"))
-        files = (str(self.places.root / path) for path in self.wanted)
+        files = (str(self.repo.root / path) for path in self.wanted)
         os.environ["TESTWRIGHT_TRACE"] = "\n".join([str(self.log), *files])
         others = os.environ.get("PYTHONPATH")
         os.environ["PYTHONPATH"] = os.pathsep.join([hook, others] if others else [hook])
@@ -63,14 +64,14 @@ class LineCounter:
         self.log.write_bytes(b"")
         for line, _, name in (entry.partition(" ") for entry in reported):
             if line.isdigit():
-                self.coverage._collector.data.setdefault(name, set()).add(int(line))
+                internals.traced_lines(self.coverage).setdefault(name, set()).add(int(line))
         return reported.count("started")
 
     def take(self) -> dict[str, list[int]]:
-        """Of a changed file, only the lines that matter; one other shows that it was touched."""
+        """Returns and forgets the wanted lines that ran, or a file's first if none of them did."""
         taken = {}
-        for name, lines in list(self.coverage._collector.data.items()):
-            if lines and (path := self.places.relative(name)):
+        for name, lines in list(internals.traced_lines(self.coverage).items()):
+            if lines and (path := self.repo.relative(name)):
                 wanted = self.wanted.get(path)
                 taken[path] = sorted((lines & wanted or {min(lines)}) if wanted else lines)
                 lines.clear()
@@ -78,26 +79,26 @@ class LineCounter:
 
 
 def _caller() -> str:
-    return str(sys._getframe(2).f_globals.get("__name__"))
+    return str(internals.frame_at_depth(2).f_globals.get("__name__"))
 
 
-class Auditor:
-    def __init__(self, places: Places) -> None:
-        self.places = places
+class AuditListener:
+    def __init__(self, repo: RepoFiles) -> None:
+        self.repo = repo
         self.spawned = 0
         self.reads_source = False
-        sys.addaudithook(self._heard)
+        sys.addaudithook(self._on_event)
 
-    def _heard(self, event: str, args: tuple[Any, ...]) -> None:
+    def _on_event(self, event: str, args: tuple[Any, ...]) -> None:
         if event in SPAWNING:
             # subprocess may go on to call posix_spawn, for the same process.
             self.spawned += event != "os.posix_spawn" or "subprocess" not in _caller()
         elif event == "open" and isinstance(args[0], (str, os.PathLike)):
             name = os.fspath(args[0])
             if isinstance(name, str) and name.endswith(".py"):
-                self._read(os.path.realpath(name), sys._getframe(1), through=None)
+                self._read(os.path.realpath(name), internals.frame_at_depth(1), through=None)
         elif event == "object.__getattr__" and args[1] == "__code__":
-            self._read_code(args[0], sys._getframe(1))
+            self._read_code(args[0], internals.frame_at_depth(1))
 
     def _read_code(self, function: Any, frame: FrameType) -> None:
         name = getattr(function, "__globals__", {}).get("__file__")
@@ -105,10 +106,10 @@ class Auditor:
             self._read(name, frame, through="dis")
 
     def _read(self, name: str, frame: FrameType | None, through: str | None) -> None:
-        if self.places.relative(name) not in self.places.changed:
+        if self.repo.relative(name) not in self.repo.changed:
             return
-        while frame and not self.places.is_source(frame.f_code.co_filename):
-            if self.places.is_test(frame.f_code.co_filename):
+        while frame and not self.repo.is_source(frame.f_code.co_filename):
+            if self.repo.is_test(frame.f_code.co_filename):
                 self.reads_source = True
                 return
             module = str(frame.f_globals.get("__name__"))
@@ -118,7 +119,7 @@ class Auditor:
             frame = frame.f_back
 
 
-class Dice:
+class SeededRandomness:
     """Makes unseeded randomness depend on the trial's seed alone, and notices when it is used."""
 
     def __init__(self, seed: int) -> None:
@@ -128,20 +129,22 @@ class Dice:
         real_seed, real_urandom = random.Random.seed, os.urandom
 
         def seeded(generator: random.Random, a: Any = None, *args: Any, **kwargs: Any) -> None:
-            if a is None and self._matters():
+            if a is None and self._note_draw():
                 a = self.entropy.getrandbits(64)
             real_seed(generator, a, *args, **kwargs)
 
         def urandom(size: int) -> bytes:
-            # Real bytes, since repeated ids could collide in a database that outlives the trial.
-            self._matters()
+            # The bytes stay random, since repeated ids could collide in a lasting database.
+            self._note_draw()
             return real_urandom(size)
 
         random.Random.seed = seeded  # type: ignore[method-assign,assignment]
-        os.urandom = random._urandom = urandom  # type: ignore[attr-defined]
+        os.urandom = urandom
+        internals.replace_system_randomness(urandom)
 
-    def _matters(self) -> bool:
-        caller = sys._getframe(2)
+    def _note_draw(self) -> bool:
+        """Returns false for a draw that only names a temporary file."""
+        caller = internals.frame_at_depth(2)
         callers = {frame.f_globals.get("__name__") for frame in (caller, caller.f_back or caller)}
         matters = "tempfile" not in callers
         self.drawn |= matters

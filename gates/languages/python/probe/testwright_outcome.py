@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from testwright_places import Places
+from testwright_repo import RepoFiles
 
 MESSAGE_LENGTH = 700
 LIMITS = {
@@ -23,21 +23,21 @@ LIMITS = {
 NO_SUCH_PARAMETER = re.compile(r"unexpected keyword argument|takes .* positional argument")
 
 
-def classify(error: BaseException, places: Places) -> tuple[str, str]:
+def classify(error: BaseException, repo: RepoFiles) -> tuple[str, str]:
     """The status and a message."""
     frames = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if places.relative(frame.f_code.co_filename)
+        if repo.relative(frame.f_code.co_filename)
     ]
-    in_test = not frames or places.is_test(frames[-1][0])
-    where = f" ({places.relative(frames[-1][0])}:{frames[-1][1]})" if frames else ""
+    in_test = not frames or repo.is_test(frames[-1][0])
+    where = f" ({repo.relative(frames[-1][0])}:{frames[-1][1]})" if frames else ""
     try:
         text = str(error)
     except Exception:
         text = ""
     name = type(error).__name__
-    message = places.scrub(f"{name}: {text}" if text else name)[:MESSAGE_LENGTH].strip() + where
+    message = repo.scrub(f"{name}: {text}" if text else name)[:MESSAGE_LENGTH].strip() + where
     limit = LIMITS.get(getattr(error, "errno", 0) or 0) if isinstance(error, OSError) else None
     if isinstance(error, MemoryError) or limit or "can't start new thread" in text:
         what = limit or ("memory" if isinstance(error, MemoryError) else "processes")
@@ -55,7 +55,7 @@ def classify(error: BaseException, places: Places) -> tuple[str, str]:
     return "crashed", message
 
 
-class Absent:
+class MissingName:
     """Stands for a name that the base lacks. Any use of it is an ImportError."""
 
     def __init__(self, name: str) -> None:
@@ -74,27 +74,27 @@ class Absent:
 
 
 @contextlib.contextmanager
-def forgiving_imports(places: Places) -> Iterator[None]:
-    """While test files load, importing a name that is not there gives an `Absent`."""
+def forgiving_imports(repo: RepoFiles) -> Iterator[None]:
+    """While test files load, importing a name that is not there gives an `MissingName`."""
     real_import = builtins.__import__
 
     def forgiving(
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
         importer = (globals or {}).get("__file__") or ""
-        if not fromlist or "*" in fromlist or not places.is_test(importer):
+        if not fromlist or "*" in fromlist or not repo.is_test(importer):
             return real_import(name, globals, locals, fromlist, level)
         try:
             module = real_import(name, globals, locals, fromlist, level)
         except ModuleNotFoundError:
-            if not any(name.rpartition(".")[2] in path for path in places.changed):
+            if not any(name.rpartition(".")[2] in path for path in repo.changed):
                 raise  # perhaps an optional dependency, which the file expects to lack
             module = ModuleType(name)
         if all(hasattr(module, wanted) for wanted in fromlist):
             return module
         stand_in = ModuleType(name)
         for wanted in fromlist:
-            setattr(stand_in, wanted, getattr(module, wanted, Absent(f"{name}.{wanted}")))
+            setattr(stand_in, wanted, getattr(module, wanted, MissingName(f"{name}.{wanted}")))
         return stand_in
 
     builtins.__import__ = forgiving

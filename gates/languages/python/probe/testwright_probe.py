@@ -93,22 +93,26 @@ class Probe:
         planted = session.get("planted", False)
         messages: list[Json] = []
 
-        def heard(message: Json) -> None:
+        def on_message(message: Json) -> None:
             messages.append(message)
             if "trial" in message or not planted:
                 self.report(number, **message)
 
-        patience = LOAD_SECONDS + LOAD_SECONDS_PER_FILE * len(session["test_files"])
+        timeout = LOAD_SECONDS + LOAD_SECONDS_PER_FILE * len(session["test_files"])
         with tempfile.TemporaryFile() as output:
             work = partial(run_pytest, self.job, session, claim, output.fileno())
-            ending = supervise(work, heard, patience * (10 if session["survey"] else 1))
+            fork_exit = supervise(work, on_message, timeout * (10 if session["survey"] else 1))
             if not planted and not any("load_errors" in message for message in messages):
                 output.seek(max(0, output.seek(0, os.SEEK_END) - 3000))
                 said = output.read().decode(errors="replace").strip()
-                if ending.why and not ending.our_fault and len(session["test_files"]) == 1:
-                    self.report(number, load_errors={session["test_files"][0]: ending.why})
+                if (
+                    fork_exit.reason
+                    and not fork_exit.probe_failed
+                    and len(session["test_files"]) == 1
+                ):
+                    self.report(number, load_errors={session["test_files"][0]: fork_exit.reason})
                 else:
-                    self.report(number, problem=ending.why or said)
+                    self.report(number, problem=fork_exit.reason or said)
                 for index in self.unclaimed(number):
                     self.claim(number, index)
         if not session["survey"]:

@@ -16,25 +16,30 @@ from typing import Any, NamedTuple
 Json = dict[str, Any]
 Send = Callable[[Json], None]
 
+PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
-# Tests freeze and move the clock; deadlines must not notice.
+# These are bound now, because a test may replace the functions of `time`.
 now = time.monotonic
 pause = time.sleep
 
 
-class Ending(NamedTuple):
-    why: str  # empty when the work finished
+class ForkExit(NamedTuple):
+    reason: str  # empty when the work finished
     timed_out: bool = False
-    our_fault: bool = False
+    probe_failed: bool = False
 
 
 def adopt_orphans() -> None:
     """Have daemonised descendants become our children, so that they can be found."""
+    _prctl(PR_SET_CHILD_SUBREAPER, 1)
+
+
+def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
         with contextlib.suppress(ImportError, OSError):
             import ctypes
 
-            ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
 def children() -> set[int]:
@@ -52,30 +57,30 @@ def children() -> set[int]:
     return found
 
 
-def supervise(work: Callable[[Send], None], heard: Send, patience: float) -> Ending:
-    """Run `work` in a fork. A message's `patience` is how long the next one may take."""
+def supervise(work: Callable[[Send], None], on_message: Send, timeout: float) -> ForkExit:
+    """Run `work` in a fork. A message may set the `timeout` for the next one, in seconds."""
     spared = children()
     reader, writer = os.pipe()
-    pid = os.fork()
+    parent, pid = os.getpid(), os.fork()
     if pid == 0:
         os.close(reader)
-        _be_the_child(work, writer)
+        _run_child(work, writer, parent)
     os.close(writer)
     try:
-        ending = _listen(pid, reader, heard, patience)
+        fork_exit = _listen(pid, reader, on_message, timeout)
     finally:
         os.close(reader)
-        status = _end(pid, spared)
-    if ending is not None:
-        return ending
+        status = _kill_and_wait(pid, spared)
+    if fork_exit is not None:
+        return fork_exit
     if os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGPROF:
-        return Ending("it used up its processor time", timed_out=True)
+        return ForkExit("it used up its processor time", timed_out=True)
     if os.WIFSIGNALED(status):
-        return Ending(f"the process was ended by {signal.Signals(os.WTERMSIG(status)).name}")
-    return Ending(f"it ended the test process (status {os.WEXITSTATUS(status)})")
+        return ForkExit(f"the process was ended by {signal.Signals(os.WTERMSIG(status)).name}")
+    return ForkExit(f"it ended the test process (status {os.WEXITSTATUS(status)})")
 
 
-def _be_the_child(work: Callable[[Send], None], writer: int) -> None:
+def _run_child(work: Callable[[Send], None], writer: int, parent: int) -> None:
     write, dumps, leave, getpid = os.write, json.JSONEncoder().encode, os._exit, os.getpid
     me = getpid()
 
@@ -87,6 +92,10 @@ def _be_the_child(work: Callable[[Send], None], writer: int) -> None:
             data = data[write(writer, data) :]
 
     try:
+        # Without a sandbox, nothing else would end a fork that has left the probe's process group.
+        _prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != parent:
+            return
         os.setsid()
         work(send)
         send({"finished": True})
@@ -96,9 +105,9 @@ def _be_the_child(work: Callable[[Send], None], writer: int) -> None:
         leave(1)
 
 
-def _listen(pid: int, reader: int, heard: Send, patience: float) -> Ending | None:
-    """None when the child died. Its own children may hold the pipe open, so ask after it too."""
-    deadline, pending = now() + patience, b""
+def _listen(pid: int, reader: int, on_message: Send, timeout: float) -> ForkExit | None:
+    """Returns None if the child died. It is polled, as its children may hold the pipe open."""
+    deadline, pending = now() + timeout, b""
     while True:
         if select.select([reader], [], [], 0.2)[0]:
             chunk = os.read(reader, 1 << 16)
@@ -110,21 +119,21 @@ def _listen(pid: int, reader: int, heard: Send, patience: float) -> Ending | Non
                 try:
                     message = dict(json.loads(line))
                 except (ValueError, TypeError):
-                    return Ending("it wrote to a file descriptor that is not its own")
+                    return ForkExit("it wrote to a file descriptor that is not its own")
                 if message.get("finished"):
-                    return Ending(message.get("error", ""), our_fault="error" in message)
-                patience = message.pop("patience", patience)
-                deadline = now() + patience
-                heard(message)
+                    return ForkExit(message.get("error", ""), probe_failed="error" in message)
+                timeout = message.pop("timeout", timeout)
+                deadline = now() + timeout
+                on_message(message)
         elif hasattr(os, "waitid") and os.waitid(
             os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT
         ):
             return None
         if now() > deadline:
-            return Ending(f"it did not finish within {patience:.0f} seconds", timed_out=True)
+            return ForkExit(f"it did not finish within {timeout:.0f} seconds", timed_out=True)
 
 
-def _end(pid: int, spared: set[int]) -> int:
+def _kill_and_wait(pid: int, spared: set[int]) -> int:
     for kill in (os.killpg, os.kill):
         with contextlib.suppress(OSError):
             kill(pid, signal.SIGKILL)

@@ -16,33 +16,32 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from testwright_cases import Loaded
+import testwright_internals as internals
+from testwright_cases import LoadedTests
 from testwright_files import OUR_TEMP
-from testwright_observe import Auditor, LineCounter
+from testwright_observe import AuditListener, LineCounter
 from testwright_outcome import classify, forgiving_imports
-from testwright_places import Places
 from testwright_processes import Json, Send, adopt_orphans
+from testwright_repo import RepoFiles
 from testwright_state import Snapshot
 from testwright_trials import Trials
 
-# Options that would spoil a measurement, by the names that their plugins give them.
-NEVER = {"numprocesses": 0, "dist": "no", "tx": [], "looponfail": False, "usepdb": False}
-NEVER |= {"cov_source": [], "maxfail": 0, "lf": False, "stepwise": False, "testmon": False}
+# These values switch off options that would spoil a measurement. Their plugins chose the names.
+ALWAYS = {"numprocesses": 0, "dist": "no", "tx": [], "looponfail": False, "usepdb": False}
+ALWAYS |= {"cov_source": [], "maxfail": 0, "lf": False, "stepwise": False, "testmon": False}
 WHILE_MEASURING = {"randomly_reset_seed": False, "randomly_reorganize": False}
 WHILE_MEASURING |= {"random_order_enabled": False}
 
 
 def warm_up(job: Json) -> None:
     """Import what every session would import, so that the forks share it."""
-    for plugin in importlib.import_module("_pytest.config").default_plugins:
-        with contextlib.suppress(ImportError):
-            importlib.import_module(f"_pytest.{plugin}")
+    internals.import_pytest_plugins()
     sessions = job["sessions"]
     likely = ("unittest.mock", "pdb", "faulthandler", "readline")
     for name in likely if sum(len(session["trials"]) for session in sessions) > 1 else ():
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
-    _keep_plugin_bytecode(Path(job["root"]))
+    internals.keep_plugin_bytecode(Path(job["root"]))
     sys.path.insert(0, job["instruments"])
     if any(session["count_lines"] for session in sessions):
         importlib.import_module("coverage")
@@ -52,19 +51,6 @@ def warm_up(job: Json) -> None:
         importlib.import_module("time_machine")
         sys.path.remove(job["instruments"])
     gc.freeze()
-
-
-def _keep_plugin_bytecode(root: Path) -> None:
-    """pytest rewrites its plugins as they load, and cannot save that in a read-only environment."""
-    rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
-    usual = getattr(rewrite, "get_cache_dir", None)
-
-    def get_cache_dir(file: Path) -> Any:
-        if usual and root in file.parents:
-            return usual(file)
-        return root.joinpath("__pycache__", *file.parts[1:-1])
-
-    rewrite.get_cache_dir = get_cache_dir
 
 
 def run_pytest(
@@ -80,7 +66,7 @@ def run_pytest(
         sys.modules["time_machine"].travel(later).start()
     if session.get("planted"):
         sys.dont_write_bytecode = True
-    plugin = Plugin(job, session, claim, send)
+    plugin = SessionPlugin(job, session, claim, send)
     temp = Path(tempfile.gettempdir(), OUR_TEMP)
     temp.mkdir(exist_ok=True)
     arguments = [*job["arguments"], f"--basetemp={temp / 'base'}", "-o", f"cache_dir={temp}/cache"]
@@ -93,38 +79,38 @@ def run_pytest(
     sys.stderr.flush()
 
 
-class Plugin:
+class SessionPlugin:
     def __init__(self, job: Json, session: Json, claim: Callable[[int], bool], send: Send) -> None:
         self.job, self.session, self.claim, self.send = job, session, claim, send
-        self.places = Places(job, session)
-        self.loaded = Loaded(self.places, job["isolated"])
+        self.repo = RepoFiles(job, session)
+        self.loaded = LoadedTests(self.repo, job["isolated"])
         self.load_errors: dict[str, str] = {}
         self.cases: Counter[str] = Counter()
         self.ids: dict[pytest.Item, str] = {}
         self.observing = any(trial["observe"] for trial in session["trials"])
         self.imports = contextlib.ExitStack()
         if session["on_base"]:
-            self.imports.enter_context(forgiving_imports(self.places))
+            self.imports.enter_context(forgiving_imports(self.repo))
         if any(trial["observe"] or trial["cover"] for trial in session["trials"]):
-            self.loaded.auditor = Auditor(self.places)
+            self.loaded.auditor = AuditListener(self.repo)
         if session["count_lines"] and not session.get("planted"):
-            self.loaded.counter = LineCounter(self.places, session["lines_wanted"])
+            self.loaded.counter = LineCounter(self.repo, session["lines_wanted"])
             self.loaded.counter.start()
 
-    def _calm(self, options: Any) -> None:
-        wanted = NEVER if self.session["as_configured"] else {**NEVER, **WHILE_MEASURING}
+    def _override_options(self, options: Any) -> None:
+        wanted = ALWAYS if self.session["as_configured"] else {**ALWAYS, **WHILE_MEASURING}
         for name, value in {**wanted, "randomly_seed": 1, "verbose": 0}.items():
             if hasattr(options, name):
                 setattr(options, name, value)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None]:
-        self._calm(early_config.known_args_namespace)
+        self._override_options(early_config.known_args_namespace)
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None]:
-        self._calm(config.option)
+        self._override_options(config.option)
         yield
 
     @pytest.hookimpl(hookwrapper=True)
@@ -133,32 +119,32 @@ class Plugin:
         if not (self.observing and isinstance(collector, pytest.Module) and path):
             yield
             return
-        text = (self.places.root / path).read_text(errors="replace")
+        text = (self.repo.root / path).read_text(errors="replace")
         self._import_changed_modules(text)
-        before = Snapshot(self.places)
+        before = Snapshot(self.repo)
         yield
         self.loaded.texts[path] = text
         self.loaded.leaks[path] = before.leaks(text, loading=True)
 
     def _import_changed_modules(self, text: str) -> None:
-        """So that there is a state from before the test file to compare with."""
+        """Imports them first, so that what the test file changes in them can be seen."""
         for name in self.job["modules"].values():
             if name.rpartition(".")[2] in text and not name.endswith("__main__"):
                 with contextlib.suppress(Exception, SystemExit):
                     importlib.import_module(name)
 
     def _path(self, node: Any) -> str | None:
-        return self.places.relative(str(getattr(node, "path", None) or node.fspath))
+        return self.repo.relative(str(getattr(node, "path", None) or node.fspath))
 
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
         if isinstance(node, pytest.Collector):
             error = call.excinfo.value
             cause = error.__cause__ if type(error).__name__ == "CollectError" else None
             path = self._path(node) or "."
-            self.load_errors[path] = classify(cause or error, self.places)[1]
+            self.load_errors[path] = classify(cause or error, self.repo)[1]
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        # Numbers, not pytest's ids, which may hold the time or an address.
+        # Cases are numbered, because pytest's own ids may hold the time or an address.
         name = item.nodeid.partition("::")[2].partition("[")[0] or item.name
         test = f"{self._path(item)}::{name}"
         numbered = hasattr(item, "callspec") or self.cases[test]
@@ -168,12 +154,19 @@ class Plugin:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         self.imports.close()
+        try:
+            internals.check(session)
+        except internals.UnsupportedError as error:
+            self.send({"finished": True, "error": str(error)})
+            return
         loaded = self.loaded
         loaded.items = {self.ids[item]: item for item in session.items if item in self.ids}
         if loaded.counter:
             loaded.import_lines = loaded.counter.take()
             loaded.counter.stop()
         found = self._survey() if self.session["survey"] else {}
+        if not self.session["trials"] and not self.session["survey"]:
+            found["collected"] = list(self.ids.values())
         self.send({"load_errors": self.load_errors, "import_lines": loaded.import_lines, **found})
         trials = Trials(loaded, self.session, self.send)
         session.config.pluginmanager.register(trials.runner)
@@ -188,7 +181,7 @@ class Plugin:
                 spec = importlib.util.find_spec(name)
                 if spec and spec.origin:
                     origin = os.path.realpath(spec.origin)
-                    origins[path] = self.places.relative(origin) or origin
+                    origins[path] = self.repo.relative(origin) or origin
         files = dict.fromkeys(case.partition("::")[0] for case in self.loaded.items)
         unloaded = [name for name in self.job["imported"] if name not in sys.modules]
         lacking = [name for name in unloaded if not importlib.util.find_spec(name)]

@@ -17,15 +17,23 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from testwright_places import Places
+import testwright_internals as internals
 from testwright_processes import children
+from testwright_repo import RepoFiles
 
 SCALARS = (bool, int, float, str, bytes, type(None))
 MOST_ITEMS = 500
 ABSENT = object()
 # pytest and the interpreter rebind things in these as a matter of course.
-BUSY_MODULES = ("sys", "_pytest", "pytest", "coverage", "testwright_", "warnings", "__main__")
-Where = tuple[Any, ...]
+IGNORED_MODULES = (
+    "sys",
+    "coverage",
+    "testwright_",
+    "warnings",
+    "__main__",
+    *internals.PYTEST_MODULES,
+)
+AttributePath = tuple[Any, ...]
 
 
 def _process() -> dict[str, Any]:
@@ -50,8 +58,8 @@ def _process() -> dict[str, Any]:
 
 
 class Snapshot:
-    def __init__(self, places: Places) -> None:
-        self.places = places
+    def __init__(self, repo: RepoFiles) -> None:
+        self.repo = repo
         self.process = _process()
         self.path = list(sys.path)
         self.modules = dict(sys.modules)
@@ -60,16 +68,16 @@ class Snapshot:
         self.foreign: dict[str, dict[str, Any]] = {}
         self.own: list[str] = []
         for name, module in self.modules.items():
-            if type(module) is not ModuleType or name.startswith(BUSY_MODULES):
+            if type(module) is not ModuleType or name.startswith(IGNORED_MODULES):
                 continue
             file = vars(module).get("__file__") or ""
-            if places.is_source(file):
+            if repo.is_source(file):
                 self.own.append(name)
-            elif not places.is_test(file):
+            elif not repo.is_test(file):
                 self.foreign[name] = dict(vars(module))
         self.values = self._own_values()
 
-    def _own_values(self) -> dict[Where, Any]:
+    def _own_values(self) -> dict[AttributePath, Any]:
         seen: set[int] = set()
         return {
             where: value
@@ -77,7 +85,9 @@ class Snapshot:
             for where, value in self._within((name,), vars(self.modules[name]), seen)
         }
 
-    def _within(self, where: Where, names: Any, seen: set[int]) -> Iterator[tuple[Where, Any]]:
+    def _within(
+        self, where: AttributePath, names: Any, seen: set[int]
+    ) -> Iterator[tuple[AttributePath, Any]]:
         for key, value in list(names.items())[: MOST_ITEMS if len(where) > 1 else None]:
             if type(key) not in SCALARS or str(key).startswith("__"):
                 continue
@@ -96,7 +106,10 @@ class Snapshot:
                 yield from self._within((*where, key), inside, seen)
 
     def leaks(self, text: str, *, loading: bool = False) -> list[str]:
-        """What has changed since, given the test file's text. Imports may do more than tests."""
+        """What has changed since the snapshot. `text` is the test file's.
+
+        While the file is `loading`, only changes to what it names are laid to it.
+        """
         found = [*self._module_leaks(), *self._own_leaks(text, loading)]
         after = _process()
         for name in sorted({*self.process, *after}):
@@ -117,11 +130,7 @@ class Snapshot:
                 if thread.is_alive():
                     yield "a running thread"
                     break
-        strays = children() - self.children
-        tracker = getattr(
-            sys.modules.get("multiprocessing.resource_tracker"), "_resource_tracker", 0
-        )
-        if strays - {getattr(tracker, "_pid", None)}:
+        if children() - self.children - {internals.resource_tracker_pid()}:
             yield "running processes"
 
     def _module_leaks(self) -> Iterator[str]:
@@ -142,7 +151,7 @@ class Snapshot:
         code = value.__code__ if origin.__name__ == "function" else None
         module = sys.modules.get(origin.__module__)
         file = code.co_filename if code else getattr(module, "__file__", None) or ""
-        return self.places.is_test(file) or origin.__module__.startswith("freezegun")
+        return self.repo.is_test(file) or origin.__module__.startswith("freezegun")
 
     def _own_leaks(self, text: str, loading: bool) -> Iterator[str]:
         words = set(re.findall(r"\w+", text))
@@ -177,7 +186,7 @@ def _is_assigned(text: str, key: Any) -> bool:
 
 
 def _attributes(thing: Any) -> Any:
-    """Without running a proxy's own attribute lookup."""
+    """Reads `__dict__` without running a proxy's own attribute lookup."""
     try:
         return object.__getattribute__(thing, "__dict__")
     except AttributeError:

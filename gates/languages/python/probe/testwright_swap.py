@@ -61,8 +61,8 @@ def pair_up(functions: list[FunctionType], old: CodeType, new: CodeType) -> Swap
     return swaps
 
 
-class Planter:
-    """Compiles only the function with the bug: a whole module takes longer than its tests."""
+class MutantCompiler:
+    """Compiles only the mutated function, as compiling a module can take longer than its tests."""
 
     def __init__(self, root: Path, functions: dict[str, list[FunctionType]]) -> None:
         self.root, self.functions = root, functions

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import sys
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from testwright_cases import CaseRunner, Loaded
+import testwright_internals as internals
+from testwright_cases import CaseRunner, LoadedTests
 from testwright_files import TreeWatcher, laid_over
 from testwright_processes import Json, Send, now, supervise
-from testwright_swap import Planter, Swaps, live_functions
+from testwright_swap import MutantCompiler, Swaps, live_functions
 
 FOREVER = 10**6  # each trial has its own deadline
 
 
 class Trials:
-    def __init__(self, loaded: Loaded, session: Json, send: Send) -> None:
+    def __init__(self, loaded: LoadedTests, session: Json, send: Send) -> None:
         self.loaded, self.session, self.send = loaded, session, send
-        self.root = loaded.places.root
+        self.root = loaded.repo.root
         self.runner = CaseRunner(loaded)
-        self.sound: dict[str, bool] = {}
+        self.passed_alone: dict[str, bool] = {}
         self.cases = defaultdict(list)
         for case in loaded.items:
             self.cases[case].append(case)
@@ -31,12 +31,12 @@ class Trials:
         trials = [trial for trial in session["trials"] if not trial["fresh"]]
         paths = {trial["mutant"]["path"] for trial in trials if self._swapped(trial)}
         if any(trial["distortion"] for trial in trials):
-            paths |= loaded.places.test_files
+            paths |= loaded.repo.test_files
         loaded.functions = live_functions(self.root, paths) if paths else {}
-        self.planter = Planter(self.root, loaded.functions)
+        self.compiler = MutantCompiler(self.root, loaded.functions)
         observing = any(trial["observe"] for trial in trials)
         self.tree = TreeWatcher(self.root, restore=True) if observing else None
-        gc.freeze()  # or each fork's first collection would copy every page
+        gc.freeze()  # otherwise each fork's first collection would copy every page
 
     @staticmethod
     def _swapped(trial: Json) -> bool:
@@ -51,14 +51,14 @@ class Trials:
     def run(self, claim: Callable[[int], bool], load_errors: dict[str, str]) -> None:
         trials = dict(enumerate(self.session["trials"]))
         at_import = [index for index, trial in trials.items() if self._ran_at_import(trial)]
-        self.send({"ran_at_import": at_import, "patience": FOREVER})
+        self.send({"ran_at_import": at_import, "timeout": FOREVER})
         if load_errors and self.session.get("planted"):
             return
         for index, trial in trials.items():
             if trial["fresh"] or index in at_import or not claim(index):
                 continue
             try:
-                swaps = self.planter.swaps(trial["mutant"]) if self._swapped(trial) else []
+                swaps = self.compiler.swaps(trial["mutant"]) if self._swapped(trial) else []
             except SyntaxError:
                 swaps = None
             if swaps is None:
@@ -89,7 +89,7 @@ class Trials:
             excused.append({"id": last["id"], "status": "skipped"})
 
     def _distorted(self, trial: Json, cases: list[str]) -> list[Json]:
-        """Where the changed code ran earlier, at import or into a cache, any result may show it."""
+        """A case that ran no changed code may read a cache, so all its values are distorted."""
         results = {result["id"]: result for result in self._run_all(trial, cases, [])}
         untouched = [case for case, result in results.items() if result.get("untouched")]
         for result in self._run_all({**trial, "anything": True}, untouched, []):
@@ -98,12 +98,12 @@ class Trials:
 
     def _passes_alone(self, trial: Json, case: str) -> bool:
         """A test that needs others to run first would otherwise seem to catch every bug."""
-        if case not in self.sound:
+        if case not in self.passed_alone:
             results = self._fork(
                 {**trial, "mutant": None, "seconds_per_test": 60}, [case], [], FOREVER
             )
-            self.sound[case] = [result["status"] for result in results] == ["passed"]
-        return self.sound[case]
+            self.passed_alone[case] = [result["status"] for result in results] == ["passed"]
+        return self.passed_alone[case]
 
     def _run_all(self, trial: Json, cases: list[str], swaps: Swaps) -> list[Json]:
         deadline = now() + (trial["budget_seconds"] or FOREVER)
@@ -113,7 +113,7 @@ class Trials:
             own = [case for case in cases if case == test or case.startswith(f"{test}#")]
             done = self._fork(trial, own if trial["apart"] else cases, swaps, left)
             if self.tree and trial["observe"] and done:
-                done[-1]["litter"] = [self.loaded.places.scrub(p) for p in self.tree.sweep()[:5]]
+                done[-1]["litter"] = [self.loaded.repo.scrub(p) for p in self.tree.sweep()[:5]]
             results += done
             finished = {result["id"] for result in done}
             cases = [case for case in cases if case not in finished]
@@ -122,7 +122,7 @@ class Trials:
                 break
             if trial["stop_at_failure"] and done[-1]["status"] not in ("passed", "skipped"):
                 break
-            if stuck:  # its other cases would only cost the same again
+            if stuck:  # the test's other cases would most likely hang too
                 test = done[-1]["id"].rpartition("#")[0]
                 cases = [case for case in cases if not case.startswith(f"{test}#")]
         return results
@@ -131,19 +131,22 @@ class Trials:
         results: list[Json] = []
         started = now()
 
-        def heard(message: Json) -> None:
+        def on_message(message: Json) -> None:
             if "id" in message:
                 results.append(message)
 
         work = partial(self._in_fork, trial, cases, swaps, started + seconds)
-        ending = supervise(work, heard, 30)
-        self._empty_capture()
-        out_of_time = ending.timed_out and now() >= started + seconds
+        fork_exit = supervise(work, on_message, 30)
+        for item in list(self.loaded.items.values())[:1]:
+            internals.empty_capture_files(item.config)
+        out_of_time = fork_exit.timed_out and now() >= started + seconds
         failed = bool(results) and results[-1]["status"] not in ("passed", "skipped")
         stopped = trial["stop_at_failure"] and failed
-        if ending.why and len(results) < len(cases) and not out_of_time and not stopped:
-            status = "timed_out" if ending.timed_out else "aborted"
-            results.append({"id": cases[len(results)], "status": status, "message": ending.why})
+        if fork_exit.reason and len(results) < len(cases) and not out_of_time and not stopped:
+            status = "timed_out" if fork_exit.timed_out else "aborted"
+            results.append(
+                {"id": cases[len(results)], "status": status, "message": fork_exit.reason}
+            )
         return results
 
     def _in_fork(
@@ -153,13 +156,3 @@ class Trials:
             function.__code__ = code
         sys.dont_write_bytecode |= bool(trial["mutant"])
         self.runner.run(trial, cases, deadline, send)
-
-    def _empty_capture(self) -> None:
-        """Forks share pytest's capture files, and one that was killed may have filled them."""
-        for item in list(self.loaded.items.values())[:1]:
-            manager = item.config.pluginmanager.getplugin("capturemanager")
-            for stream in ("out", "err"):
-                with contextlib.suppress(AttributeError, OSError):
-                    file = getattr(manager._global_capturing, stream).tmpfile  # type: ignore[union-attr]
-                    file.seek(0)
-                    file.truncate()

@@ -12,10 +12,8 @@ from bot.values.request import Request, Resources
 from gates.contract.language import Project
 from gates.contract.options import ProjectOptions
 from gates.repo.change import ChangedFile
-from gates.repo.export import export
-from gates.repo.history import History
-from gates.repo.workspace import Workspace
 from tests.repos import write
+from tests.workspaces import exported
 
 
 @pytest.fixture(autouse=True)
@@ -52,15 +50,7 @@ def project_of(tmp_path, data_dir, scope):
     def make(
         repo, source="shop/fees.py", *, scope=scope, data_dir=data_dir, sandbox=None, **options
     ):
-        tree, pristine, scratch = (
-            tmp_path / f"run-{number}" / name
-            for number in [next(numbers)]
-            for name in ("tree", "pristine", "scratch")
-        )
-        scratch.mkdir(parents=True)
-        history = History(repo)
-        tracked, absent = export(history, history.commit("HEAD"), tree, pristine)
-        workspace = Workspace(tree, scratch, tracked, absent, repo, "main", "shapes", scope)
+        workspace = exported(repo, tmp_path / f"run-{next(numbers)}", "shapes", scope)
         settings = Settings(data_dir=data_dir)
         changed = [ChangedFile(path=source, old_path=source, before=b"", after=b"")]
         sandbox = sandbox or open_sandbox(settings)

@@ -1,12 +1,19 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from posixpath import normpath
 
 import pytest
 
+from gates.contract.mutants import MutantKind
+from gates.contract.options import ProjectOptions
+from gates.contract.trials import Session, Status, Trial, file_of
 from gates.languages.setup_errors import START_POSTGRES
 from tests.gates.languages.python.install.shapes import AFTER, DJANGO, NEEDS_REDIS, SHAPES, Shape
+from tests.marks import slow_except
+from tests.packages import installed_package
 from tests.repos import git, source
+from tests.workspaces import exported
 
 POSTGRES = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 1\n"
@@ -17,32 +24,84 @@ def verdicts(result):
     return [(accepted, on_base) if accepted else why for accepted, on_base, why in found] or result
 
 
-@pytest.mark.parametrize("name", SHAPES)
-def test_a_good_test_is_accepted(judge, name):
+@pytest.fixture
+def tried(tmp_path, data_dir, scope):
+    """Installs a shape, and runs its new test on the head, on a planted bug and on the base."""
+
+    def run(shape):
+        workspace = exported(shape.build(tmp_path / "repo"), tmp_path / "run", "shapes", scope)
+        package = installed_package(workspace, data_dir, ProjectOptions(**shape.config))
+        path = normpath(f"{shape.tests}/test_threshold.py")
+        new = {path: shape.new_test.encode()}
+        bug = next(mutant for mutant in package.all_mutants if mutant.kind is MutantKind.BOUNDARY)
+        files = (*package.toolchain.test_files(), path)
+        head, base = package.toolchain.run(
+            [
+                Session(files, (Trial(cover=True), Trial(mutant=bug)), new, watch=package.watch),
+                Session((path,), overlay=package.base | new, on_base=True),
+            ]
+        )
+        on_head, on_bug, on_base = (
+            next((case for case in trial.cases if file_of(case.id) == path), None)
+            for trial in (*head.trials, *base.trials)
+        )
+        assert on_head and on_bug and on_base, (head, base)
+        return {
+            "old test": [case.status for case in head.trials[0].cases if case.id.endswith("small")],
+            "new test": [on_head.status, on_bug.status, on_base.status],
+            "changed statements reached": len(package.reached(on_head.lines)),
+        }
+
+    return run
+
+
+WORKS = {
+    "old test": [Status.PASSED],
+    "new test": [Status.PASSED, Status.FAILED, Status.FAILED],
+    "changed statements reached": 1,
+}
+THROUGH_ALL_GATES = ["Django on SQLite", "no tests at all", "a suite that is partly red"]
+BY_DEFAULT = ["flat, declaring nothing", "src, with a script", "a uv workspace"]
+
+
+@pytest.mark.parametrize(
+    "name", slow_except([name for name in SHAPES if name not in THROUGH_ALL_GATES], *BY_DEFAULT)
+)
+def test_tests_run_against_the_copy_under_test(tried, name):
     if "Redis" in name and not shutil.which("redis-server", path="/usr/bin:/usr/local/bin"):
         pytest.skip("redis-server is not among the system's programs")
+    assert tried(SHAPES[name]) == WORKS
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", THROUGH_ALL_GATES)
+def test_a_good_test_is_accepted(judge, name):
     assert verdicts(judge(SHAPES[name])) == [(True, "fails")]
 
 
+@pytest.mark.slow
 def test_the_verdict_is_the_same_without_a_sandbox(judge):
     assert verdicts(judge(SHAPES["src, with a script"], isolate=False)) == [(True, "fails")]
 
 
 @pytest.mark.skipif(not POSTGRES, reason="PostgreSQL is not installed")
-def test_postgresql_can_be_started_beside_the_tests(judge):
+@pytest.mark.slow
+def test_postgresql_can_be_started_beside_the_tests(tried):
     files = {
         "tests/conftest.py": "import socket\n\nsocket.create_connection(('localhost', 5432))\n"
     }
     shape = Shape(files, config={"services": START_POSTGRES})
-    assert verdicts(judge(shape)) == [(True, "fails")]
+    assert tried(shape) == WORKS
 
 
+@pytest.mark.slow
 def test_a_missing_service_is_named_with_the_line_that_starts_it(judge):
     result = judge(Shape(NEEDS_REDIS))
     assert (result.outcome, "Redis" in result.reason) == ("failed", True)
     assert SHAPES["a suite that needs Redis"].config["services"] in result.failure.config_line
 
 
+@pytest.mark.slow
 def test_a_new_import_that_nothing_installs_is_named_with_the_line_that_would(judge):
     lazy = source("""
         def zone(name):
@@ -58,6 +117,7 @@ def test_a_new_import_that_nothing_installs_is_named_with_the_line_that_would(ju
     assert 'dependencies = ["pytz"]' in said
 
 
+@pytest.mark.slow
 def test_a_missing_database_driver_is_named(judge):
     settings = DJANGO["config/settings.py"].replace("backends.sqlite3", "backends.postgresql")
     shape = replace(SHAPES["Django on SQLite"], files=DJANGO | {"config/settings.py": settings})
@@ -65,6 +125,7 @@ def test_a_missing_database_driver_is_named(judge):
     assert (result.outcome, "psycopg" in result.failure.config_line) == ("failed", True)
 
 
+@pytest.mark.slow
 def test_an_absent_submodule_and_an_lfs_pointer_do_not_stop_unrelated_code(judge, tmp_path):
     shape = Shape({"tests/data.bin": LFS_POINTER, "requirements.txt": "-e ./vendor/lib\n"})
     repo = shape.build(tmp_path / "repo")

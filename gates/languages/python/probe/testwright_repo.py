@@ -1,4 +1,4 @@
-"""Whose code a frame is running."""
+"""Tells the repository's source files from its tests, and both from other code."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 from testwright_processes import Json
 
 
-class Places:
+class RepoFiles:
     def __init__(self, job: Json, session: Json) -> None:
         self.root = Path(job["root"])
         self.test_files = set(session["test_files"])
@@ -38,7 +38,7 @@ class Places:
         return self.relative(filename) is not None and not self.is_test(filename)
 
     def scrub(self, text: str) -> str:
-        """Without what differs from run to run."""
+        """Removes the paths and addresses that differ from run to run."""
         text = text.replace(f"{self.root}/", "").replace(f"{self._home}/", "~/")
         text = text.replace(f"{self._temp}/", "$TMPDIR/")
         text = re.sub(r"\$TMPDIR/tmp\w{8}", "$TMPDIR/tmp…", text)
