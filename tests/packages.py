@@ -1,4 +1,4 @@
-"""A changed Python package, without the pipeline: really installed, or on a scripted toolchain."""
+"""A changed package, without the pipeline: really installed, or on a scripted toolchain."""
 
 from pathlib import Path
 
@@ -8,10 +8,14 @@ from gates.baseline.package import InstalledPackage
 from gates.baseline.scope import scope_of
 from gates.contract.language import Project, Role, Tools
 from gates.contract.options import ProjectOptions
+from gates.languages.javascript.environment import Environment as JavaScriptEnvironment
+from gates.languages.javascript.install import Installed
+from gates.languages.javascript.script import TestScript
+from gates.languages.javascript.writing.writer import JavaScriptWriter
 from gates.languages.python.environment import Environment
 from gates.languages.python.language import PYTHON
 from gates.languages.python.writing import PythonWriter
-from gates.languages.registry import is_source
+from gates.languages.registry import classify, is_source
 from gates.repo.change import Change
 from gates.repo.diff import read_changed_files
 from gates.repo.history import History
@@ -41,13 +45,28 @@ def installed_package(workspace, data_dir, options=None):
 
 def scripted_package(workspace, sources, base, script, **toolchain_fields):
     """The parser and the writer are the real ones, since they run no code of the repository's."""
+    language, _ = classify(sources[0].path)
     test_files = [
         path
         for path in sorted(workspace.tracked)
-        if PYTHON.syntax.role(path) is Role.TEST and Path(path).name.startswith("test")
+        if language.syntax.role(path) is Role.TEST and Path(path).name.startswith("test")
     ]
+    project = Project(workspace, sources, ProjectOptions(), None, workspace.scratch)
+    writer = (_python_writer if language is PYTHON else _javascript_writer)(project, test_files)
+    toolchain = ScriptedToolchain(
+        workspace, language.syntax, test_files, script, **toolchain_fields
+    )
+    return InstalledPackage(workspace, language, Tools(toolchain, writer), tuple(sources), base)
+
+
+def _javascript_writer(project, test_files):
+    environment = JavaScriptEnvironment(project, ".", ".", Installed((), (), None, "", ()))
+    return JavaScriptWriter(environment, TestScript("jest", "."), test_files)
+
+
+def _python_writer(project, test_files):
     environment = Environment(
-        project=Project(workspace, sources, ProjectOptions(), None, workspace.scratch),
+        project=project,
         python=Path(),
         interpreter=None,
         installed={},
@@ -58,6 +77,4 @@ def scripted_package(workspace, sources, base, script, **toolchain_fields):
         env={},
         versions={},
     )
-    toolchain = ScriptedToolchain(workspace, PYTHON.syntax, test_files, script, **toolchain_fields)
-    tools = Tools(toolchain, PythonWriter(environment, test_files))
-    return InstalledPackage(workspace, PYTHON, tools, tuple(sources), base)
+    return PythonWriter(environment, test_files)

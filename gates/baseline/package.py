@@ -1,4 +1,4 @@
-"""One package's share of a change, set up and ready to be tested."""
+"""One package that a change touches, set up and ready to be tested."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,6 +18,10 @@ class InstalledPackage:
     tools: Tools
     sources: tuple[ChangedFile, ...]  # each exists on the head and has a changed statement
     base: Overlay  # turns the head's tree into the base's code under the head's tests
+
+    @property
+    def folder(self) -> str:
+        return self.language.package_of(self.workspace, self.sources[0].path)
 
     @property
     def syntax(self) -> Syntax:

@@ -4,23 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
 
 from gates.contract.language import Language, Role
 from gates.languages.registry import classify, other_language
 from gates.repo.change import Change, ChangedFile, SkippedFile
 from gates.repo.export import LFS_POINTER
+from gates.repo.generated import GENERATED_PATH, is_generated
 from gates.repo.workspace import Workspace
 from gates.values import Overlay
 
-_GENERATED_PATH = re.compile(
-    r"_pb2(_grpc)?\.py$|\.min\.js$|(^|/)(_?vendor(ed)?|third_party|node_modules)/"
-)
-_GENERATED_HEADER = re.compile(
-    rb"(?im)^\s*(#|//|/?\*|\"\"\").*(@generated|do not edit|(auto-?|automatically |code )generated"
-    rb"|(file|module) (is |was )?generated)|^\W*generated (by|with|from|file)"
-)
 _TEST_DATA = re.compile(r"(^|/)(tests?|__tests__|spec|testdata|fixtures)/")
 
 
@@ -44,7 +36,6 @@ def scope_of(change: Change, workspace: Workspace, excludes: Callable[[str], boo
     packages: dict[tuple[str, str], list[ChangedFile]] = defaultdict(list)
     languages, unsupported = {}, set()
     skipped, excluded = list(change.skipped), []
-    generated = _generated_patterns(workspace)
     for file in change.files:
         language, role = classify(file.path) or (None, None)
         other = other_language(file.path) if language is None else None
@@ -52,7 +43,7 @@ def scope_of(change: Change, workspace: Workspace, excludes: Callable[[str], boo
             continue
         if excludes(file.path):
             excluded.append(file.path)
-        elif reason := _untestable(file, language, generated):
+        elif reason := _untestable(file, language, workspace):
             skipped.append(SkippedFile(path=file.path, reason=reason))
         elif language is None:
             unsupported.add(other or "")
@@ -77,7 +68,7 @@ def sample_packages(workspace: Workspace, most: int = 5) -> list[ChangedPackage]
     languages = {}
     for path in sorted(workspace.tracked, key=lambda path: (path.count("/") == 0, path)):
         language, role = classify(path) or (None, None)
-        if language and role is Role.SOURCE and not _GENERATED_PATH.search(path):
+        if language and role is Role.SOURCE and not GENERATED_PATH.search(path):
             languages[language.name] = language
             found[language.name, language.package_of(workspace, path)].append(path)
     largest = sorted(found.items(), key=lambda item: -len(item[1]))[:most]
@@ -91,22 +82,9 @@ def sample_packages(workspace: Workspace, most: int = 5) -> list[ChangedPackage]
     return packages
 
 
-def _generated_patterns(workspace: Workspace) -> list[str]:
-    lines = (workspace.read_trusted(".gitattributes") or b"").decode(errors="replace").splitlines()
-    marked = (
-        line for line in lines if re.search(r"\slinguist-(generated|vendored)(=true)?(\s|$)", line)
-    )
-    return [line.split()[0].lstrip("/") for line in marked]
-
-
-def _untestable(file: ChangedFile, language: Language | None, generated: list[str]) -> str:
+def _untestable(file: ChangedFile, language: Language | None, workspace: Workspace) -> str:
     content = file.after or b""
-    names = (file.path, PurePosixPath(file.path).name)
-    if (
-        _GENERATED_PATH.search(file.path)
-        or _GENERATED_HEADER.search(b"\n".join(content[:1000].splitlines()[:5]))
-        or any(fnmatchcase(name, pattern) for pattern in generated for name in names)
-    ):
+    if is_generated(file.path, content, workspace):
         return "it is generated or vendored"
     if content.startswith(LFS_POINTER):
         return "it is a Git LFS pointer"

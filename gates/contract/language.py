@@ -50,6 +50,27 @@ class Inspection(Frozen):
     error: str = ""  # why the file does not parse
 
 
+class RequiredLine(Frozen):
+    """Code in a test file that must be seen to run."""
+
+    number: int
+    text: str
+    evidence: frozenset[int]  # it ran if a report lists any of these among the file's lines
+
+
+class Outside(StrEnum):
+    NETWORK = "the network"
+    PROCESSES = "other processes"
+    ENVIRONMENT = "environment variables"
+
+
+class OutsideUse(Frozen):
+    kind: Outside
+    path: str
+    line: int
+    name: str  # of the module or function
+
+
 class Syntax(Protocol):
     def role(self, path: str) -> Role | None:
         """None for a file that does not belong to this language."""
@@ -72,6 +93,12 @@ class Syntax(Protocol):
         """Source that behaves the same and shares as little text as can be."""
 
     def inspect(self, test_file: TestFile) -> Inspection: ...
+
+    def required_lines(self, test_file: TestFile) -> list[RequiredLine]:
+        """All its code, except what does nothing and what only fails the test."""
+
+    def outside_uses(self, test_file: TestFile) -> list[OutsideUse]:
+        """As far as its text shows, in the order of lines. None for a file that does not parse."""
 
 
 class LintProblem(Frozen):
@@ -126,7 +153,7 @@ class TestWriter(Protocol):
     def new_path(self, source_path: str, taken: Collection[str] = ()) -> str:
         """An unused path that the runner will find, named as the repository names them."""
 
-    def check_row(self, case: Row) -> str:
+    def check_row(self, row: Row) -> str:
         """Why the target does not exist or the arguments do not bind; empty when they do."""
 
     def render(self, cases: Sequence[Row]) -> RenderedRows:

@@ -109,6 +109,8 @@ class SessionReport:
     load_errors: Mapping[str, str] = field(default_factory=dict)  # by test file
     import_lines: Mapping[str, frozenset[int]] = field(default_factory=dict)  # run while loading
     problem: str = ""  # why the runner could not start
+    # For a session with no trials, the ids of all cases, if the runner can list them unrun.
+    collected: tuple[str, ...] | None = None
 
 
 def id_of_test(case_id: str) -> str:

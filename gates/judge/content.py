@@ -72,7 +72,7 @@ def second_chances(
     measured: MeasuredPackage, tests: Sequence[PendingTest]
 ) -> Iterator[SessionRequest]:
     """A test of an effect sees no distorted value. It may still notice a bug that others catch."""
-    doubtful = [e for e in tests if not e.sensitive and not _fails_an_assertion_on_base(e)]
+    doubtful = [t for t in tests if not t.sensitive and not _fails_an_assertion_on_base(t)]
     tried = set(measured.baseline.unguarded)
     for group in by_file(test for test in doubtful if not test.shape.checks_only_type):
         cases = [case for test in group for case in test.cases]

@@ -82,7 +82,7 @@ class MeasuredPackage:
         )
 
     def run_sessions(self, *requests: Iterable["SessionRequest"]) -> None:
-        """Run all the inquiries' sessions together, which keeps the cores busy."""
+        """Run all the requested sessions together, which keeps the cores busy."""
         waiting = [request for group in requests for request in group]
         while waiting:
             reports = self.package.toolchain.run([request.session for request in waiting])

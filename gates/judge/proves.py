@@ -48,7 +48,7 @@ def base_result(test: PendingTest) -> OnBase | None:
 def against_bugs(
     measured: MeasuredPackage, tests: Sequence[PendingTest]
 ) -> Iterator[SessionRequest]:
-    """Content's distortions come along, since they need the same file loaded."""
+    """Content's trials with wrong results run in the same session, which saves loading twice."""
     for group in by_file(tests):
         cases = [case for test in group for case in test.cases]
         planted = {

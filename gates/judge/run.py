@@ -1,12 +1,22 @@
 """Puts test files through the gates, cheapest first, and gives a verdict on each test."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from gates.contract.language import LintProblem, TestShape
 from gates.contract.trials import CaseResult, Session, SessionReport, Status, Trial, name_of
-from gates.judge import clean, content, fits, passes, proves, relevant, stable
+from gates.judge import (
+    clean,
+    content,
+    executed,
+    fits,
+    only_proven,
+    passes,
+    proves,
+    relevant,
+    stable,
+)
 from gates.judge.evidence import (
     MeasuredPackage,
     PendingTest,
@@ -15,7 +25,7 @@ from gates.judge.evidence import (
     not_rejected,
 )
 from gates.judge.verdicts import Failure, Gate, Verdict
-from gates.values import TestFile
+from gates.values import Place, TestFile
 
 NO_TEST = Rejection(Gate.CONTENT, "The file holds no test that the runner finds. Name it as one.")
 
@@ -25,29 +35,43 @@ class Judgement:
     verdicts: list[Verdict]
     complaints: list[LintProblem]  # about layout, or about lines outside any test
     cases: list[CaseResult]  # the runner's own report, on the head
+    never_ran: Mapping[Place, str]  # lines of accepted tests that are not ours to offer
 
 
 def judge(
-    measured: MeasuredPackage, files: Sequence[TestFile], *, final: Collection[str] = ()
+    measured: MeasuredPackage,
+    files: Sequence[TestFile],
+    *,
+    final: Collection[str] = (),
+    offered_lines: Mapping[str, Collection[int]] | None = None,
 ) -> Judgement:
-    """With `final`, the files are the very bytes to be pushed, and only those tests are judged."""
+    """With `final`, the files are the very bytes to be pushed, and only those tests are judged.
+
+    By default every line of the files is one that we might offer, and so has to run.
+    """
     with fits.linting(measured, files) as linted:
-        tests = _run_gates(measured, files, final)
+        tests = _run_once(measured, files, final)
+        never_ran = executed.check(measured.package, tests, offered_lines, whole_files=bool(final))
+        _weigh_evidence(measured, tests)
+        _run_again(measured, not_rejected(tests), is_final=bool(final))
         left = not_rejected(tests)
         # A problem in a file that is rejected anyway is of no use to anyone.
         gone = {file.path for file in files} - {test.file.path for test in left}
         problems = [p for p in linted.result() if p.path not in gone] if left else []
     complaints = fits.blame(left, problems, whole_files=bool(final))
     cases = [case for test in tests for case in test.cases]
-    return Judgement([_verdict(measured, test) for test in tests], complaints, cases)
+    return Judgement([_verdict(measured, test) for test in tests], complaints, cases, never_ran)
 
 
-def _run_gates(
+def _run_once(
     measured: MeasuredPackage, files: Sequence[TestFile], final: Collection[str]
 ) -> list[PendingTest]:
+    """Finds the tests, and applies every rule that one run on the head can decide."""
     found: dict[str, list[PendingTest]] = {}
+    listings: only_proven.Listings = {}
     measured.run_sessions(
-        filter(None, (_first_run(measured, file, final, found) for file in files))
+        filter(None, (_first_run(measured, file, final, found) for file in files)),
+        only_proven.requests(measured.package, files if final else (), listings),
     )
     tests = [test for file in files for test in found[file.path]]
     for test in tests:
@@ -55,26 +79,35 @@ def _run_gates(
         test.reject(passes.check(test))
         test.reject(relevant.check(measured, test))
         test.reject(clean.check(test))
+    only_proven.check(measured.package, tests if final else (), listings)
+    return tests
 
+
+def _weigh_evidence(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> None:
+    """Content and Proves read the same runs: with planted bugs, wrong results and on the base."""
+    # A rejected test runs on the base too, as one that fails only on the head may show a bug.
     stuck = (Status.TIMED_OUT, Status.ABORTED)
-    ended = [e for e in tests if e.cases and not any(c.status in stuck for c in e.cases)]
+    ended = [t for t in tests if t.cases and not any(c.status in stuck for c in t.cases)]
     measured.run_sessions(
         proves.against_bugs(measured, not_rejected(tests)), proves.on_the_base(measured, ended)
     )
-    relevant_ones = [e for e in not_rejected(tests) if e.reach or not proves.check(measured, e)]
+    relevant_ones = [t for t in not_rejected(tests) if t.reach or not proves.check(measured, t)]
     measured.run_sessions(content.second_chances(measured, relevant_ones))
+    # Content speaks first, since a weak assertion is the more useful reason for proving nothing.
     for test in relevant_ones:
         test.reject(content.as_run(test))
     for test in tests:
         test.reject(proves.check(measured, test))
 
+
+def _run_again(measured: MeasuredPackage, tests: Sequence[PendingTest], *, is_final: bool) -> None:
+    """The gates that cost the most runs come last, for the few tests that are left."""
     measured.run_sessions(
-        stable.requests(measured, not_rejected(tests)),
-        clean.requests(measured, not_rejected(tests)),
-        relevant.controls(measured, not_rejected(tests)),
-        fits.as_configured(measured, not_rejected(tests) if final else ()),
+        stable.requests(measured, tests),
+        clean.requests(measured, tests),
+        relevant.controls(measured, tests),
+        fits.as_configured(measured, tests if is_final else ()),
     )
-    return tests
 
 
 def _first_run(
@@ -162,6 +195,7 @@ def _verdict(measured: MeasuredPackage, test: PendingTest) -> Verdict:
         behaviours=frozenset() if rejection else proves.behaviours(measured, test),
         length=test.shape.last_line - test.shape.first_line + 1,
         uses_private=test.shape.uses_private,
+        fingerprint=test.shape.fingerprint or test.shape.name,
     )
 
 

@@ -47,6 +47,7 @@ class Verdict(Frozen):
     behaviours: frozenset[str] = frozenset()
     length: int = 0  # in lines
     uses_private: bool = False
+    fingerprint: str = ""  # the same for the same body, whatever its name and layout
 
     @property
     def accepted(self) -> bool:

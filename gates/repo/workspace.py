@@ -1,6 +1,8 @@
 """A disposable copy of the head, and where it came from."""
 
+import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from gates.repo.git import GitError, git
@@ -22,10 +24,25 @@ class Workspace:
         return (self.pristine / path).read_bytes() if path in self.tracked else None
 
     def read_trusted(self, path: str) -> bytes | None:
-        try:
-            return git(self.repo, "cat-file", "blob", f"{self.trusted_commit}:{path}")
-        except GitError:
+        if path not in self._trusted_paths:
             return None
+        if path not in self._trusted_files:
+            blob = f"{self.trusted_commit}:{path}"
+            self._trusted_files[path] = git(self.repo, "cat-file", "blob", blob)
+        return self._trusted_files[path]
+
+    @cached_property
+    def _trusted_files(self) -> dict[str, bytes]:
+        return {}
+
+    @cached_property
+    def _trusted_paths(self) -> frozenset[str]:
+        try:
+            listing = git(self.repo, "ls-tree", "-rz", "--full-tree", self.trusted_commit)
+        except GitError:
+            return frozenset()
+        entries = (os.fsdecode(entry).partition("\t") for entry in listing.split(b"\0"))
+        return frozenset(path for about, _, path in entries if " blob " in about)
 
     @property
     def pristine(self) -> Path:

@@ -123,7 +123,9 @@ class ScriptedToolchain:
     def _reported(self, turn, case_id, result):
         """Unless the script says otherwise, every line of the test's own file ran."""
         own = file_of(turn.test)
-        lines = {own: range(1, turn.read(own).count(b"\n") + 2), **result.lines}
+        file = TestFile(path=own, content=turn.read(own))
+        marks = (mark for line in self.syntax.required_lines(file) for mark in line.evidence)
+        lines = {own: {*range(1, file.content.count(b"\n") + 2), *marks}, **result.lines}
         result = replace(result, id=case_id, lines=_watched(turn.session, lines))
         if not turn.trial.cover:
             result = replace(result, lines={}, spawns=False)

@@ -47,7 +47,7 @@ class Events:
                 self.load_errors.setdefault(file, _printable(message))
                 if status == Status.MISSING:
                     self.missing.add(file)
-            case {"importLines": dict(lines)}:
+            case {"importLines": dict(lines)} | {"ran": dict(lines)}:
                 self.import_lines = joined(self.import_lines, _lines(lines))
             case {"listed": list(files)}:
                 self.listed = [str(file) for file in files]

@@ -59,7 +59,8 @@ def install(project: Project, root: str) -> Installed:
         with cache.downloads("npm", reach) as downloads:
             _Build(project, manager, tools, downloads, folder, root).run(files, extra)
 
-    entry = cache.entry("node_modules", [_LAYOUT, files, extra, node, root], reach, build)
+    key = [_LAYOUT, files, extra, node, root, manager.package]
+    entry = cache.entry("node_modules", key, reach, build)
     # A set-up command may write to node_modules, as generators of database clients do.
     _link_all(entry / "repo", workspace.tree, manifests, copy=bool(project.options.setup))
     _link_extra(entry / "extra/node_modules", workspace.tree, inside(root, "node_modules"), extra)

@@ -9,7 +9,14 @@ from itertools import takewhile
 from gates.languages.javascript.assertions import assertions
 from gates.languages.javascript.inspection import witness
 from gates.languages.javascript.modules import exports, is_es_module, local_exports
-from gates.languages.javascript.statements import BLOCKS, FIELDS, is_directive, is_step
+from gates.languages.javascript.required_lines import mark_of, required_nodes
+from gates.languages.javascript.statements import (
+    BLOCKS,
+    FIELDS,
+    is_directive,
+    is_statement,
+    is_step,
+)
 from gates.languages.javascript.suites import blocks
 from gates.languages.javascript.tree import FUNCTIONS, Edit, Node, Source, is_typescript, parse
 
@@ -34,10 +41,11 @@ def covered_source(content: bytes, path: str) -> bytes:
 
 @lru_cache(maxsize=64)
 def prepared_test(content: bytes, path: str, *, cover: bool) -> bytes:
-    """Only assertions report, so that one is not taken to have run because its line did."""
+    """Only assertions report their line, so that none is taken to have run because its line did."""
     source = parse(content, path)
     steps = {witness(found) for found in assertions(source)} if cover else set()
     wrappings = [wrapping for step in steps if is_step(step) for wrapping in _report(path, step)]
+    wrappings += [_marked(path, node) for node in required_nodes(source)] if cover else []
     # One test's `only` must not cost the others their run.
     focused = [block.call for block in blocks(source) if "only" in block.modifiers]
     edits = [
@@ -85,17 +93,29 @@ def _hit(path: str, line: int) -> str:
     return f"{_PRESENT}&&__testwright.hit({json.dumps(path, ensure_ascii=False)},{line})"
 
 
+def _marked(path: str, node: Node) -> Wrapping:
+    # A factory given to `jest.mock` may name no variable but the standard globals.
+    probe = "globalThis.__testwright"
+    mark = f"{probe}&&{probe}.ran({json.dumps(path, ensure_ascii=False)},{mark_of(node)})"
+    if is_statement(node):
+        return _before(node, mark)
+    return node.start, node.end, f"({mark},", ")"
+
+
+def _before(statement: Node, report: str) -> Wrapping:
+    if _calls_super(statement):
+        # Older TypeScript wants the call of `super` to come first.
+        return statement.start, statement.end, "", f";{report};"
+    if statement.parent_kind in BLOCKS:
+        return statement.start, statement.end, f"{report};", ""
+    return statement.start, statement.end, f"{{{report};", "}"
+
+
 def _report(path: str, step: Node) -> Iterator[Wrapping]:
     hit = _hit(path, step.line)
     inner = step.field("value" if step.kind in FIELDS else "body")
     if step.kind not in FUNCTIONS | FIELDS:
-        if _calls_super(step):
-            # Older TypeScript wants the call of `super` to come first.
-            yield step.start, step.end, "", f";{hit};"
-        elif step.parent_kind in BLOCKS:
-            yield step.start, step.end, f"{hit};", ""
-        else:
-            yield step.start, step.end, f"{{{hit};", "}"
+        yield _before(step, hit)
     elif inner and inner.kind != "statement_block":
         yield inner.start, inner.end, f"({hit},", ")"
     elif inner:

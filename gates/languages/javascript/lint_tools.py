@@ -21,9 +21,9 @@ class ToolMessage:
 
 @dataclass(frozen=True)
 class LintTool:
-    tool: str
+    name: str
     folder: str
-    check: Sequence[str]
+    report: Sequence[str]
     read: Callable[[str], Iterator[ToolMessage]]
     fix: Sequence[str] = ()
     takes_files: bool = True
@@ -49,9 +49,8 @@ def _eslint_json(*, strict: bool) -> Callable[[str], Iterator[ToolMessage]]:
                     rule = said.get("ruleId")
                     if said["severity"] == 2 or (strict and rule):
                         text = f"{said['message']} ({rule})" if rule else str(said["message"])
-                        yield ToolMessage(
-                            str(file["filePath"]), int(said.get("line", 1)), str(rule), text
-                        )
+                        line = int(said.get("line", 1))
+                        yield ToolMessage(str(file["filePath"]), line, str(rule), text)
         except (ValueError, TypeError, KeyError, AttributeError):
             return
 
@@ -66,13 +65,15 @@ _STANDARD = _matching(
     r"^\s+(?P<path>/.+?):(?P<line>\d+):\d+: (?P<message>.*?(?:\((?P<rule>[\w/@-]+)\))?)$"
 )
 _TSC = _matching(r"^(?P<path>.+?)\((?P<line>\d+),\d+\): error (?P<message>TS\d+: .*)")
+_TSC_OPTIONS = ("--noEmit", "--emitDeclarationOnly", "false", "--pretty", "false")
+_PRETTIER_SETTINGS = r"\.prettierrc(\.\w+)?|prettier\.config\.\w+"
 
 
-def find_checks(environment: Environment, path: str) -> list[LintTool]:
+def tools_for(environment: Environment, path: str) -> list[LintTool]:
     """Those that apply to a test file, in the order in which their fixes should be made."""
     workspace = environment.project.workspace
     manifests = environment.manifests
-    scripts = " ".join(text for m in manifests for text in m.table("scripts").values())
+    scripts = {each.folder: " ".join(each.table("scripts").values()) for each in manifests}
 
     def configured(pattern: str, key: str = "") -> str | None:
         """The nearest folder with such a file, or with that key in its package.json."""
@@ -86,71 +87,38 @@ def find_checks(environment: Environment, path: str) -> list[LintTool]:
         return next((f for f in upwards(posixpath.dirname(path)) if f in keyed | holding), None)
 
     def scripted(name: str) -> str | None:
-        runs = (
-            m
-            for m in manifests
-            if re.search(rf"(?<![\w-]){name}(?![\w-])", " ".join(m.table("scripts").values()))
-        )
-        return next((manifest.folder for manifest in runs), None)
+        called = re.compile(rf"(?<![\w-]){name}(?![\w-])")
+        return next((folder for folder, text in scripts.items() if called.search(text)), None)
 
-    checks = []
+    tools = []
     for name in ("standard", "semistandard", "ts-standard"):
         if (program := environment.program(name)) and (folder := scripted(name)):
-            checks.append(
-                LintTool(name, folder, [program, "--verbose"], _STANDARD, [program, "--fix"])
-            )
-    read = _eslint_json(strict="--max-warnings" in scripts)
+            report = [program, "--verbose"]
+            tools.append(LintTool(name, folder, report, _STANDARD, [program, "--fix"]))
+    read = _eslint_json(strict="--max-warnings" in " ".join(scripts.values()))
     if (program := environment.program("xo")) and (folder := scripted("xo")):
-        checks.append(
-            LintTool("xo", folder, [program, "--reporter=json"], read, [program, "--fix"])
-        )
+        tools.append(LintTool("xo", folder, [program, "--reporter=json"], read, [program, "--fix"]))
     folder = configured(r"\.eslintrc(\.\w+)?|eslint\.config\.\w+", "eslintConfig")
     if (program := environment.program("eslint")) and folder:
         folder = min(scripted("eslint") or folder, folder, key=len)
-        checks.append(
-            LintTool("eslint", folder, [program, "--format=json"], read, [program, "--fix"])
-        )
-    if (program := environment.program("@biomejs/biome")) and (
-        folder := configured(r"biome\.jsonc?")
-    ):
-        asked = [program, "ci", "--reporter=github", "--no-errors-on-unmatched"]
+        report = [program, "--format=json"]
+        tools.append(LintTool("eslint", folder, report, read, [program, "--fix"]))
+    folder = configured(r"biome\.jsonc?")
+    if (program := environment.program("@biomejs/biome")) and folder:
+        report = [program, "ci", "--reporter=github", "--no-errors-on-unmatched"]
         old = str(getattr(environment.module("@biomejs/biome"), "data", {}).get("version")) < "1.8"
-        checks.append(
-            LintTool(
-                "biome", folder, asked, _BIOME, [program, "check", "--apply" if old else "--write"]
-            )
-        )
-    folder = scripted("prettier") or configured(
-        r"\.prettierrc(\.\w+)?|prettier\.config\.\w+", "prettier"
-    )
+        fix = [program, "check", "--apply" if old else "--write"]
+        tools.append(LintTool("biome", folder, report, _BIOME, fix))
+    folder = scripted("prettier") or configured(_PRETTIER_SETTINGS, "prettier")
     if (program := environment.program("prettier")) and folder:
-        checks.append(
-            LintTool(
-                "prettier",
-                folder,
-                [program, "--check"],
-                _PRETTIER,
-                [program, "--write"],
-                only_formats=True,
-            )
-        )
+        report, fix = [program, "--check"], [program, "--write"]
+        tools.append(LintTool("prettier", folder, report, _PRETTIER, fix, only_formats=True))
     folder = configured(r"tsconfig\.json")
     if (program := environment.program("typescript", "tsc")) and folder:
         settings = workspace.read(inside(folder, "tsconfig.json")) or b""
         if is_typescript(path) or re.search(rb'"checkJs"\s*:\s*true', settings):
-            for_tests = (f"tsconfig.{kind}.json" for kind in ("test", "spec"))
-            name = next(
-                (n for n in for_tests if inside(folder, n) in workspace.tracked), "tsconfig.json"
-            )
-            asked = [
-                program,
-                "--project",
-                name,
-                "--noEmit",
-                "--emitDeclarationOnly",
-                "false",
-                "--pretty",
-                "false",
-            ]
-            checks.append(LintTool("tsc", folder, asked, _TSC, takes_files=False))
-    return checks
+            names = ("tsconfig.test.json", "tsconfig.spec.json", "tsconfig.json")
+            name = next(name for name in names if inside(folder, name) in workspace.tracked)
+            report = [program, "--project", name, *_TSC_OPTIONS]
+            tools.append(LintTool("tsc", folder, report, _TSC, takes_files=False))
+    return tools

@@ -9,6 +9,11 @@ from gates.repo.workspace import Workspace
 
 _PNPM_FOR_LOCK = {"5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8"}
 _YARN_FOR_LOCK = {"4": "2", "5": "3", "6": "3"}
+# For a project that implies only a major version. Refresh them from `npm view PACKAGE versions`.
+_PINS = {
+    "pnpm": {"6": "6.35.1", "7": "7.33.7", "8": "8.15.9", "10": "10.34.10"},
+    "yarn": {"1": "1.22.22", "2": "2.4.2", "3": "3.8.7", "4": "4.19.0"},
+}
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,8 @@ class Manager:
 
     @property
     def package(self) -> str:
-        return f"{'@yarnpkg/cli-dist' if self.is_berry else self.name}@{self.version}"
+        version = _PINS.get(self.name, {}).get(self.version, self.version)
+        return f"{'@yarnpkg/cli-dist' if self.is_berry else self.name}@{version}"
 
     @property
     def install(self) -> list[str]:

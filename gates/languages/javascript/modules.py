@@ -76,14 +76,19 @@ def _loaded_by(call: Node) -> str | None:
 
 
 def specifiers(source: Source) -> list[str]:
-    """Every module that the file names, wherever it does so."""
+    return [name for _, name in loaded_modules(source)]
+
+
+def loaded_modules(source: Source) -> list[tuple[Node, str]]:
+    """Every module that the file names, and where it does so."""
     named = [
-        module.string
+        (node, module.string)
         for node in source.root.find("import_statement", "export_statement")
         if (module := node.field("source"))
     ]
     calls = source.root.find("call_expression", matching=r"^(require|import)\(")
-    return [name for name in (*named, *map(_loaded_by, calls)) if name]
+    named += [(call, _loaded_by(call)) for call in calls]
+    return [(node, name) for node, name in named if name]
 
 
 def resolve(specifier: str, importer: str, files: Container[str]) -> str | None:

@@ -23,6 +23,7 @@ from gates.languages.javascript.toolchain import JavaScriptToolchain
 from gates.languages.javascript.trial import TrialRun
 from gates.languages.javascript.writing.writer import JavaScriptWriter
 from gates.languages.setup_errors import setup_error
+from gates.repo.generated import without_generated
 
 _SAMPLES = 2
 _SECONDS = 240
@@ -39,8 +40,9 @@ def set_up(project: Project) -> Tools:
     launcher = Launcher(environment, script or unscripted(environment))
     toolchain = JavaScriptToolchain(launcher)
     toolchain.notices += _runtime_notices(environment)
-    writer = JavaScriptWriter(environment, launcher.script, toolchain.test_files())
-    _Rehearsal(launcher, toolchain, writer).hold()
+    edited = without_generated(toolchain.test_files(), project.workspace)
+    writer = JavaScriptWriter(environment, launcher.script, edited)
+    _LoadCheck(launcher, toolchain, writer).run()
     return Tools(toolchain, writer)
 
 
@@ -67,7 +69,7 @@ def _runtime_notices(environment: Environment) -> list[str]:
     return []
 
 
-class _Rehearsal:
+class _LoadCheck:
     """Runs the tests nearest to the change, and builds what they turn out to need."""
 
     def __init__(
@@ -84,22 +86,22 @@ class _Rehearsal:
         self._files = tuple(dict.fromkeys([*near, *tests]))[:_SAMPLES]
         self._loads_copy = any(map(writer.layout.imports_another_copy, self._files))
 
-    def hold(self) -> None:
+    def run(self) -> None:
         """Files that still do not load may be red already, or broken: the baseline will tell."""
         launcher, siblings = self._launcher, self._sibling_builds()
         in_doubt = self._loads_copy or launcher.transpiles_typescript or siblings
-        if not self._files or not in_doubt or self._works(run := self._run()):
+        if not self._files or not in_doubt or self._works(run := self._load()):
             return
         for command, folder in siblings:
             _run_step(self._environment, command, folder, f"`{command}` in {folder}")
-        if siblings and self._works(run := self._run()):
+        if siblings and self._works(run := self._load()):
             return
         if self._loads_copy:
             if not self._builds_before_each_run():
                 raise self._explain(run)
         elif launcher.transpiles_typescript:
             launcher.transpile_only = False
-            launcher.transpile_only = not self._works(self._run())
+            launcher.transpile_only = not self._works(self._load())
 
     def _builds_before_each_run(self) -> bool:
         own = self._environment.manifests[0]
@@ -110,9 +112,9 @@ class _Rehearsal:
         self._launcher.build = f"cd {shlex.quote(folder)}; {build} || true"
         notice = f"The tests load built code, so `{build}` ran before each run."
         self._toolchain.notices.append(notice)
-        return len(self._run().load_errors) < len(self._files)
+        return len(self._load().load_errors) < len(self._files)
 
-    def _run(self) -> TrialRun:
+    def _load(self) -> TrialRun:
         # A name that no test has: the files are loaded, and nothing else is done.
         nothing = tuple(f"{file}::" for file in self._files)
         trial = Trial(None if self._loads_copy else nothing, cover=True, budget_seconds=_SECONDS)

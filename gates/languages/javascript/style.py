@@ -4,11 +4,11 @@ import posixpath
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from difflib import SequenceMatcher
 
 from gates.contract.language import LintProblem
+from gates.languages.formatting import keep_existing
 from gates.languages.javascript.environment import Environment
-from gates.languages.javascript.lint_tools import LintTool, ToolMessage, find_checks
+from gates.languages.javascript.lint_tools import LintTool, ToolMessage, tools_for
 from gates.languages.javascript.manifest import inside
 from gates.languages.javascript.suites import tests_by_name
 from gates.languages.javascript.tree import parse
@@ -39,11 +39,11 @@ class Style:
     def format(self, files: Sequence[TestFile]) -> list[TestFile]:
         drafts = {file.path: self._draft(file) for file in files}
         contents = dict(drafts)
-        for check, paths in self._checks(drafts):
-            # A formatter that the existing tests do not follow would set the new ones apart.
-            own = [p for p in paths if not (check.only_formats and self._broken_already(check, p))]
-            if check.fix and own:
-                contents |= self._fix(check, {path: contents[path] for path in own})
+        for tool, paths in self._tools(drafts):
+            # Skip a formatter that the existing tests ignore, so that the new ones match them.
+            own = [p for p in paths if not (tool.only_formats and self._broken_already(tool, p))]
+            if tool.fix and own:
+                contents |= self._fix(tool, {path: contents[path] for path in own})
         return [
             TestFile(path=path, content=self._accept(path, draft, contents[path]))
             for path, draft in drafts.items()
@@ -52,17 +52,17 @@ class Style:
     def lint(self, files: Sequence[TestFile]) -> list[LintProblem]:
         contents = {file.path: file.content for file in files}
         return [
-            _problem(check, path, found)
-            for check, paths in self._checks(contents)
-            for path, found in self._findings(check, paths, contents)
-            if found.rule not in self._broken_already(check, path)
+            _problem(tool, path, found)
+            for tool, paths in self._tools(contents)
+            for path, found in self._messages(tool, paths, contents)
+            if found.rule not in self._broken_already(tool, path)
         ]
 
-    def _checks(self, contents: Mapping[str, bytes]) -> list[tuple[LintTool, list[str]]]:
+    def _tools(self, contents: Mapping[str, bytes]) -> list[tuple[LintTool, list[str]]]:
         grouped: dict[tuple[str, str], tuple[LintTool, list[str]]] = {}
         for path in contents:
-            for check in find_checks(self._environment, path):
-                grouped.setdefault((check.tool, check.folder), (check, []))[1].append(path)
+            for tool in tools_for(self._environment, path):
+                grouped.setdefault((tool.name, tool.folder), (tool, []))[1].append(path)
         return list(grouped.values())
 
     def _neighbour(self, path: str) -> str | None:
@@ -78,8 +78,8 @@ class Style:
         return max(self._test_files, key=likeness, default=None)
 
     def _draft(self, file: TestFile) -> bytes:
-        source = parse(file.content, file.path)
-        if file.path in self._workspace.tracked or source.error:
+        source = parse(file.content, file.path).checked()
+        if file.path in self._workspace.tracked:
             return file.content
         content = prune(source, tests_by_name(source)).replace(b"\r\n", b"\n")
         neighbour = self._workspace.read(self._neighbour(file.path) or "") or b""
@@ -88,85 +88,60 @@ class Style:
             content = declared[0] + b"\n\n" + content
         return content.replace(b"\n", b"\r\n") if b"\r\n" in neighbour else content
 
-    def _fix(self, check: LintTool, contents: Mapping[str, bytes]) -> dict[str, bytes]:
-        names = [f"./{posixpath.relpath(path, check.folder)}" for path in contents]
+    def _fix(self, tool: LintTool, contents: Mapping[str, bytes]) -> dict[str, bytes]:
+        names = [f"./{posixpath.relpath(path, tool.folder)}" for path in contents]
         with temporary_folder() as out:
             copies = [shlex.join(["cp", name, f"{out}/{n}"]) for n, name in enumerate(names)]
-            argv = [
-                "/bin/sh",
-                "-c",
-                "; ".join(['"$@"', *copies]),
-                "fix",
-                "node",
-                *check.fix,
-                *names,
-            ]
-            self._environment.run(argv, cwd=check.folder, overlay=contents, writable=[out])
+            script = "; ".join(['"$@"', *copies])
+            argv = ["/bin/sh", "-c", script, "fix", "node", *tool.fix, *names]
+            self._environment.run(argv, cwd=tool.folder, overlay=contents, writable=[out])
             fixed = {path: read_regular(out, str(n), _MAX_BYTES) for n, path in enumerate(contents)}
         return {path: content for path, content in fixed.items() if content}
 
     def _accept(self, path: str, draft: bytes, formatted: bytes) -> bytes:
         if original := self._workspace.read(path):
-            formatted = _keep_existing(original, draft, formatted)
+            # Latin-1 maps each byte to one character, so any encoding comes back unchanged.
+            old, lines, tidy = (
+                re.split(r"(?<=\n)", text.decode("latin-1"))
+                for text in (original, draft, formatted)
+            )
+            formatted = "".join(keep_existing(old, lines, tidy)).encode("latin-1")
         before, after = parse(draft, path), parse(formatted, path)
         same_tests = list(tests_by_name(before)) == list(tests_by_name(after))
         return formatted if same_tests and not after.error else draft
 
-    def _findings(
-        self, check: LintTool, paths: Sequence[str], overlay: Mapping[str, bytes]
+    def _messages(
+        self, tool: LintTool, paths: Sequence[str], overlay: Mapping[str, bytes]
     ) -> list[tuple[str, ToolMessage]]:
-        names = [f"./{posixpath.relpath(path, check.folder)}" for path in paths]
-        argv = [
-            "/bin/sh",
-            "-c",
-            'cd "$0" && pwd -P && cd "$OLDPWD" && exec "$@" 2>&1',
-            TREE,
-            "node",
-        ]
-        argv += [*check.check, *(names if check.takes_files else ())]
-        done = self._environment.run(argv, cwd=check.folder, overlay=overlay, timeout=600)
+        names = [f"./{posixpath.relpath(path, tool.folder)}" for path in paths]
+        # The first line of output is the tree's real path, which the tools put in their messages.
+        script = 'cd "$0" && pwd -P && cd "$OLDPWD" && exec "$@" 2>&1'
+        argv = ["/bin/sh", "-c", script, TREE, "node", *tool.report]
+        argv += names if tool.takes_files else []
+        done = self._environment.run(argv, cwd=tool.folder, overlay=overlay, timeout=600)
         tree, _, output = done.stdout.decode(errors="replace").partition("\n")
-        found = [
-            (
-                posixpath.relpath(f.path, tree)
-                if f.path[:1] == "/"
-                else inside(check.folder, f.path),
-                f,
-            )
-            for f in check.read(output)
-        ]
-        notice = f"`{check.tool}` did not run to its end, so the tests were not checked with it."
+        found = [(_in_repository(m.path, tree, tool.folder), m) for m in tool.read(output)]
+        notice = f"`{tool.name}` did not run to its end, so the tests were not checked with it."
         if not done.ok and not found and notice not in self._notices:
             self._notices.append(notice)
-        return [(path, finding) for path, finding in found if path in paths]
+        return [(path, message) for path, message in found if path in paths]
 
-    def _broken_already(self, check: LintTool, path: str) -> set[str]:
-        """A rule that the existing tests break is not one that the project holds its tests to."""
+    def _broken_already(self, tool: LintTool, path: str) -> set[str]:
+        """The rules that the existing tests break, which the project evidently does not enforce."""
         neighbour = self._neighbour(path)
         if neighbour is None:
             return set()
-        if (key := (check.tool, neighbour)) not in self._tolerated:
-            self._tolerated[key] = {f.rule for _, f in self._findings(check, [neighbour], {})}
+        if (key := (tool.name, neighbour)) not in self._tolerated:
+            self._tolerated[key] = {f.rule for _, f in self._messages(tool, [neighbour], {})}
         return self._tolerated[key]
 
 
-def _problem(check: LintTool, path: str, found: ToolMessage) -> LintProblem:
-    if check.only_formats or found.rule in _FORMATTING_RULES or "stylistic/" in found.rule:
-        message = f"{check.tool}: {found.message}"
+def _in_repository(path: str, tree: str, folder: str) -> str:
+    return posixpath.relpath(path, tree) if path.startswith("/") else inside(folder, path)
+
+
+def _problem(tool: LintTool, path: str, found: ToolMessage) -> LintProblem:
+    if tool.only_formats or found.rule in _FORMATTING_RULES or "stylistic/" in found.rule:
+        message = f"{tool.name}: {found.message}"
         return LintProblem(tool="format", path=path, line=found.line, message=message)
-    return LintProblem(tool=check.tool, path=path, line=found.line, message=found.message)
-
-
-def _keep_existing(original: bytes, draft: bytes, formatted: bytes) -> bytes:
-    """Only those of the formatter's changes that lie wholly within the added lines."""
-    old, lines, tidy = (text.splitlines(keepends=True) for text in (original, draft, formatted))
-    remaining = iter(tidy)
-    if all(line in remaining for line in old):
-        return formatted
-    matches = SequenceMatcher(None, old, lines, autojunk=False).get_matching_blocks()
-    existing = {match.b + offset for match in matches for offset in range(match.size)}
-    kept = []
-    for _, start, end, tidy_start, tidy_end in SequenceMatcher(None, lines, tidy).get_opcodes():
-        touched = range(start, end) if end > start else (start - 1, start)
-        kept += tidy[tidy_start:tidy_end] if existing.isdisjoint(touched) else lines[start:end]
-    return b"".join(kept)
+    return LintProblem(tool=tool.name, path=path, line=found.line, message=found.message)

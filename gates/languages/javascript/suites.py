@@ -8,12 +8,6 @@ from gates.languages.javascript.modules import bindings
 from gates.languages.javascript.tree import FUNCTIONS, LOOPS, Node, Source, chain, unescape
 
 FRAMEWORKS = frozenset({"node:test", "vitest", "@jest/globals", "mocha"})
-HOOKS = frozenset(
-    {
-        *("before", "after", "beforeEach", "afterEach", "beforeAll", "afterAll"),
-        *("setup", "teardown", "suiteSetup", "suiteTeardown"),
-    }
-)
 _TESTS = frozenset({"it", "test", "specify"})
 _SUITES = frozenset({"describe", "suite", "context"})
 _PREFIXES = {"x": "skip", "f": "only"}
@@ -87,13 +81,6 @@ def tests_by_name(source: Source) -> dict[str, list[Block]]:
         if not block.is_suite:
             named.setdefault(block.name, []).append(block)
     return named
-
-
-def is_hook(statement: Node) -> bool:
-    if statement.kind != "expression_statement" or statement.parts[0].kind != "call_expression":
-        return False
-    names = chain(statement.parts[0])
-    return len(names) <= 2 and names[-1] in HOOKS
 
 
 def local_functions(source: Source) -> dict[str, Node]:

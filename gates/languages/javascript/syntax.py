@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
-from gates.contract.language import Definition, Inspection, Role
+from gates.contract.language import Definition, Inspection, OutsideUse, RequiredLine, Role
 from gates.contract.mutants import Mutant
 from gates.languages.javascript import inspection, mutate, rewrite, roles, statements
+from gates.languages.javascript.outside_uses import outside_uses
+from gates.languages.javascript.required_lines import required_lines
 from gates.languages.javascript.tree import parse
 from gates.repo.change import ChangedFile
 from gates.values import TestFile
@@ -36,3 +38,10 @@ class JavaScriptSyntax:
 
     def inspect(self, test_file: TestFile) -> Inspection:
         return inspection.inspect(test_file)
+
+    def required_lines(self, test_file: TestFile) -> list[RequiredLine]:
+        return required_lines(parse(test_file.content, test_file.path).checked())
+
+    def outside_uses(self, test_file: TestFile) -> list[OutsideUse]:
+        source = parse(test_file.content, test_file.path)
+        return [] if source.error else outside_uses(source)

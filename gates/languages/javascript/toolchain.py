@@ -1,6 +1,5 @@
 """Running a JavaScript package's tests: every trial gets fresh processes of its own runner."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
@@ -14,14 +13,13 @@ from gates.languages.javascript.launcher import Launcher
 from gates.languages.javascript.script import NODE_TEST
 from gates.languages.javascript.style import Style
 from gates.languages.javascript.trial import Part, TrialRun
-from gates.sandbox.threads import command_threads
+from gates.sandbox.threads import command_threads, commands_at_once
 from gates.values import TestFile
 
 _DECLARES_TESTS = re.compile(
     rb"(?m)(^|[^\w.])(it|test|describe|suite|specify|context)(\.\w+)*\s*[(`]"
 )
 _QUICK_BUDGET, _SLOW_BUDGET, _BUILT_BUDGET = 40, 20, 8
-_MAX_PROCESSES = 8
 
 
 class JavaScriptToolchain:
@@ -66,9 +64,8 @@ class JavaScriptToolchain:
 
     def complete(self, runs: list[list[TrialRun]]) -> list[list[TrialRun]]:
         parts: list[Part] = [part for own in runs for run in own for part in run.start()]
-        # Without isolation, tests that listen on a port would meet each other.
         isolates = self._environment.project.sandbox.isolates
-        with command_threads(min(os.cpu_count() or 1, _MAX_PROCESSES) if isolates else 1) as pool:
+        with command_threads(commands_at_once(isolated=isolates)) as pool:
             pending = {pool.submit(part) for part in parts}
             while pending:
                 done, pending = wait(pending, return_when=FIRST_COMPLETED)

@@ -205,6 +205,12 @@ class Source:
     def is_typescript(self) -> bool:
         return is_typescript(self.path)
 
+    def checked(self) -> "Source":
+        """Itself, or ValueError if it does not parse."""
+        if self.error:
+            raise ValueError(f"{self.path} does not parse: {self.error}")
+        return self
+
     def encode(self, text: str) -> bytes:
         return text.encode(self.encoding, "backslashreplace")
 

@@ -15,6 +15,7 @@ from gates.languages.python.style import Style
 from gates.languages.python.syntax.adapter import PythonSyntax
 from gates.languages.python.writing import PythonWriter
 from gates.languages.setup_errors import PROVIDED_BY, setup_error
+from gates.repo.generated import without_generated
 from gates.values import TestFile
 
 # unittest and Django find these; pytest does only when they are named.
@@ -90,7 +91,7 @@ def _require_own_copy(survey: Message) -> None:
 def set_up(project: Project) -> Tools:
     environment = build_environment(project)
     toolchain = PythonToolchain(environment)
-    writer = PythonWriter(environment, toolchain.test_files())
+    writer = PythonWriter(environment, without_generated(toolchain.test_files(), project.workspace))
     return Tools(toolchain, writer, PythonExplorer(environment, writer))
 
 

@@ -5,37 +5,39 @@ import pytest
 
 from tests.reviews import gate
 
-GATE_OF = {
-    "assertion_swallowed": "content",
-    "compared_with_itself": "content",
-    "skipped": "passes",
-    "unit_is_mocked": "relevant",
-    "greps_the_source": "relevant",
-    "depends_on_set_order": "stable",
-    "expires_with_the_calendar": "stable",
-    "local_time_zone": "stable",
-    "unseeded_random": "stable",
-    "litters_the_checkout": "clean",
-    "stubs_a_module_on_import": "clean",
-    "repeats_an_existing_test": "proves",
-}
+LABELLED = Path(__file__).with_name("labelled")
 
 
-@pytest.mark.parametrize("name", ["shipping", "inventory"])
-def test_every_labelled_case_is_judged_as_labelled(name, tmp_path, data_dir):
-    cases = tomllib.loads(Path(__file__).with_name("labelled").joinpath(f"{name}.toml").read_text())
+def as_list(value):
+    return value if isinstance(value, list) else [value]
+
+
+@pytest.mark.parametrize(
+    ("name", "file_name"),
+    [
+        ("shipping", "test_case_{}.py"),
+        pytest.param("inventory", "test_case_{}.py", marks=pytest.mark.slow),
+        pytest.param("shipping_javascript", "case-{}.test.js", marks=pytest.mark.slow),
+    ],
+)
+def test_each_case_is_accepted_or_rejected_by_the_gate_that_it_names(
+    name, file_name, tmp_path, data_dir
+):
+    cases = tomllib.loads((LABELLED / f"{name}.toml").read_text())
+    assert cases["rejected_by"].keys() == cases["reject"].keys()
     codes = cases["accept"] | cases["reject"]
-    files = {f"test_{label}.py": f"{cases['prelude']}\n{code}" for label, code in codes.items()}
+    # A file's name gives no hint of its label.
+    labels = {file_name.format(number): label for number, label in enumerate(sorted(codes))}
+    files = {file: f"{cases['prelude']}\n{codes[label]}" for file, label in labels.items()}
 
     result = gate(tmp_path, data_dir, files, base=cases["base"], head=cases["head"])
 
-    verdicts = {Path(test.file).stem.removeprefix("test_"): test for test in result.tests}
+    verdicts = [(labels[Path(test.file).name], test) for test in result.tests]
+    assert {label for label, _ in verdicts} == codes.keys(), result.reason
     wrong = {
         label: (verdict.gate, verdict.reason)
-        for label, verdict in verdicts.items()
-        if verdict.accepted != (label in cases["accept"])
-        or verdict.gate != GATE_OF.get(label, verdict.gate)
+        for label, verdict in verdicts
+        if verdict.gate not in as_list(cases["rejected_by"].get(label))
     }
     assert wrong == {}
-    assert set(verdicts) == set(codes)
-    assert all(verdict.reason for verdict in verdicts.values() if not verdict.accepted)
+    assert all(verdict.reason for _, verdict in verdicts if not verdict.accepted)

@@ -31,7 +31,7 @@ class _CannotShareError(Exception):
 
 
 def merge(addition: Source, into: Source, locate: Locate) -> Placement | None:
-    if addition.error or into.error or not _are_alike(addition, into):
+    if not _are_alike(addition.checked(), into) or into.error:
         return None
     merger = _Merger(_moved(addition, into.path), into, locate)
     try:

@@ -10,7 +10,7 @@ from gates.languages.javascript.tree import Edit, Node, Source, parse
 
 
 def prune(source: Source, keep: Collection[str]) -> bytes:
-    tests = [block for block in blocks(source) if not block.is_suite]
+    tests = [block for block in blocks(source.checked()) if not block.is_suite]
     kept = [test.call for test in tests if test.name in keep]
     dropped = [_outermost(test.statement, kept) for test in tests if test.name not in keep]
     empty = [b.statement for b in blocks(source) if b.is_suite and not any(map(b.call.holds, kept))]
@@ -18,7 +18,9 @@ def prune(source: Source, keep: Collection[str]) -> bytes:
     source = parse(source.edited(edits), source.path)
     while edit := next(_unused(source), None):
         source = parse(source.edited([edit]), source.path)
-    return source.encode(source.text.rstrip() + ("\r\n" if "\r\n" in source.text else "\n"))
+    return source.encode(
+        source.checked().text.rstrip() + ("\r\n" if "\r\n" in source.text else "\n")
+    )
 
 
 def _outermost(statement: Node, kept: list[Node]) -> Node:

@@ -1,4 +1,4 @@
-"""Cases as tests. A case's data only ever becomes literals."""
+"""Rows as tests. A row's data only ever becomes literals."""
 
 import re
 from collections.abc import Sequence
@@ -75,26 +75,26 @@ class Renderer:
     specifier: str
     habits: Habits
 
-    def render(self, cases: Sequence[Row]) -> RenderedRows:
+    def render(self, rows: Sequence[Row]) -> RenderedRows:
         groups: dict[tuple[object, ...], list[int]] = {}
-        for number, case in enumerate(cases):
-            groups.setdefault(_group(case), []).append(number)
+        for number, row in enumerate(rows):
+            groups.setdefault(_group(row), []).append(number)
         titles: list[str] = []
         tests = []
         for numbers in groups.values():
-            titles.append(_title(cases[numbers[0]], titles))
-            tests.append(self._test([cases[number] for number in numbers], titles[-1]))
+            titles.append(_title(rows[numbers[0]], titles))
+            tests.append(self._test([rows[number] for number in numbers], titles[-1]))
         body = "\n\n".join(tests)
         habits = self.habits
         if habits.suite:
-            name = habits.string(find_target(self.source, cases[0]).name)
+            name = habits.string(find_target(self.source, rows[0]).name)
             body = self._call(habits.suite, name, self._function(""), body)
-        text = f"{self._imports(cases, body)}\n\n{body}\n"
+        text = f"{self._imports(rows, body)}\n\n{body}\n"
         names = tests_by_name(parse(text.encode(), self.path))
-        rows = dict(zip(names, map(tuple, groups.values()), strict=True))
-        return RenderedRows(source=text, rows=rows)
+        numbers_of = dict(zip(names, map(tuple, groups.values()), strict=True))
+        return RenderedRows(source=text, rows=numbers_of)
 
-    def _imports(self, cases: Sequence[Row], body: str) -> str:
+    def _imports(self, rows: Sequence[Row], body: str) -> str:
         habits = self.habits
         lines = [f"{habits.string('use strict')}{habits.semicolon}\n"] if habits.strict else []
         if re.search(r"(?m)^\s*(await )?assert\.", body):
@@ -109,8 +109,8 @@ class Renderer:
             lines.append(habits.importing(habits.imported_from, names=tuple(filter(None, names))))
         if expects and habits.library == "chai":
             lines.append(habits.importing("chai", names=("expect",)))
-        targets = {find_target(self.source, case) for case in cases}
-        errors = {case.expect.error for case in cases if isinstance(case.expect, Raises)}
+        targets = {find_target(self.source, row) for row in rows}
+        errors = {row.expect.error for row in rows if isinstance(row.expect, Raises)}
         named = {
             target.name for target in targets if not target.is_default
         } | errors - BUILT_IN_ERRORS
@@ -119,24 +119,21 @@ class Renderer:
             lines.append(habits.importing(self.specifier, names=tuple(sorted(named))))
         return "\n".join(lines)
 
-    def _test(self, cases: list[Row], title: str) -> str:
-        habits, first = self.habits, cases[0]
+    def _test(self, rows: list[Row], title: str) -> str:
+        habits, first = self.habits, rows[0]
         target = find_target(self.source, first)
         context = "t" if habits.library == "t.assert" else ""
-        rows = [[literal(v, habits) for v in (*case.args, expected_value(case))] for case in cases]
-        if len(cases) == 1:
-            body = self._checks(first, target, rows[0][:-1], rows[0][-1])
+        cells = [[literal(v, habits) for v in (*row.args, expected_value(row))] for row in rows]
+        if len(rows) == 1:
+            body = self._checks(first, target, cells[0][:-1], cells[0][-1])
             return self._call(
                 habits.test, habits.string(title), self._function(context, target), body
             )
         inputs = _input_names(target, len(first.args))
         body = self._checks(first, target, inputs, "expected")
         columns = [*inputs, "expected"] if re.search(r"\bexpected\b", body) else inputs
-        table = (
-            "[\n"
-            + ",\n".join(f"{habits.indent}[{', '.join(row[: len(columns)])}]" for row in rows)
-            + "\n]"
-        )
+        lines = (f"{habits.indent}[{', '.join(line[: len(columns)])}]" for line in cells)
+        table = "[\n" + ",\n".join(lines) + "\n]"
         if habits.library == "expect":
             name = habits.string(f"{title}: {', '.join(['%j'] * len(inputs))}".removesuffix(": "))
             return self._call(
@@ -151,9 +148,9 @@ class Renderer:
         test = self._call(habits.test, name, self._function(context, target), body)
         return f"for (const [{', '.join(columns)}] of {table}) {{\n{self._indented(test)}\n}}"
 
-    def _checks(self, case: Row, target: Target, arguments: list[str], expected: str) -> str:
+    def _checks(self, row: Row, target: Target, arguments: list[str], expected: str) -> str:
         call = f"{target.name}({', '.join(arguments)})"
-        expect, library = case.expect, self.habits.library
+        expect, library = row.expect, self.habits.library
         if isinstance(expect, Raises):
             lines = self._raises(call, expect, expected, target)
         else:
@@ -196,16 +193,16 @@ class Renderer:
         return "\n".join(line and self.habits.indent + line for line in text.split("\n"))
 
 
-def _group(case: Row) -> tuple[object, ...]:
-    shared = case.expect.model_dump(exclude={"value", "operand", "message"})
-    has_message = isinstance(case.expect, Raises) and bool(case.expect.message)
-    return case.behaviour, case.target, len(case.args), has_message, *shared.values()
+def _group(row: Row) -> tuple[object, ...]:
+    shared = row.expect.model_dump(exclude={"value", "operand", "message"})
+    has_message = isinstance(row.expect, Raises) and bool(row.expect.message)
+    return row.behaviour, row.target, len(row.args), has_message, *shared.values()
 
 
-def _title(case: Row, taken: list[str]) -> str:
+def _title(row: Row, taken: list[str]) -> str:
     """Safe in a template, and free of what `each` would take for a placeholder."""
-    text = "".join(c if c.isprintable() and c not in "`$\\" else " " for c in case.behaviour)
-    title = " ".join(text.replace("%", " percent ").split()) or case.target
+    text = "".join(c if c.isprintable() and c not in "`$\\" else " " for c in row.behaviour)
+    title = " ".join(text.replace("%", " percent ").split()) or row.target
     return title if title not in taken else f"{title} ({len(taken) + 1})"
 
 

@@ -1,4 +1,4 @@
-"""The function that a case calls, and whether its arguments fit."""
+"""The function that a row calls, and whether its arguments fit."""
 
 import re
 from dataclasses import dataclass
@@ -26,30 +26,30 @@ class Target:
     is_async: bool
 
 
-def find_target(source: Source, case: Row) -> Target:
+def find_target(source: Source, row: Row) -> Target:
     """Raises ValueError, with what to change."""
     exported = exports(source)
     functions = {name: node.bare for name, node in exported.items() if node.bare.kind in FUNCTIONS}
     default = functions.get("default")
     own_name = name_of(default).removeprefix("exports") if default else ""
     default_name = own_name if own_name not in ("", "default") else "subject"
-    is_default = default is not None and case.target in (default_name, "default")
-    function = default if is_default else functions.get(case.target)
-    if function is None or not IDENTIFIER.fullmatch(case.target):
+    is_default = default is not None and row.target in (default_name, "default")
+    function = default if is_default else functions.get(row.target)
+    if function is None or not IDENTIFIER.fullmatch(row.target):
         names = sorted({default_name if name == "default" else name for name in functions})
         listed = ", ".join(names) or "none"
-        raise ValueError(f"{case.path} exports no function {case.target!r}. It exports: {listed}.")
+        raise ValueError(f"{row.path} exports no function {row.target!r}. It exports: {listed}.")
     parameters = _parameters(function)
-    if case.kwargs:
+    if row.kwargs:
         raise ValueError("JavaScript has no keyword arguments. Give every argument in `args`.")
     takes_any = any(p.text.startswith("...") for p in parameters) or "arguments" in function.text
-    if len(case.args) > len(parameters) and not takes_any:
+    if len(row.args) > len(parameters) and not takes_any:
         raise ValueError(
-            f"{case.target} takes at most {len(parameters)} arguments, not {len(case.args)}."
+            f"{row.target} takes at most {len(parameters)} arguments, not {len(row.args)}."
         )
-    _check_expectation(case, set(exported))
+    _check_expectation(row, set(exported))
     names = [re.split(r"[\s=:?]", parameter.text)[0] for parameter in parameters]
-    name = default_name if is_default else case.target
+    name = default_name if is_default else row.target
     return Target(name, is_default, tuple(names), function.text.startswith("async"))
 
 
@@ -58,14 +58,14 @@ def _parameters(function: Node) -> list[Node]:
     return [single] if single else listed.parts if listed else []
 
 
-def _check_expectation(case: Row, exported: set[str]) -> None:
-    expect = case.expect
+def _check_expectation(row: Row, exported: set[str]) -> None:
+    expect = row.expect
     if isinstance(expect, Raises) and not (
         IDENTIFIER.fullmatch(expect.error)
         and expect.error in BUILT_IN_ERRORS | exported - {"default"}
     ):
         raise ValueError(
-            f"{expect.error!r} is neither a built-in error nor exported by {case.path}."
+            f"{expect.error!r} is neither a built-in error nor exported by {row.path}."
         )
     if (
         isinstance(expect, Equals)
@@ -73,12 +73,12 @@ def _check_expectation(case: Row, exported: set[str]) -> None:
         and not isinstance(expect.value, int | float)
     ):
         raise ValueError("A tolerance needs a number to compare with.")
-    for value in (*case.args, expected_value(case)):
+    for value in (*row.args, expected_value(row)):
         literal(value, Habits(es_module=False))
 
 
-def expected_value(case: Row) -> JsonValue:
-    expect = case.expect
+def expected_value(row: Row) -> JsonValue:
+    expect = row.expect
     if isinstance(expect, Predicate):
         return expect.operand
     return expect.value if isinstance(expect, Equals) else expect.message

@@ -70,22 +70,22 @@ class JavaScriptWriter:
     def new_path(self, source_path: str, taken: Collection[str] = ()) -> str:
         return self.layout.new_path(source_path, taken)
 
-    def check_row(self, case: Row) -> str:
-        if case.path not in self._workspace.tracked or role(case.path) is not Role.SOURCE:
-            return f"{case.path} is not a source file of this repository."
+    def check_row(self, row: Row) -> str:
+        if row.path not in self._workspace.tracked or role(row.path) is not Role.SOURCE:
+            return f"{row.path} is not a source file of this repository."
         try:
-            find_target(self._read(case.path), case)
+            find_target(self._read(row.path), row)
         except ValueError as error:
             return str(error)
         return ""
 
-    def render(self, cases: Sequence[Row]) -> RenderedRows:
-        if not cases:
+    def render(self, rows: Sequence[Row]) -> RenderedRows:
+        if not rows:
             return RenderedRows(source="", rows={})
-        source = cases[0].path
+        source = rows[0].path
         path, habits = self.new_path(source), self._habits(source)
         specifier = self.layout.specifier(source, path, is_es_module=habits.es_module)
-        return Renderer(self._read(source), path, specifier, habits).render(cases)
+        return Renderer(self._read(source), path, specifier, habits).render(rows)
 
     def prune(self, file: TestFile, keep: Collection[str]) -> TestFile:
         return TestFile(path=file.path, content=prune(parse(file.content, file.path), keep))

@@ -7,6 +7,8 @@ import tomllib
 from contextlib import suppress
 from typing import Any
 
+import yaml
+
 from gates.errors import SetupError
 from gates.repo.workspace import Workspace
 
@@ -14,15 +16,16 @@ Table = dict[str, Any]
 
 
 class Files:
-    """Remembers what was read, since that decides whom the result may be shared with."""
+    """Records the files that it read, since they decide who may share a cached install."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+        self.paths = workspace.tracked
         self.consulted: dict[str, bytes] = {}
         self._parsed: dict[str, Table] = {}
 
     def __contains__(self, path: str) -> bool:
-        return path in self.workspace.tracked
+        return path in self.paths
 
     def read(self, path: str) -> bytes:
         if path not in self.consulted and (content := self.workspace.read(path)) is not None:
@@ -35,17 +38,26 @@ class Files:
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return content.decode("utf-16" if wide else "utf-8-sig", "replace").replace("\r\n", "\n")
 
-    def toml(self, path: str) -> Table:
+    def document(self, path: str) -> Table:
+        """A TOML, YAML, JSON or INI file, as its name says. A missing one reads as empty."""
         if path not in self._parsed:
+            is_toml = path.endswith((".toml", ".lock", "Pipfile"))
             try:
-                self._parsed[path] = tomllib.loads(self.text(path))
-            except tomllib.TOMLDecodeError as error:
-                cause = f"it is not valid TOML: {error}. Correct that file"
-                raise SetupError(f"Reading {path}", cause) from None
+                if path.endswith((".yaml", ".yml", ".json")):
+                    self._parsed[path] = table(yaml.safe_load(self.text(path)))
+                else:
+                    self._parsed[path] = (tomllib.loads if is_toml else parse_ini)(self.text(path))
+            except (ValueError, RecursionError, yaml.YAMLError) as error:
+                cause = f"it is not valid {'TOML' if is_toml else 'YAML'}: {error}"
+                raise SetupError(f"Reading {path}", f"{cause}. Correct that file") from None
         return self._parsed[path]
 
-    def ini(self, path: str) -> dict[str, dict[str, str]]:
-        return parse_ini(self.text(path))
+    def section(self, path: str, *keys: str) -> Table | None:
+        """None if the section is absent, or if the file is malformed and so configures nothing."""
+        with suppress(SetupError):
+            if path in self and isinstance(found := dig(self.document(path), *keys), dict):
+                return found
+        return None
 
 
 def parse_ini(text: str) -> dict[str, dict[str, str]]:
@@ -67,8 +79,12 @@ def upwards(folder: str) -> list[str]:
     return ["."] if folder in ("", ".") else [folder, *upwards(posixpath.dirname(folder))]
 
 
-def is_below(path: str, folder: str) -> bool:
-    return folder == "." or path.startswith(f"{folder}/")
+def folders_above(path: str) -> list[str]:
+    return upwards(posixpath.dirname(path))
+
+
+def is_within(path: str, folder: str) -> bool:
+    return folder in ("", ".", path) or path.startswith(f"{folder}/")
 
 
 def dig(value: object, *keys: str) -> object:
@@ -99,3 +115,8 @@ def strings(value: object, *keys: str) -> list[str]:
 def string(value: object, *keys: str) -> str:
     found = dig(value, *keys)
     return found if isinstance(found, str) else ""
+
+
+def listed(value: object) -> list[str]:
+    """A setting that may be a list, or words in one string."""
+    return value.replace(",", " ").split() if isinstance(value, str) else strings(value)

@@ -3,12 +3,12 @@
 import posixpath
 from collections.abc import Sequence
 
-from gates.languages.python.project.files import is_below, join
+from gates.languages.python.project.files import is_within, join
 
 
 def root_of(path: str, roots: Sequence[str]) -> str | None:
     """The deepest of the source roots that holds the file."""
-    holding = [folder for folder in map(join, roots) if is_below(path, folder)]
+    holding = [folder for folder in map(join, roots) if is_within(path, folder)]
     return max(holding, key=lambda folder: (folder != ".", len(folder)), default=None)
 
 

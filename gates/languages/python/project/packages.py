@@ -4,21 +4,17 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from gates.languages.python.project.files import is_below, join, upwards
+from gates.languages.python.project.files import folders_above, is_within, join
+from gates.languages.python.project.roles import is_test
 from gates.repo.workspace import Workspace
 
-_TEST = re.compile(r"(^|/)(tests?|testing)/.*\.py$|(^|/)(test[^/]*|[^/]*_tests?|conftest)\.py$")
 _DECLARES_PROJECT = re.compile(rb"^\[(project|build-system|metadata|tool\.(poetry|flit))\b", re.M)
 _APPLICATION_FILES = ("manage.py", "requirements.txt", "Pipfile", "pyproject.toml", "tox.ini")
 
 
-def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
-
-
 def is_project(workspace: Workspace, folder: str) -> bool:
     if join(folder, "setup.py") in workspace.tracked:
-        # Inside a package, it is only a module of that name.
+        # A setup.py inside a package is an ordinary module.
         inside = folder != "." and join(folder, "__init__.py") in workspace.tracked
         if not inside and b"setup(" in (workspace.read(join(folder, "setup.py")) or b""):
             return True
@@ -32,7 +28,7 @@ def is_project(workspace: Workspace, folder: str) -> bool:
 
 def owners(workspace: Workspace, path: str) -> list[str]:
     """The projects above a file, nearest first."""
-    folders = upwards(posixpath.dirname(path))
+    folders = folders_above(path)
     return [folder for folder in folders if is_project(workspace, folder)] or [
         folder
         for folder in folders
@@ -59,12 +55,12 @@ def guess_roots(workspace: Workspace, folder: str, sources: Sequence[str]) -> li
     roots = []
     src = join(folder, "src")
     if join(src, "__init__.py") not in workspace.tracked and any(
-        path.endswith(".py") and is_below(path, src) for path in workspace.tracked
+        path.endswith(".py") and is_within(path, src) for path in workspace.tracked
     ):
         roots.append(src)
     for source in sources:
-        if is_below(source, folder) and not is_below(source, src):
-            above = upwards(posixpath.dirname(source))
+        if is_within(source, folder) and not is_within(source, src):
+            above = folders_above(source)
             packages = [path for path in above if join(path, "__init__.py") in workspace.tracked]
             if packages and packages[-1] not in (".", folder):
                 roots.append(posixpath.dirname(packages[-1]) or ".")

@@ -1,6 +1,5 @@
 """Formatting and linting a test file without touching, or being blamed for, what it held."""
 
-import ast
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,12 +7,17 @@ from itertools import zip_longest
 
 from gates.contract.language import LintProblem
 from gates.languages.python.environment import Environment
-from gates.languages.python.project.config_files import ConfigFiles
-from gates.languages.python.style.lint_tools import LintTool, checks_for
+from gates.languages.python.project.files import Files
+from gates.languages.python.style.lint_tools import LintTool, tools_for
 from gates.languages.python.style.running import FIXERS, FORMATTING, LINTERS, ToolRunner
-from gates.languages.python.style.splice import keep_existing
+from gates.languages.python.style.splice import accepted_lines
 from gates.languages.python.style.whitespace import default_formatter, newline_for
-from gates.languages.python.syntax.source import Definition, Source, read, read_file, read_for_hints
+from gates.languages.python.syntax.source import (
+    Source,
+    read,
+    read_file,
+    read_for_hints,
+)
 from gates.values import TestFile
 
 _FORMATTERS = ("black", "ruff format")
@@ -22,9 +26,9 @@ _FORMATTERS = ("black", "ruff format")
 class Style:
     def __init__(self, environment: Environment) -> None:
         self._workspace = environment.project.workspace
-        self._files = ConfigFiles(self._workspace)
+        self._files = Files(self._workspace)
         self._runner = ToolRunner(environment)
-        self._checks: dict[str, list[LintTool]] = {}
+        self._tools: dict[str, list[LintTool]] = {}
 
     @property
     def notices(self) -> Sequence[str]:
@@ -37,18 +41,18 @@ class Style:
 
     def lint(self, files: Sequence[TestFile]) -> list[LintProblem]:
         problems = self._unformatted(files)
-        by_check: defaultdict[LintTool, list[TestFile]] = defaultdict(list)
+        by_tool: defaultdict[LintTool, list[TestFile]] = defaultdict(list)
         for file in files:
-            for check in self._configured(file, LINTERS):
-                by_check[check].append(file)
-        for check, batch in by_check.items():
-            problems += self._new_problems(check, batch)
+            for tool in self._configured(file, LINTERS):
+                by_tool[tool].append(file)
+        for tool, batch in by_tool.items():
+            problems += self._new_problems(tool, batch)
         return list(dict.fromkeys(problems))
 
-    def _configured(self, file: TestFile, tools: Iterable[str]) -> list[LintTool]:
-        if file.path not in self._checks:
-            self._checks[file.path] = checks_for(self._files, file.path)
-        return [check for check in self._checks[file.path] if check.tool in tools]
+    def _configured(self, file: TestFile, names: Iterable[str]) -> list[LintTool]:
+        if file.path not in self._tools:
+            self._tools[file.path] = tools_for(self._files, file.path)
+        return [tool for tool in self._tools[file.path] if tool.name in names]
 
     def _fixers(self, file: TestFile) -> list[LintTool]:
         fixers = self._configured(file, FIXERS)
@@ -58,7 +62,7 @@ class Style:
         return [*fixers, default_formatter(self._files, file.path, linters, self._original(file))]
 
     def _before(self, file: TestFile) -> bytes | None:
-        """What the file held. One that is itself part of the change is set against the base."""
+        """The file before our additions. If the change itself wrote it, its base version."""
         on_head = self._workspace.read(file.path)
         return self._workspace.read_trusted(file.path) if on_head == file.content else on_head
 
@@ -68,26 +72,26 @@ class Style:
         return before if before.content else None
 
     def _fix(
-        self, files: Sequence[TestFile], checks_of: Callable[[TestFile], Sequence[LintTool]]
+        self, files: Sequence[TestFile], tools_of: Callable[[TestFile], Sequence[LintTool]]
     ) -> dict[str, list[str]]:
-        """By path, the lines of each file that the tools left in one piece."""
+        """By path, the formatted lines of each file that the tools did not break."""
         batches: defaultdict[tuple[LintTool, ...], list[TestFile]] = defaultdict(list)
         drafts = {file.path: read_file(file.path, file.content) for file in files}
         for file in files:
-            batches[tuple(checks_of(file))].append(file)
+            batches[tuple(tools_of(file))].append(file)
         fixed = {}
-        for checks, batch in batches.items():
-            outputs = self._runner.fix(checks, _contents(batch))
+        for tools, batch in batches.items():
+            outputs = self._runner.fix(tools, _contents(batch))
             for file in batch:
-                draft, output = drafts[file.path], read_for_hints(outputs.get(file.path))
-                if output.content and _outline(draft) == _outline(output):
-                    fixed[file.path] = keep_existing(self._original(file), draft, output)
+                output = read_for_hints(outputs.get(file.path))
+                lines = accepted_lines(self._original(file), drafts[file.path], output)
+                if output.content and lines:
+                    fixed[file.path] = lines
         return fixed
 
     def _with_lines(self, file: TestFile, lines: list[str] | None) -> TestFile:
         draft = read(file.content)
-        if lines is None:
-            lines = [line.rstrip("\r\n") for line in draft.lines]
+        lines = lines or draft.bare_lines
         is_new = file.path not in self._workspace.tracked
         newline = newline_for(self._files, file.path) if is_new else draft.newline
         # An existing line keeps its own ending, even where the file mixes them or has none.
@@ -97,32 +101,26 @@ class Style:
             is_old = waiting and waiting[-1].rstrip("\r\n") == line
             is_old = is_old and (waiting[-1] != line or number == len(lines))
             text += waiting.pop() if is_old else line + newline
-        try:
-            content = read(draft.encode(text)).content
-        except ValueError:
-            return file  # The tools' work would break it, so it keeps its own layout.
-        return file if waiting else TestFile(path=file.path, content=content)
+        return file if waiting else TestFile(path=file.path, content=draft.encode(text))
 
     def _unformatted(self, files: Sequence[TestFile]) -> list[LintProblem]:
-        tools = ("isort", *_FORMATTERS)
-        formatted = self._fix(files, lambda file: self._configured(file, tools))
+        formatters = ("isort", *_FORMATTERS)
+        formatted = self._fix(files, lambda file: self._configured(file, formatters))
         problems = []
         for file in files:
             if file.path not in formatted:
                 continue
-            draft = read(file.content)
-            pairs = enumerate(zip_longest(draft.lines, formatted[file.path]), start=1)
-            line = next((n for n, (old, new) in pairs if old is None or draft.line(n) != new), None)
-            if line:
-                names = " and ".join(check.tool for check in self._configured(file, tools))
+            pairs = enumerate(zip_longest(read(file.content).bare_lines, formatted[file.path]), 1)
+            if line := next((number for number, (old, new) in pairs if old != new), None):
+                names = " and ".join(tool.name for tool in self._configured(file, formatters))
                 message = f"{names} would change this file; run it before you commit"
                 problems.append(
                     LintProblem(tool=FORMATTING, path=file.path, line=line, message=message)
                 )
         return problems
 
-    def _new_problems(self, check: LintTool, files: Sequence[TestFile]) -> list[LintProblem]:
-        problems = self._runner.report(check, _contents(files))
+    def _new_problems(self, tool: LintTool, files: Sequence[TestFile]) -> list[LintProblem]:
+        problems = self._runner.report(tool, _contents(files))
         faulted = {problem.path for problem in problems}
         originals = {
             file.path: before
@@ -131,7 +129,7 @@ class Style:
         }
         if not originals:
             return problems
-        known = Counter(map(_kind, self._runner.report(check, originals)))
+        known = Counter(map(_kind, self._runner.report(tool, originals)))
         drafts = {path: content.splitlines() for path, content in _contents(files).items()}
 
         def is_on_new_line(problem: LintProblem) -> bool:
@@ -151,10 +149,5 @@ def _contents(files: Sequence[TestFile]) -> Mapping[str, bytes]:
 
 
 def _kind(problem: LintProblem) -> tuple[str, str]:
-    """Its message without line numbers and counts, which move when lines are added."""
+    """The message without its numbers, which shift when lines are added."""
     return problem.path, re.sub(r"\b\d+\b", "", problem.message)
-
-
-def _outline(source: Source) -> list[str]:
-    """A formatter adds, drops and renames no function."""
-    return sorted(node.name for node in ast.walk(source.tree) if isinstance(node, Definition))

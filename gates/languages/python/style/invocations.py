@@ -5,8 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gates.languages.python.project.config_files import ConfigFiles, Table, is_within, listed
-from gates.languages.python.project.files import join
+from gates.languages.python.project.files import Files, Table, is_within, join, listed
 from gates.repo.patterns import glob_matches, search
 
 _HOOKS = {"ruff": "ruff check", "ruff-check": "ruff check", "ruff-format": "ruff format"}
@@ -38,9 +37,9 @@ class Invocation:
     covers: bool | None = None  # None when it names no files, so that the tool's settings decide
 
 
-def invocations(files: ConfigFiles, folder: str, path: str) -> Iterator[Invocation]:
+def invocations(files: Files, folder: str, path: str) -> Iterator[Invocation]:
     """Those declared in `folder`, each with whether it takes in `path`, which is relative to it."""
-    yield from _hooks(files.table(join(folder, ".pre-commit-config.yaml")) or {}, path)
+    yield from _hooks(files.section(join(folder, ".pre-commit-config.yaml")) or {}, path)
     scripts = [join(folder, name) for name in _SCRIPTS]
     if folder == ".":
         scripts += sorted(filter(_CI.fullmatch, files.paths))

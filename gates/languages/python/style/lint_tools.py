@@ -3,8 +3,7 @@
 import posixpath
 from dataclasses import dataclass
 
-from gates.languages.python.project.config_files import ConfigFiles, Table, folders_above, listed
-from gates.languages.python.project.files import join
+from gates.languages.python.project.files import Files, Table, folders_above, join, listed
 from gates.languages.python.style.invocations import TOOLS, Invocation, invocations
 from gates.repo.patterns import glob_matches, search
 
@@ -37,75 +36,75 @@ _ONLY_WHEN_CALLED = ("pycodestyle",)
 
 @dataclass(frozen=True)
 class LintTool:
-    tool: str
+    name: str
     folder: str = "."  # where it runs
     options: tuple[str, ...] = ()
     plugins: tuple[str, ...] = ()
 
     @property
     def program(self) -> str:
-        return self.tool.partition(" ")[0]
+        return self.name.partition(" ")[0]
 
     def option(self, name: str) -> str:
         given = (option.partition("=") for option in self.options)
         return ",".join(value for key, _, value in given if key == name)
 
 
-def checks_for(files: ConfigFiles, path: str) -> list[LintTool]:
+def tools_for(files: Files, path: str) -> list[LintTool]:
     """Fixers come first, in the order in which they should run."""
     calls = [
         (folder, call)
         for folder in folders_above(path)
         for call in invocations(files, folder, posixpath.relpath(path, folder))
     ]
-    checks: list[LintTool] = []
-    for tool in TOOLS:
-        home, settings = settings_of(files, tool, path)
-        called = [(folder, call) for folder, call in calls if call.tool == tool]
-        if not called and settings is not None and tool not in _ONLY_WHEN_CALLED:
-            called = [(home, Invocation(tool))]
+    tools: list[LintTool] = []
+    for name in TOOLS:
+        home, settings = settings_of(files, name, path)
+        called = [(folder, call) for folder, call in calls if call.tool == name]
+        if not called and settings is not None and name not in _ONLY_WHEN_CALLED:
+            called = [(home, Invocation(name))]
         relative = posixpath.relpath(path, home)
         for folder, call in called:
-            check = LintTool(tool, folder, call.options, call.plugins)
-            covers = _includes(tool, settings, relative) if call.covers is None else call.covers
-            if covers and not _excludes(check, settings or {}, relative):
-                checks.append(check)
-    tools = {check.tool for check in checks}
-    if "black" not in tools and any("flake8-black" in check.plugins for check in checks):
-        checks.append(LintTool("black"))
-    if "ruff format" in tools:
+            tool = LintTool(name, folder, call.options, call.plugins)
+            covers = _includes(name, settings, relative) if call.covers is None else call.covers
+            if covers and not _excludes(tool, settings or {}, relative):
+                tools.append(tool)
+    names = {tool.name for tool in tools}
+    if "black" not in names and any("flake8-black" in tool.plugins for tool in tools):
+        tools.append(LintTool("black"))
+    if "ruff format" in names:
         called_black = any(call.tool == "black" for _, call in calls)
         loser = "ruff format" if called_black else "black"
-        checks = [check for check in checks if check.tool != loser]
-    return list(dict.fromkeys(checks))
+        tools = [tool for tool in tools if tool.name != loser]
+    return list(dict.fromkeys(tools))
 
 
-def settings_of(files: ConfigFiles, tool: str, path: str) -> tuple[str, Table | None]:
+def settings_of(files: Files, name: str, path: str) -> tuple[str, Table | None]:
     for folder in folders_above(path):
-        for name, *keys in _SECTIONS[tool]:
-            if (table := files.table(join(folder, name), *keys)) is not None:
+        for file, *keys in _SECTIONS[name]:
+            if (table := files.section(join(folder, file), *keys)) is not None:
                 return folder, {str(key).replace("_", "-"): value for key, value in table.items()}
     return ".", None
 
 
-def sorts_imports(files: ConfigFiles, path: str) -> bool:
-    for check in checks_for(files, path):
-        settings = settings_of(files, check.tool, path)[1] or {}
+def sorts_imports(files: Files, path: str) -> bool:
+    for tool in tools_for(files, path):
+        settings = settings_of(files, tool.name, path)[1] or {}
         lint = settings.get("lint")
         rules = [
             rule
             for table in (settings, lint if isinstance(lint, dict) else {})
             for key in ("select", "extend-select")
-            for rule in (*listed(table.get(key)), *listed(check.option(f"--{key}")))
+            for rule in (*listed(table.get(key)), *listed(tool.option(f"--{key}")))
         ]
         selects_sorting = {"I", "I0", "I00", "I001", "ALL"} & set(rules)
-        if check.tool == "isort" or (check.program == "ruff" and selects_sorting):
+        if tool.name == "isort" or (tool.program == "ruff" and selects_sorting):
             return True
     return False
 
 
-def _includes(tool: str, settings: Table | None, path: str) -> bool:
-    keys = {"mypy": ("files", "packages", "modules"), "pyright": ("include",)}.get(tool, ())
+def _includes(name: str, settings: Table | None, path: str) -> bool:
+    keys = {"mypy": ("files", "packages", "modules"), "pyright": ("include",)}.get(name, ())
     targets = [
         target.replace(".", "/") if key in ("packages", "modules") else target
         for key in keys
@@ -114,18 +113,18 @@ def _includes(tool: str, settings: Table | None, path: str) -> bool:
     return not targets or any(t == "." or glob_matches(f"/{t}", path) for t in targets)
 
 
-def _excludes(check: LintTool, settings: Table, path: str) -> bool:
+def _excludes(tool: LintTool, settings: Table, path: str) -> bool:
     """These tools drop their own exclusions for a file that is named to them."""
-    keys = ("ignore",) if check.tool == "pyright" else ("extend-exclude", "force-exclude")
+    keys = ("ignore",) if tool.name == "pyright" else ("extend-exclude", "force-exclude")
     values = [
         value
         for key in ("exclude", *keys)
-        for value in (check.option(f"--{key}"), settings.get(key))
+        for value in (tool.option(f"--{key}"), settings.get(key))
         if value
     ]
-    if check.tool == "black":
+    if tool.name == "black":
         return any(search(f"(?x){value}", f"/{path}") for value in values)
-    if check.tool == "mypy":
+    if tool.name == "mypy":
         patterns = [p for v in values for p in (v if isinstance(v, list) else [v])]
         return any(search(str(pattern).strip(), path) for pattern in patterns)
     return any(glob_matches(glob, path) for value in values for glob in listed(value))

@@ -51,31 +51,31 @@ class ToolRunner:
         self._tools: dict[tuple[str, tuple[str, ...]], InstalledTool | None] = {}
         self.notices: list[str] = []
 
-    def fix(self, checks: Sequence[LintTool], files: Mapping[str, bytes]) -> dict[str, bytes]:
+    def fix(self, tools: Sequence[LintTool], files: Mapping[str, bytes]) -> dict[str, bytes]:
         """What the tools leave in each file. The caller must not trust it."""
-        tools = {check: tool for check in checks if (tool := self._install(check))}
-        if not tools:
+        programs = {tool: found for tool in tools if (found := self._install(tool))}
+        if not programs:
             return {}
         with temporary_folder() as out:
             steps = [
-                _in_folder(check, [*tool.argv, *arguments], files)
-                for check, tool in tools.items()
-                for arguments in _FIXES[check.tool]
+                _in_folder(tool, [*program.argv, *arguments], files)
+                for tool, program in programs.items()
+                for arguments in _FIXES[tool.name]
             ]
             copies = [
                 shlex.join(["cp", f"{TREE}/{path}", str(out / str(index))])
                 for index, path in enumerate(files)
             ]
-            self._run("\n".join(steps + copies), list(tools.values()), files, out)
+            self._run("\n".join(steps + copies), list(programs.values()), files, out)
             return {
                 path: content
                 for index, path in enumerate(files)
                 if (content := read_regular(out, str(index), _MAX_FILE_BYTES))
             }
 
-    def report(self, check: LintTool, files: Mapping[str, bytes]) -> list[LintProblem]:
-        tool = self._install(check)
-        if tool is None:
+    def report(self, tool: LintTool, files: Mapping[str, bytes]) -> list[LintProblem]:
+        program = self._install(tool)
+        if program is None:
             return []
         project = self._environment.project
         # The pull request's own code can write here, through a plugin, so it serves no other.
@@ -85,42 +85,42 @@ class ToolRunner:
                 "mypy": [f"--cache-dir={cache}"],
                 "pyright": ["--pythonpath", str(self._environment.python)],
             }
-            argv = [*tool.argv, *_REPORTS[check.tool], *where.get(check.tool, ())]
-            done = self._run(_in_folder(check, argv, files), [tool], files, cache)
+            argv = [*program.argv, *_REPORTS[tool.name], *where.get(tool.name, ())]
+            done = self._run(_in_folder(tool, argv, files), [program], files, cache)
         lines = done.stdout.decode(errors="replace").splitlines()
         found = [match for line in lines if (match := _PROBLEM.fullmatch(line[:1000]))]
-        problems = [problem for match in found if (problem := _problem(check, match, files))]
+        problems = [problem for match in found if (problem := _problem(tool, match, files))]
         if not done.ok and not problems and (done.status != 1 or not found):
             cause = "it timed out" if done.timed_out else " ".join(done.tail(200).split())
-            self._give_notice(check, cause)
+            self._give_notice(tool, cause)
         return problems
 
-    def _install(self, check: LintTool) -> InstalledTool | None:
-        key = (check.program, check.plugins)
+    def _install(self, tool: LintTool) -> InstalledTool | None:
+        key = (tool.program, tool.plugins)
         if key not in self._tools:
             try:
                 self._tools[key] = install_tool(self._environment, key[0], extra=list(key[1]))
             except SetupError as error:
                 self._tools[key] = None
-                self._give_notice(check, error.cause)
+                self._give_notice(tool, error.cause)
         return self._tools[key]
 
-    def _give_notice(self, check: LintTool, cause: str) -> None:
-        notice = f"`{check.program}` could not run, so the tests were not checked with it: {cause}"
+    def _give_notice(self, tool: LintTool, cause: str) -> None:
+        notice = f"`{tool.program}` could not run, so the tests were not checked with it: {cause}"
         if notice not in self.notices:
             self.notices.append(notice)
 
     def _run(
         self,
         script: str,
-        tools: Sequence[InstalledTool],
+        programs: Sequence[InstalledTool],
         files: Mapping[str, bytes],
         writable: Path,
     ) -> Completed:
         return self._environment.run(
             ["sh", "-c", script],
             overlay=files,
-            read_only=list(dict.fromkeys(path for tool in tools for path in tool.read_only)),
+            read_only=list(dict.fromkeys(path for each in programs for path in each.read_only)),
             writable=[writable],
             env={"NO_COLOR": "1", "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"},
             timeout=300,
@@ -128,24 +128,24 @@ class ToolRunner:
         )
 
 
-def _in_folder(check: LintTool, argv: Sequence[str], files: Mapping[str, bytes]) -> str:
-    paths = [f"./{posixpath.relpath(path, check.folder)}" for path in files]
-    command = shlex.join([*argv, *check.options, *paths])
-    return f"cd {shlex.quote(f'{TREE}/{check.folder}')} && {command}"
+def _in_folder(tool: LintTool, argv: Sequence[str], files: Mapping[str, bytes]) -> str:
+    paths = [f"./{posixpath.relpath(path, tool.folder)}" for path in files]
+    command = shlex.join([*argv, *tool.options, *paths])
+    return f"cd {shlex.quote(f'{TREE}/{tool.folder}')} && {command}"
 
 
 def _problem(
-    check: LintTool, match: re.Match[str], files: Mapping[str, bytes]
+    tool: LintTool, match: re.Match[str], files: Mapping[str, bytes]
 ) -> LintProblem | None:
-    named = posixpath.normpath(posixpath.join(check.folder, match["path"]))
+    named = posixpath.normpath(posixpath.join(tool.folder, match["path"]))
     paths = [path for path in files if f"/{named}".endswith(f"/{path}")]
     if not paths or _NOT_THE_TESTS_FAULT.search(match["message"]):
         return None
     message = match["message"].removeprefix("error: ").replace(" [*]", "")[:300]
     is_layout = _LAYOUT_RULE.match(message)
     return LintProblem(
-        tool=FORMATTING if is_layout else check.program,
+        tool=FORMATTING if is_layout else tool.program,
         path=max(paths, key=len),
         line=int(match["line"]),
-        message=f"{message} ({check.program})" if is_layout else message,
+        message=f"{message} ({tool.program})" if is_layout else message,
     )

@@ -1,80 +1,43 @@
-"""Taking a formatter's work on the new lines of a file, and none of its work on the old."""
+"""Deciding which of a formatter's changes to a Python file are taken."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
-from gates.languages.python.syntax.source import Definition, Source, first_line, read
+from gates.languages.formatting import keep_existing
+from gates.languages.python.syntax.source import Source, definitions, first_line, last_line, read
 
-_Name = tuple[str, ...]
-
-
-def keep_existing(original: Source | None, draft: Source, formatted: Source) -> list[str]:
-    """The lines, without their endings, of the draft as formatted as it may be."""
-    tidy, lines = _bare(formatted), _bare(draft)
-    if original is None:
-        return tidy
-
-    def tidy_until(end: int) -> list[str]:
-        """What stands above the imports is old, and gains no blank line from a newer style."""
-        start = _imports_start(draft)
-        if start and start == _imports_start(original) and _imports_start(formatted):
-            return lines[:start] + tidy[_imports_start(formatted) : end]
-        return tidy[:end]
-
-    if _holds(tidy, _bare(original)):
-        return tidy_until(len(tidy))
-    old, replacements = dict(_named(original.tree.body)), dict(_named(formatted.tree.body))
-    for name, node in reversed(list(_named(draft.tree.body))):
-        other = replacements.get(name)
-        is_outermost_new = name not in old and (len(name) == 1 or name[:-1] in old)
-        if other and is_outermost_new and node.col_offset == other.col_offset:
-            text = tidy[first_line(other) - 1 : formatted.end(other)]
-            lines[first_line(node) - 1 : draft.end(node)] = text
-    sorted_imports = tidy_until(_imports_end(formatted)) + lines[_imports_end(draft) :]
-    for attempt in (sorted_imports, lines):
-        if _holds(attempt, _bare(original)) and _parses(draft, attempt):
-            return attempt
-    return _bare(draft)
+_Import = ast.Import | ast.ImportFrom
 
 
-def _parses(draft: Source, lines: Sequence[str]) -> bool:
+def accepted_lines(original: Source | None, draft: Source, output: Source) -> list[str] | None:
+    """None if the output would break the file, or add, drop or move a function."""
+    lines = output.bare_lines
+    if original:
+        ours, theirs = _boundaries(draft), _boundaries(output)
+        cuts = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ()
+        lines = keep_existing(original.bare_lines, draft.bare_lines, lines, cuts)
     try:
-        read(draft.encode("\n".join(lines)))
+        result = read(draft.encode("".join(f"{line}\n" for line in lines)))
     except ValueError:
-        return False
-    return True
+        return None
+    return lines if _outline(draft) == _outline(output) == _outline(result) else None
 
 
-def _bare(source: Source) -> list[str]:
-    return [line.rstrip("\r\n") for line in source.lines]
+def _outline(source: Source) -> list[str]:
+    return [name for name, _ in definitions(source.tree)]
 
 
-def _holds(lines: Sequence[str], original: Sequence[str]) -> bool:
-    remaining = iter(lines)
-    return all(line in remaining for line in original)
-
-
-def _named(body: Sequence[ast.stmt], outer: _Name = ()) -> Iterator[tuple[_Name, ast.stmt]]:
-    for node in body:
-        if isinstance(node, Definition | ast.Assign | ast.AnnAssign):
-            label = node.name if isinstance(node, Definition) else ast.dump(node)
-            name = (*outer, label)
-            yield name, node
-            if isinstance(node, ast.ClassDef):
-                yield from _named(node.body, name)
-
-
-def _imports_start(source: Source) -> int:
-    """How many lines stand above the imports, if these follow nothing but a docstring."""
-    first = next((node for node in source.tree.body if not isinstance(node, ast.Expr)), None)
-    return first.lineno - 1 if isinstance(first, ast.Import | ast.ImportFrom) else 0
-
-
-def _imports_end(source: Source) -> int:
-    end = 0
-    for node in source.tree.body:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            end = source.end(node)
-        elif not isinstance(node, ast.Expr):
-            break
-    return end
+def _boundaries(source: Source) -> list[int]:
+    """Where statements begin and end. The opening imports count as one, as they get sorted."""
+    body = source.tree.body
+    opening = list(takewhile(lambda node: isinstance(node, _Import | ast.Expr), body))
+    imports = [node for node in opening if isinstance(node, _Import)]
+    rest = body[len(opening) :]
+    if imports:
+        found = [first_line(imports[0]) - 1, last_line(imports[-1])]
+    else:
+        # A lint fix may remove every import, and the other boundaries must still pair up.
+        found = [first_line(rest[0]) - 1 if rest else 0] * 2
+    for node in (*rest, *(node for _, node in definitions(source.tree))):
+        found += [first_line(node) - 1, last_line(node)]
+    return found

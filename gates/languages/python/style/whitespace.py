@@ -3,45 +3,32 @@
 import posixpath
 import re
 
-from gates.languages.python.project.config_files import ConfigFiles, folders_above
-from gates.languages.python.project.files import join
+from gates.languages.python.project.files import Files, folders_above, join
 from gates.languages.python.style.lint_tools import LintTool, settings_of
 from gates.languages.python.syntax.source import Source
+from gates.repo.attributes import attributes_of
 from gates.repo.patterns import glob_matches
 
 _BLACK_WIDTH = 88
 _PEP8_WIDTH = 79
 
 
-def newline_for(files: ConfigFiles, path: str) -> str:
+def newline_for(files: Files, path: str) -> str:
     """For a new file, as git should store it."""
     folder = posixpath.dirname(path)
     modules = sorted(other for other in files.paths if other.endswith(".py"))
     nearby = [other for other in modules if posixpath.dirname(other) == folder] or modules
-    texts = [text for other in nearby[:10] if "\n" in (text := files.text(other))]
-    usual = "\r\n" if 2 * sum("\r\n" in text for text in texts) > len(texts) else "\n"
-    if _is_normalised(files, path):
+    texts = [text for other in nearby[:10] if b"\n" in (text := files.read(other))]
+    usual = "\r\n" if 2 * sum(b"\r\n" in text for text in texts) > len(texts) else "\n"
+    attributes = attributes_of(path, files.read)
+    if attributes.get("text", attributes.get("eol", "false")) != "false":
         # Git stores LF even for `eol=crlf`. We see CRLF only in a working tree that has it.
         return usual
     wanted = editor_settings(files, path).get("end_of_line", "")
     return {"lf": "\n", "crlf": "\r\n"}.get(wanted, usual)
 
 
-def _is_normalised(files: ConfigFiles, path: str) -> bool:
-    normalised = False
-    for folder in reversed(folders_above(path)):
-        for line in files.text(join(folder, ".gitattributes")).splitlines():
-            glob, *attributes = line.split() or ["#"]
-            if glob.startswith("#") or not glob_matches(glob, posixpath.relpath(path, folder)):
-                continue
-            if {"-text", "binary"} & set(attributes):
-                normalised = False
-            elif any(attribute.startswith(("text", "eol=")) for attribute in attributes):
-                normalised = True
-    return normalised
-
-
-def editor_settings(files: ConfigFiles, path: str) -> dict[str, str]:
+def editor_settings(files: Files, path: str) -> dict[str, str]:
     settings: dict[str, str] = {}
     for folder in reversed(folders_above(path)):
         applies = False
@@ -57,11 +44,11 @@ def editor_settings(files: ConfigFiles, path: str) -> dict[str, str]:
 
 
 def default_formatter(
-    files: ConfigFiles, path: str, checks: list[LintTool], original: Source | None
+    files: Files, path: str, tools: list[LintTool], original: Source | None
 ) -> LintTool:
     """Black's style, within what the project's linters allow and what the file does already."""
     editor = editor_settings(files, path)
-    widths = [editor.get("max_line_length", ""), *(_width(files, path, check) for check in checks)]
+    widths = [editor.get("max_line_length", ""), *(_width(files, path, tool) for tool in tools)]
     width = min(
         (int(w) for w in widths if re.fullmatch(r"[4-9]\d|[12]\d\d", w)), default=_BLACK_WIDTH
     )
@@ -77,12 +64,12 @@ def default_formatter(
     return LintTool("ruff format", options=options)
 
 
-def _width(files: ConfigFiles, path: str, check: LintTool) -> str:
-    settings = settings_of(files, check.tool, path)[1] or {}
-    if check.tool == "ruff check":
+def _width(files: Files, path: str, tool: LintTool) -> str:
+    settings = settings_of(files, tool.name, path)[1] or {}
+    if tool.name == "ruff check":
         return str(settings.get("line-length", ""))
-    if check.tool not in ("flake8", "pycodestyle"):
+    if tool.name not in ("flake8", "pycodestyle"):
         return ""
-    ignored = [check.option("--ignore"), settings.get("ignore"), settings.get("extend-ignore")]
-    given = check.option("--max-line-length") or settings.get("max-line-length")
+    ignored = [tool.option("--ignore"), settings.get("ignore"), settings.get("extend-ignore")]
+    given = tool.option("--max-line-length") or settings.get("max-line-length")
     return str(given or ("" if "E501" in str(ignored) else _PEP8_WIDTH)).strip()

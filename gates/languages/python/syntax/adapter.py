@@ -1,39 +1,30 @@
 """Python behind the `Syntax` protocol."""
 
 import base64
-import re
 import zlib
 from collections.abc import Mapping
 
-from gates.contract.language import Definition, Inspection, Role
+from gates.contract.language import Definition, Inspection, OutsideUse, RequiredLine, Role
 from gates.contract.mutants import Mutant
+from gates.languages.python.project import roles
 from gates.languages.python.syntax import inspection, mutate, statements
-from gates.languages.python.syntax.source import Function, definitions, first_line, last_line, read
+from gates.languages.python.syntax.outside_uses import outside_uses
+from gates.languages.python.syntax.required_lines import required_lines
+from gates.languages.python.syntax.source import (
+    Function,
+    definitions,
+    first_line,
+    last_line,
+    read,
+    read_for_hints,
+)
 from gates.repo.change import ChangedFile
 from gates.values import TestFile
-
-# A `testing` package below the top is often part of a library's public interface.
-TEST_PATH = (
-    r"(^|/)(tests?|unit_?tests?|integration_tests)/|^testing/"
-    r"|(^|/)(test_[^/]*|[^/]*_tests?|tests?|conftest)\.py$"
-)
-_PROJECT_CODE = re.compile(
-    r"(^|/)(setup|noxfile|fabfile|versioneer|hatch_build)\.py$|\.pyi$"
-    r"|^(docs?|examples?|benchmarks?|\.github)/|(^|/)docs?/conf\.py$|(^|/)migrations/\d"
-)
-_PROJECT_FILES = re.compile(
-    r"(^|/)(pyproject\.toml|setup\.cfg|tox\.ini|pytest\.ini|(uv|poetry|pdm)\.lock|Pipfile(\.lock)?"
-    r"|MANIFEST\.in|py\.typed|[^/]*requirements[^/]*(/[^/]*)?\.(txt|in))$"
-)
 
 
 class PythonSyntax:
     def role(self, path: str) -> Role | None:
-        if not path.endswith((".py", ".pyi")):
-            return Role.PROJECT if _PROJECT_FILES.search(path) else None
-        if re.search(TEST_PATH, path):
-            return Role.TEST
-        return Role.PROJECT if _PROJECT_CODE.search(path) else Role.SOURCE
+        return roles.role(path)
 
     def decode(self, source: bytes) -> str:
         return read(source).text
@@ -63,3 +54,9 @@ class PythonSyntax:
 
     def inspect(self, test_file: TestFile) -> Inspection:
         return inspection.inspect(test_file.content)
+
+    def required_lines(self, test_file: TestFile) -> list[RequiredLine]:
+        return required_lines(read(test_file.content))
+
+    def outside_uses(self, test_file: TestFile) -> list[OutsideUse]:
+        return outside_uses(read_for_hints(test_file.content), test_file.path)

@@ -90,8 +90,8 @@ class Reader:
             n for n in nodes if isinstance(n, ast.Assert | ast.Call) and self._is_assertion(n)
         ]
         # `if wrong: fail()` asserts without executing anything that we could point to.
-        can_fail = any(_is_explicit_failure(node) for node in nodes)
-        assertions = [node for node in assertions if not _is_explicit_failure(node)]
+        can_fail = any(is_explicit_failure(node) for node in nodes)
+        assertions = [node for node in assertions if not is_explicit_failure(node)]
         strengths = {self._strength(node) for node in assertions}
         decided = bool(assertions) and not can_fail
         lines = {line for node in assertions for line in range(node.lineno, last_line(node) + 1)}
@@ -172,7 +172,7 @@ def _is_filler(node: ast.stmt) -> bool:
     )
 
 
-def _is_explicit_failure(node: ast.AST) -> bool:
+def is_explicit_failure(node: ast.AST) -> bool:
     match node:
         case ast.Call(func=function):
             return dotted(function).rpartition(".")[2] == "fail"

@@ -1,17 +1,20 @@
 """Lets our `ast` read a project that is written for a later Python than ours.
 
-Newer syntax is masked with older syntax of the same size, so that every position holds. What the
-masks hid is then put back into the tree, where its names and its text can be seen.
+Newer syntax is masked with older syntax that keeps every line and column in place. What the masks
+hid is then put back into the tree, where its names and its text can be seen.
 """
+
+from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
-from ast_grep_py import SgNode, SgRoot
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
 
+_NEWLINE = re.compile(r"\r\n|\r|\n")
 _Node = TypeVar("_Node", bound=ast.AST)
 _KINDS = (
     "type_parameter",
@@ -27,63 +30,56 @@ def parse_any_version(text: str) -> ast.Module:
     try:
         return ast.parse(text)
     except SyntaxError as error:
+        from ast_grep_py import SgRoot  # It is slow to load, and most projects never need it.
+
+        pieces, done, hidden = [], 0, []
+        for node in SgRoot(text, "python").root().find_all(any=[{"kind": k} for k in _KINDS]):
+            start = node.range().start.index
+            if start >= done and (mask := _mask(node)):
+                pieces += [text[done:start], mask[1]]
+                done = start + len(mask[0])
+                hidden.append(node)
         try:
-            tree = ast.parse(mask_newer_syntax(text))
-            _Unmasking(text).visit(tree)
+            tree = ast.parse("".join(pieces) + text[done:])
+            _Unmasking(text, hidden).visit(tree)
         except SyntaxError:
             raise error from None
         return tree
 
 
-def mask_newer_syntax(text: str) -> str:
-    pieces, done = [], 0
-    for node, mask in _masks(text):
-        start = node.range().start.index
-        pieces += [text[done:start], mask.decode()]
-        done = start + len(node.text().encode()[: len(mask)].decode())
-    return "".join([*pieces, text[done:]])
-
-
-def _masks(text: str) -> Iterator[tuple[SgNode, bytes]]:
-    """Each node that needs a mask, with the bytes that replace its start."""
-    done = 0
-    for node in SgRoot(text, "python").root().find_all(any=[{"kind": kind} for kind in _KINDS]):
-        if node.range().start.index >= done and (mask := _mask(node)):
-            yield node, mask
-            done = node.range().start.index + len(node.text().encode()[: len(mask)].decode())
-
-
-def _mask(node: SgNode) -> bytes | None:
-    kind, found, parent = node.kind(), node.text().encode(), node.parent()
+def _mask(node: SgNode) -> tuple[str, str] | None:
+    """The text at the start of the node that needs a mask, and the mask."""
+    kind, text, parent = node.kind(), node.text(), node.parent()
     if kind == "type_parameter":
         is_declared = parent and parent.kind() in ("function_definition", "class_definition")
-        return _blank(found) if is_declared else None
+        return (text, _blank(text)) if is_declared else None
     if kind == "type_alias_statement":
-        head = node.text()[: node.children()[1].range().end.index - node.range().start.index]
-        return b"_" + _blank(head.encode()[1:])
+        head = text[: node.children()[1].range().end.index - node.range().start.index]
+        # The grammar also takes `type(mock).size = 1` for an alias.
+        return (head, "_" + _blank(head[1:])) if re.match(r"type\s+\w", head) else None
     if kind == "except_clause":
-        bare = re.match(rb"except [\w.]+(, *[\w.]+)+:", found)
-        return bare[0].replace(b",", b"|") if bare else None
-    if not any(re.match("[rR]?[fFtT]", string.text()) for string in node.find_all(kind="string")):
-        return None
-    try:
-        ast.parse(f"({node.text()})")
-    except SyntaxError:
-        return b"(" + _blank(found[1:-1]) + b")"
+        bare = re.match(r"except[ *]+[\w.]+( *, *[\w.]+)+ *:", text)
+        return (bare[0], bare[0].replace(",", "|")) if bare else None
+    if any(re.match("[rR]?[fFtT]", string.text()) for string in node.find_all(kind="string")):
+        try:
+            ast.parse(f"({text})")
+        except SyntaxError:
+            return text, f"({_blank(text[1:-1])})"
     return None
 
 
-def _blank(found: bytes) -> bytes:
-    return re.sub(rb" (\r?\n)", rb"\\\1", re.sub(rb"[^\r\n]", b" ", found))
+def _blank(text: str) -> str:
+    *earlier, last = _NEWLINE.split(text)
+    return "\\\n" * len(earlier) + " " * len(last.encode())
 
 
 class _Unmasking(ast.NodeTransformer):
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, hidden: list[SgNode]) -> None:
         self._text = text
         # Type parameters are filed under the position of the definition that declares them.
         self._hidden = {
             self._position(node.parent() or node if node.kind() == "type_parameter" else node): node
-            for node, _ in _masks(text)
+            for node in hidden
         }
 
     def visit(self, node: ast.AST) -> ast.AST:
@@ -93,7 +89,10 @@ class _Unmasking(ast.NodeTransformer):
             case _ if hidden is None:
                 pass
             case ast.Tuple(elts=[]):
-                return _located(ast.JoinedStr(self._string_parts(hidden)), node)
+                string = _located(ast.JoinedStr(self._string_parts(hidden)), node)
+                if re.match("[rR]?[tT]", hidden.text()):
+                    _add_field(string, "is_template", True)
+                return string
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                 self._add_type_parameters(node, hidden)
             case ast.Assign(value=value) if hidden.kind() == "type_alias_statement":
@@ -105,7 +104,7 @@ class _Unmasking(ast.NodeTransformer):
         return node
 
     def _position(self, node: SgNode) -> tuple[int, int]:
-        lines = re.split(r"\r\n|\r|\n", self._text[: node.range().start.index])
+        lines = _NEWLINE.split(self._text[: node.range().start.index])
         return len(lines), len(lines[-1].encode())
 
     def _expression(self, node: SgNode) -> ast.expr:
@@ -128,8 +127,7 @@ class _Unmasking(ast.NodeTransformer):
         """Their text and their names go in the field that later Pythons have for them."""
         if found := declared.find(kind="type_parameter"):
             parts = [_located(ast.Constant(found.text()), node), *self._names(found)]
-            fields = tuple(dict.fromkeys([*node._fields, "type_params"]))
-            vars(node).update(type_params=parts, _fields=fields)
+            _add_field(node, "type_params", parts)
 
     def _string_parts(self, node: SgNode) -> list[ast.expr]:
         if node.kind() == "concatenated_string":
@@ -176,7 +174,14 @@ class _Unmasking(ast.NodeTransformer):
             for part in ast.walk(field):
                 if isinstance(part, ast.Constant) and isinstance(part.value, str | bytes):
                     part.value = quote(ascii(part.value))
-        return [ast.Constant(f"{code.text()}="), field] if "=" in parts else [field]
+        end = (conversion or layout or parts["}"]).range().start.index
+        label = ast.Constant(self._text[node.range().start.index + 1 : end])
+        return [label, field] if "=" in parts else [field]
+
+
+def _add_field(node: ast.AST, name: str, value: object) -> None:
+    """`ast.walk` and `ast.dump` see only what `_fields` lists."""
+    vars(node).update({name: value}, _fields=tuple(dict.fromkeys([*node._fields, name])))
 
 
 def _located(new: _Node, old: ast.AST) -> _Node:

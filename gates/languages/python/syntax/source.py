@@ -63,6 +63,10 @@ class Source:
         """The content of a file that has this one's encoding and holds `text` instead."""
         return self.byte_order_mark + text.encode(self.encoding)
 
+    @property
+    def bare_lines(self) -> list[str]:
+        return [line.rstrip("\r\n") for line in self.lines]
+
     @cached_property
     def newline(self) -> str:
         windows = sum(line.endswith("\r\n") for line in self.lines)

@@ -1,12 +1,13 @@
 """Each hunk of a change undone, as a planted bug."""
 
+import ast
 import builtins
 import symtable
 import warnings
 from collections.abc import Iterator, Sequence
 
 from gates.contract.mutants import Mutant, MutantKind, shorten
-from gates.languages.python.syntax.newer import mask_newer_syntax
+from gates.languages.python.syntax.newer import parse_any_version
 from gates.languages.python.syntax.source import Source, last_line, read
 from gates.languages.python.syntax.statements import Statement, body_lines
 from gates.repo.change import ChangedFile, Hunk
@@ -28,7 +29,7 @@ def undo_mutants(file: ChangedFile, statements: Sequence[Statement]) -> Iterator
         restored = "".join(old.lines[hunk.old_start - 1 :][: hunk.old_count])
         text = "".join([*new.lines[:first], restored, *new.lines[first + hunk.new_count :]])
         unbound = _unbound_names(text)
-        # A hunk that cannot stand without another only crashes, which shows nothing.
+        # Undoing a hunk that another hunk depends on only causes a crash, which proves nothing.
         if unbound is not None and unbound <= known:
             yield _mutant(file.path, new, hunk, restored, touched)
 
@@ -58,7 +59,7 @@ def _mutant(
         and all(statement.function is function for statement in touched)
         and not any(line[: function.col_offset + 1].strip() for line in restored.splitlines())
     )
-    # The old lines may act on a path that the new ones are never reached by.
+    # A test may reach the old lines without reaching the new, so the whole function counts.
     owners = [statement.owner for statement in touched]
     reach = [body_lines(owner) for owner in owners if owner] if all(owners) else []
     return Mutant(
@@ -78,13 +79,12 @@ def _mutant(
 
 def _unbound_names(text: str) -> set[tuple[str, str]] | None:
     """The names that each scope reads and nothing binds. None if the text does not compile."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         try:
             module = symtable.symtable(text, "", "exec")
         except SyntaxError:
             try:
-                module = symtable.symtable(mask_newer_syntax(text), "", "exec")
+                module = symtable.symtable(ast.unparse(parse_any_version(text)), "", "exec")
             except SyntaxError:
                 return None
     bound = {s.get_name() for s in module.get_symbols() if s.is_assigned() or s.is_imported()}

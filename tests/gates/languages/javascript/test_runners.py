@@ -8,6 +8,7 @@ from gates.contract.trials import Conditions, Distortion, Session, Status, Trial
 from gates.languages.javascript.language import JAVASCRIPT
 from tests.gates.languages.javascript import packages
 from tests.gates.languages.javascript.packages import manifest
+from tests.marks import slow_except
 from tests.repos import source
 from tests.workspaces import changed
 
@@ -82,7 +83,7 @@ class Runner:
         return self.toolchain.run([self.session(body, *trials, **settings)])[0]
 
 
-@pytest.fixture(scope="module", params=SHAPES)
+@pytest.fixture(scope="module", params=slow_except(SHAPES, "node:test"))
 def runner(request, tmp_path_factory, data_dir):
     return Runner(SHAPES[request.param], tmp_path_factory.mktemp("package"), data_dir)
 

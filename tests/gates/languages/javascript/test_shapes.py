@@ -12,6 +12,7 @@ from gates.languages.javascript.language import JAVASCRIPT
 from gates.values import TestFile
 from tests.gates.languages.javascript import packages
 from tests.gates.languages.javascript.packages import manifest, rejections
+from tests.marks import slow_except
 from tests.repos import source
 from tests.workspaces import changed
 
@@ -34,6 +35,7 @@ def passes(toolchain, path, **settings):
     return [case.status for case in report.trials[0].cases] == [Status.PASSED]
 
 
+@pytest.mark.slow
 def test_in_a_pnpm_workspace_the_package_that_owns_the_file_is_tested(tmp_path, data_dir):
     def package(name, **others):
         return manifest("vitest run", name=name, type="module", main="src/util.ts", **others)
@@ -60,6 +62,7 @@ def test_in_a_pnpm_workspace_the_package_that_owns_the_file_is_tested(tmp_path, 
     assert rejections(measured, {path: test + table}) == {"%i is %s": None}
 
 
+@pytest.mark.slow
 def test_jest_keeps_its_own_environment_aliases_and_type_checks(tmp_path, data_dir):
     needed = packages.JEST | {"ts-jest": "29.4.15", "typescript": "5.6.3"}
     script = "node --experimental-vm-modules node_modules/jest/bin/jest.js"
@@ -97,6 +100,7 @@ def test_jest_keeps_its_own_environment_aliases_and_type_checks(tmp_path, data_d
     assert (problem.tool, problem.path, problem.line) == ("tsc", bad.path, 3)
 
 
+@pytest.mark.slow
 def test_under_mocha_a_file_that_replaces_a_module_for_good_is_rejected(tmp_path, data_dir):
     start = "const { expect } = require('chai')\nconst sinon = require('sinon')\n"
     start += "const a = require('../src/a')\n"
@@ -114,6 +118,7 @@ def test_under_mocha_a_file_that_replaces_a_module_for_good_is_rejected(tmp_path
     assert rejections(measured, candidates) == {"stubs": Gate.CLEAN, "plain": None}
 
 
+@pytest.mark.slow
 def test_tests_that_load_built_code_see_each_planted_bug(tmp_path, data_dir):
     scripts = {"test": "node --test", "build": "cp -r src dist"}
     files = {
@@ -125,6 +130,7 @@ def test_tests_that_load_built_code_see_each_planted_bug(tmp_path, data_dir):
     assert "`npm run build` ran before each run" in measured.package.toolchain.notices[0]
 
 
+@pytest.mark.slow
 def test_a_package_with_no_tests_gets_node_test_in_a_test_folder(tmp_path, data_dir):
     measured = packages.measured_package(tmp_path, data_dir, {"package.json": "{}"}, COMMON)
     path = measured.package.writer.new_path(COMMON.path)
@@ -167,7 +173,7 @@ LOCKS = {
 }
 
 
-@pytest.mark.parametrize("manager", LOCKS)
+@pytest.mark.parametrize("manager", slow_except(LOCKS, "npm"))
 def test_the_lock_file_chooses_the_manager_and_stays_as_it_is(tmp_path, data_dir, manager):
     files = (
         LOCAL
@@ -183,6 +189,7 @@ def test_the_lock_file_chooses_the_manager_and_stays_as_it_is(tmp_path, data_dir
     assert (project.workspace.tree / "node_modules" / marks[manager]).exists()
 
 
+@pytest.mark.slow
 def test_a_yarn_workspace_links_to_the_copy_under_test(tmp_path, data_dir):
     files = {
         "package.json": manifest("node --test", workspaces=["libs/*"], packageManager="yarn@4.5.3"),

@@ -8,6 +8,8 @@ from tests.gates.languages.javascript.packages import manifest
 from tests.repos import source
 from tests.workspaces import changed
 
+pytestmark = pytest.mark.slow
+
 CHANGE = changed("src/a.js", "", "exports.big = (n) => n >= 9\n")
 TIDY = source("""
     const assert = require('node:assert')

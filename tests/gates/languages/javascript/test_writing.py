@@ -8,6 +8,7 @@ from gates.languages.javascript.writing.merge import merge
 from gates.languages.javascript.writing.prune import prune
 from tests.gates.languages.javascript import packages
 from tests.gates.languages.javascript.packages import manifest
+from tests.marks import slow_except
 from tests.repos import source
 from tests.workspaces import changed
 
@@ -138,7 +139,7 @@ STYLES = {
 }
 
 
-@pytest.fixture(scope="module", params=STYLES)
+@pytest.fixture(scope="module", params=slow_except(STYLES, "test/echo.test.js"))
 def package(request, tmp_path_factory, data_dir):
     settings, existing = STYLES[request.param]
     files = {"package.json": settings, request.param: existing}
@@ -185,3 +186,12 @@ def test_a_file_about_the_module_comes_before_one_that_merely_imports_it(tmp_pat
     change = changed("src/ENWeekdayParser.js", "", "exports.day = 1")
     nearest = packages.set_up(tmp_path, data_dir, files, change).writer.nearest_tests(change.path)
     assert nearest == ["test/en_weekday.test.js", "test/system.test.js", "test/en_month.test.js"]
+
+
+def test_a_file_that_does_not_parse_is_neither_pruned_nor_merged():
+    broken = "it('a', () => {})\nit('b', () => {\n"
+    with pytest.raises(ValueError, match=r"a\.test\.js does not parse"):
+        prune(parse(broken.encode(), "a.test.js"), ["a"])
+    with pytest.raises(ValueError, match=r"test/new\.js does not parse"):
+        merged(broken)
+    assert merged("it('a', () => {})\n", into=broken) is None

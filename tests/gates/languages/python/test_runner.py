@@ -1,12 +1,12 @@
 import pytest
 
-from bot.pipeline.run import Run
 from bot.settings.repository import RepoConfig
-from bot.values.results import Outcome
 from gates.baseline.planting import fate_of
 from gates.contract.trials import Session, Trial
+from tests.packages import installed_package
 from tests.repos import make_change, source
-from tests.reviews import BOUNDARY, SHOP, gate, gates_by_test, request_for, resources_for
+from tests.reviews import BOUNDARY, SHOP, gate, gates_by_test
+from tests.workspaces import exported
 
 TRICKY = """
     from __future__ import annotations
@@ -71,28 +71,20 @@ TRICKY_TESTS = """
 
 
 def test_a_fork_and_a_fresh_process_give_the_same_fates(tmp_path, data_dir):
-    repo = make_change(
-        tmp_path, SHOP, {"shop/tricky.py": TRICKY, "tests/test_tricky.py": TRICKY_TESTS}
-    )
+    head = {"shop/tricky.py": TRICKY, "tests/test_tricky.py": TRICKY_TESTS}
+    repo = make_change(tmp_path / "repo", SHOP, head)
+    package = installed_package(exported(repo, tmp_path / "run", "tests"), data_dir)
+    tests = tuple(f"tests/test_tricky.py::test_{name}" for name in ("box", "table", "countdown"))
     fates = {}
 
-    def compare(run):
-        subject = run.set_up(run.scope.shares[0])
-        tests = tuple(
-            f"tests/test_tricky.py::test_{name}" for name in ("box", "table", "countdown")
-        )
-        for way in ({}, {"at_import": True}):
-            mutants = [mutant.model_copy(update=way) for mutant in subject.all_mutants]
-            trials = [
-                Trial(tests, mutant=m, stop_at_failure=True, seconds_per_test=0.5) for m in mutants
-            ]
-            (report,) = subject.toolchain.run([Session(("tests/test_tricky.py",), tuple(trials))])
-            fates[bool(way)] = list(map(fate_of, trials, report.trials))
-        return Outcome.SKIPPED, ""
+    for way in ({}, {"at_import": True}):
+        mutants = [mutant.model_copy(update=way) for mutant in package.all_mutants]
+        trials = [
+            Trial(tests, mutant=m, stop_at_failure=True, seconds_per_test=0.5) for m in mutants
+        ]
+        (report,) = package.toolchain.run([Session(("tests/test_tricky.py",), tuple(trials))])
+        fates[bool(way)] = list(map(fate_of, trials, report.trials))
 
-    result = Run(request_for(repo), resources_for(data_dir)).carry_out(compare)
-
-    assert result.failure is None, result.reason
     assert fates[False] == fates[True]
     assert set(fates[False]) >= {"killed", "survived", "timed_out"}
 

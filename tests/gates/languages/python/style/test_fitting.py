@@ -110,3 +110,22 @@ def test_no_blank_line_is_added_under_an_existing_docstring(style_for, old):
     old = b'"""Tests."""\n' + old
     added = old + b"\n\ndef test_other():\n    assert cost is not None\n"
     assert style_for({PATH: old}).format([file(added)]) == [file(added)]
+
+
+def test_newer_syntax_is_formatted_and_a_file_that_does_not_parse_is_an_error(style_for):
+    old = b'def test_old( ):\n    assert f"{a["k"]}"\n\n\n'
+    style = style_for({PATH: old})
+    [formatted] = style.format([file(old + b'def test_new[T]( ):\n    assert f"{b["k"]}"==1\n')])
+    assert formatted.content.startswith(old + b"def test_new[T]():\n")
+    assert formatted.content.endswith(b'" == 1\n')
+    for step in (style.format, style.lint):
+        with pytest.raises(ValueError, match=f"{PATH} does not parse"):
+            step([file(b"def test_a(:\n")])
+
+
+def test_an_added_import_is_sorted_though_the_old_code_below_is_untidy(style_for):
+    body = b"\n\ndef test_old( ):\n    assert os and sys\n"
+    new = b"\n\ndef test_new():\n    assert re\n"
+    style = style_for({"ruff.toml": STRICT, PATH: b"import os\nimport sys\n" + body})
+    [formatted] = style.format([file(b"import os\nimport sys\nimport re\n" + body + new)])
+    assert formatted.content == b"import os\nimport re\nimport sys\n" + body + new

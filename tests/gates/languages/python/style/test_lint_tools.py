@@ -1,7 +1,7 @@
 import pytest
 
-from gates.languages.python.project.config_files import ConfigFiles
-from gates.languages.python.style.lint_tools import checks_for
+from gates.languages.python.project.files import Files
+from gates.languages.python.style.lint_tools import tools_for
 from gates.languages.python.style.whitespace import newline_for
 from tests.workspaces import workspace_of
 
@@ -56,14 +56,14 @@ HOOKS = "repos:\n- repo: local\n  hooks:\n"
     ],
 )
 def test_a_tool_applies_only_where_the_project_points_it(tmp_path, files, tools):
-    checks = checks_for(ConfigFiles(workspace_of(tmp_path, files)), PATH)
-    assert [check.tool for check in checks] == tools
+    found = tools_for(Files(workspace_of(tmp_path, files)), PATH)
+    assert [tool.name for tool in found] == tools
 
 
 def test_rules_on_the_command_line_are_kept_and_other_options_are_not(tmp_path):
     files = {"tox.ini": "[testenv]\ncommands = flake8 --ignore E1,E2 --output-file=x --count ."}
-    [check] = checks_for(ConfigFiles(workspace_of(tmp_path, files)), PATH)
-    assert check.options == ("--ignore=E1,E2",)
+    [tool] = tools_for(Files(workspace_of(tmp_path, files)), PATH)
+    assert tool.options == ("--ignore=E1,E2",)
 
 
 @pytest.mark.parametrize(
@@ -79,4 +79,4 @@ def test_rules_on_the_command_line_are_kept_and_other_options_are_not(tmp_path):
     ],
 )
 def test_a_new_file_gets_the_line_endings_that_git_should_store(tmp_path, files, newline):
-    assert newline_for(ConfigFiles(workspace_of(tmp_path, files)), PATH) == newline
+    assert newline_for(Files(workspace_of(tmp_path, files)), PATH) == newline
