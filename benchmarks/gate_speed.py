@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.corpus import PYTHON_CASES, build_case, plain_prompt
-from benchmarks.plain import plain_seconds, print_row, run_gate, with_run
+from benchmarks.plain import plain_seconds, print_row, run_gate, with_change
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
         repo = build_case(name, work / "cases" / name)
         file = work / "test_plain_prompt.py"
         file.write_text(plain_prompt(name)[1])
-        plain = with_run(repo, work, plain_seconds)
+        plain = with_change(repo, work, plain_seconds)
         result, seconds = run_gate(repo, [file], work)
         ratios.append(seconds / plain)
         steps = ", ".join(f"{step} {took:.1f}" for step, took in result["seconds"].items())

@@ -13,8 +13,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.corpus import CASES, build_case, clean_environment
-from benchmarks.plain import plain_seconds, print_row, with_run
-from bot.pipeline.run import Run
+from benchmarks.plain import plain_seconds, print_row, with_change
+from bot.pipeline.context import Context
+from bot.pipeline.preparing import install
+from bot.pipeline.reading import ScopedChange
 from gates.baseline.measure import measure_baseline
 from gates.baseline.package import InstalledPackage
 from gates.contract.trials import Session, Trial
@@ -37,32 +39,32 @@ class Tap:
         return self.toolchain.run([replace(s, test_files=()) if s.on_base else s for s in sessions])
 
 
-def ours(run: Run) -> tuple[int, float, float, list[str]]:
+def ours(context: Context, scoped: ScopedChange) -> tuple[int, float, float, list[str]]:
     """Bugs planted, seconds from a cached environment on, bugs a second, and the functions."""
     started = time.monotonic()
-    subject = run.set_up(run.scope.shares[0])
-    tap = Tap(subject.toolchain)
-    baseline = measure_baseline(replace(subject, tools=replace(subject.tools, toolchain=tap)))
+    package = install(context, scoped).packages[0]
+    tap = Tap(package.toolchain)
+    baseline = measure_baseline(replace(package, tools=replace(package.tools, toolchain=tap)))
     whole = time.monotonic() - started
     # As for mutmut: only bugs in functions, only those that a test reaches, and without loading.
     (session,) = tap.planting
     trials = tuple(trial for trial in session.trials if not trial.mutant.at_import)
     loading, running = (
-        seconds_for(subject, replace(session, trials=each))
+        seconds_for(package, replace(session, trials=each))
         for each in ((Trial(()),) * len(trials), trials)
     )
-    return len(baseline.mutants), whole, len(trials) / (running - loading), mutmut_patterns(subject)
+    return len(baseline.mutants), whole, len(trials) / (running - loading), mutmut_patterns(package)
 
 
-def seconds_for(subject: InstalledPackage, session: Session) -> float:
+def seconds_for(package: InstalledPackage, session: Session) -> float:
     started = time.monotonic()
-    subject.toolchain.run([session])
+    package.toolchain.run([session])
     return time.monotonic() - started
 
 
-def mutmut_patterns(subject: InstalledPackage) -> list[str]:
+def mutmut_patterns(package: InstalledPackage) -> list[str]:
     patterns = set()
-    for mutant in (mutant for mutant in subject.all_mutants if mutant.function):
+    for mutant in (mutant for mutant in package.all_mutants if mutant.function):
         module = mutant.path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__")
         owner, _, name = mutant.function.rpartition(".")
         mangled = f"xǁ{owner}ǁ{name}" if owner else f"x_{name}"
@@ -115,8 +117,8 @@ def main() -> None:
     )
     for name in options.cases:
         repo = build_case(name, work / "cases" / name)
-        plain = with_run(repo, work, plain_seconds)
-        planted, seconds, rate, patterns = with_run(repo, work, ours)
+        plain = with_change(repo, work, plain_seconds)
+        planted, seconds, rate, patterns = with_change(repo, work, ours)
         their_count, their_seconds, their_rate = mutmut(name, repo, work, patterns)
         print_row(
             name,

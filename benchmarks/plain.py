@@ -3,46 +3,52 @@
 import json
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 from benchmarks.corpus import TESTWRIGHT, clean_environment, config_of
-from bot.pipeline.run import Conclusion, Run
+from bot.pipeline.context import Context
+from bot.pipeline.reading import ScopedChange, read_change
 from bot.pipeline.sandbox import cache_folder, open_sandbox
 from bot.settings import Settings
 from bot.values.recorder import Recorder
 from bot.values.request import Request, Resources
-from bot.values.results import Outcome
 from gates.contract.language import Project
 from gates.languages.python.install import build_environment
+from gates.sandbox.output import remove_folder
 
 Found = TypeVar("Found")
 
 
-def with_run(repo: Path, work: Path, measure: Callable[[Run], Found]) -> Found:
+def with_change(repo: Path, work: Path, measure: Callable[[Context, ScopedChange], Found]) -> Found:
     """Calls `measure` with the change read, and the same cache that `run_gate` uses."""
     settings = Settings(data_dir=Path(clean_environment(work)["TESTWRIGHT_DATA_DIR"]))
+    with read_case(repo, settings) as (context, scoped):
+        return measure(context, scoped)
+
+
+@contextmanager
+def read_case(
+    repo: Path, settings: Settings, head: str | None = None
+) -> Iterator[tuple[Context, ScopedChange]]:
+    repository = f"local:{repo.resolve()}"
     request = Request(
-        repo=repo, base="main", repository=f"local:{repo.resolve()}", config=config_of(repo)
+        repo=repo, base="main", head=head, repository=repository, config=config_of(repo)
     )
-    found = []
-
-    def steps(run: Run) -> Conclusion:
-        found.append(measure(run))
-        return Outcome.SKIPPED, "Measured."
-
-    result = Run(request, Resources(settings, open_sandbox(settings), Recorder())).carry_out(steps)
-    if not found:
-        raise SystemExit(f"{repo}: {result.reason}")
-    return found[0]
+    context = Context(request, Resources(settings, open_sandbox(settings), Recorder()))
+    try:
+        yield context, read_change(context)
+    finally:
+        remove_folder(context.folder)
 
 
-def plain_seconds(run: Run) -> float:
+def plain_seconds(context: Context, scoped: ScopedChange) -> float:
     """`python -m pytest` as the project has it, with its bytecode cached: the faster of two."""
-    sources, options = run.scope.shares[0].sources, run.config.project_options(None)
+    sources, options = scoped.scope.packages[0].sources, context.config.project_options(None)
     project = Project(
-        run.workspace, sources, options, run.resources.sandbox, cache_folder(run.settings)
+        scoped.workspace, sources, options, context.sandbox, cache_folder(context.settings)
     )
     environment = build_environment(project)
     command = [str(environment.python), "-m", "pytest", "-q"]

@@ -6,14 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchmarks import make_case
-from benchmarks.corpus import CASES, config_of, plain_prompt
+from benchmarks.corpus import CASES, plain_prompt
+from benchmarks.plain import read_case
 from benchmarks.quality_bugs import held_out_bugs, meaning
-from bot.pipeline.run import Conclusion, Run
-from bot.pipeline.sandbox import open_sandbox
+from bot.pipeline.preparing import install
 from bot.settings import Settings
-from bot.values.recorder import Recorder
-from bot.values.request import Request, Resources
-from bot.values.results import Outcome, RunResult, RunWarning, WarningKind
+from bot.values.results import RunResult, RunWarning, WarningKind
 from gates.baseline.package import InstalledPackage
 from gates.baseline.planting import fate_of, may_notice, mutant_trial
 from gates.contract.mutants import Fate, Mutant
@@ -78,30 +76,14 @@ def score(
     name: str, repo: Path, settings: Settings, result: RunResult | None, earlier: Score | None
 ) -> Score:
     """What `earlier` holds for the same bugs and the same tests is not run again."""
-    scores = []
-
-    def steps(run: Run) -> Conclusion:
-        (share,) = run.scope.shares
-        scores.append(_Scorer(name, repo, run.set_up(share)).score(result, earlier))
-        return Outcome.SKIPPED, "Scored."
-
-    request = Request(
-        repo=repo,
-        base="main",
-        head="change",
-        repository=f"local:{repo.resolve()}",
-        config=config_of(repo),
-    )
-    resources = Resources(settings, open_sandbox(settings), Recorder())
-    ended = Run(request, resources).carry_out(steps)
-    if not scores:
-        raise SystemExit(f"{name} could not be scored: {ended.reason}")
-    return scores[0]
+    with read_case(repo, settings, head="change") as (context, scoped):
+        (package,) = install(context, scoped).packages
+        return _Scorer(name, repo, package).score(result, earlier)
 
 
 class _Scorer:
-    def __init__(self, name: str, repo: Path, subject: InstalledPackage) -> None:
-        self._name, self._repo, self._subject = name, repo, subject
+    def __init__(self, name: str, repo: Path, package: InstalledPackage) -> None:
+        self._name, self._repo, self._package = name, repo, package
 
     def score(self, result: RunResult | None, earlier: Score | None) -> Score:
         bugs = [] if self._name in REGRESSED else self._plant()
@@ -122,8 +104,8 @@ class _Scorer:
 
     def _plant(self) -> list[Mutant]:
         bugs = []
-        for file in self._subject.sources:
-            statements = self._subject.statements[file.path]
+        for file in self._package.sources:
+            statements = self._package.statements[file.path]
             for bug in held_out_bugs(file):
                 start = max((first for first in statements if first <= bug.line), default=0)
                 if bug.line in (lines := statements.get(start, frozenset())):
@@ -132,9 +114,9 @@ class _Scorer:
         return sorted(bugs, key=lambda bug: hashlib.sha256(bug.id.encode()).digest())[:MOST_BUGS]
 
     def _against_the_suite(self, bugs: Sequence[Mutant]) -> Score:
-        sources = {file.path: file.after or b"" for file in self._subject.sources}
-        ours = {meaning(bug.apply(sources[bug.path])) for bug in self._subject.all_mutants}
-        files = self._subject.toolchain.test_files() if bugs else []
+        sources = {file.path: file.after or b"" for file in self._package.sources}
+        ours = {meaning(bug.apply(sources[bug.path])) for bug in self._package.all_mutants}
+        files = self._package.toolchain.test_files() if bugs else []
         fates = self._fates(self._run(files, {}), {}, bugs)
         return Score(
             planted=len(bugs),
@@ -165,7 +147,7 @@ class _Scorer:
         return found
 
     def _enter(self, files: Mapping[str, bytes], missed: Sequence[Mutant], repeats: bool) -> Entry:
-        syntax = self._subject.syntax
+        syntax = self._package.syntax
         paths = [
             path
             for path, content in files.items()
@@ -179,13 +161,13 @@ class _Scorer:
         added = self._added(head, files)
         green = [case for case in head.trials[0].cases if case.status is Status.PASSED]
         trial = Trial(tuple(case.id for case in green), stop_at_failure=True)
-        on_base = Session(tuple(paths), (trial,), {**self._subject.base, **files}, on_base=True)
+        on_base = Session(tuple(paths), (trial,), {**self._package.base, **files}, on_base=True)
         whole = Session(tuple(paths), overlay=files, as_configured=True)
         again = [
             whole,
             *(Session(tuple(paths), overlay=files, conditions=c) for c in OTHER_CONDITIONS),
         ]
-        base, *others = self._subject.toolchain.run([on_base, *(again if repeats else ())])
+        base, *others = self._package.toolchain.run([on_base, *(again if repeats else ())])
         fates = self._fates(head, files, missed)
         skipped = sum(case.status is Status.SKIPPED for case in added)
         passed = {case.id for case in added if case.status is Status.PASSED}
@@ -199,20 +181,20 @@ class _Scorer:
         )
 
     def _added(self, report: SessionReport, files: Mapping[str, bytes]) -> list[CaseResult]:
-        existing = [path for path in files if path in self._subject.toolchain.test_files()]
+        existing = [path for path in files if path in self._package.toolchain.test_files()]
         known = {
             f"{path}::{shape.name}"
             for path in existing
-            for shape in self._subject.syntax.inspect(
-                TestFile(path=path, content=self._subject.workspace.read(path) or b"")
+            for shape in self._package.syntax.inspect(
+                TestFile(path=path, content=self._package.workspace.read(path) or b"")
             ).tests
         }
         return [case for case in report.trials[0].cases if case.test not in known]
 
     def _run(self, paths: Sequence[str], overlay: Overlay) -> SessionReport:
         trial = Trial(cover=True, seconds_per_test=60)
-        session = Session(tuple(paths), (trial,), overlay, watch=self._subject.watch)
-        return self._subject.toolchain.run([session])[0]
+        session = Session(tuple(paths), (trial,), overlay, watch=self._package.watch)
+        return self._package.toolchain.run([session])[0]
 
     def _fates(
         self, head: SessionReport, overlay: Overlay, bugs: Sequence[Mutant]
@@ -227,16 +209,16 @@ class _Scorer:
         fates = dict.fromkeys((bug.id for bug in bugs), Fate.SURVIVED)
         if trials:
             paths = tuple(sorted({file_of(case.id) for case in green}))
-            session = Session(paths, tuple(trials.values()), overlay, watch=self._subject.watch)
-            (report,) = self._subject.toolchain.run([session])
+            session = Session(paths, tuple(trials.values()), overlay, watch=self._package.watch)
+            (report,) = self._package.toolchain.run([session])
             fates |= zip(trials, map(fate_of, trials.values(), report.trials), strict=True)
         return fates
 
     def _reproduces(self, finding: RunWarning) -> bool:
         """A test must fail on the head. A bare call must give two different results."""
-        path = self._subject.writer.new_path(finding.path or "")
+        path = self._package.writer.new_path(finding.path or "")
         file = TestFile(path=path, content=finding.reproduction.encode())
-        if not self._subject.syntax.inspect(file).tests:
+        if not self._package.syntax.inspect(file).tests:
             return bool(finding.reproduction) and finding.before != finding.after
         cases = self._run([path], {path: file.content}).trials[0].cases
         return any(case.status.is_failure for case in cases)

@@ -18,7 +18,7 @@ from bot.report.status import render_progress
 from bot.runs.logs import log_event
 from bot.runs.record import dump_record, make_record
 from bot.values.recorder import Event, Recorder
-from bot.values.request import Request, Resources
+from bot.values.request import Deadline, Request, Resources
 from bot.values.results import Outcome, RunResult, StepFailure
 from gates.errors import ExplainedError
 
@@ -41,25 +41,25 @@ def run(job: PullJob, pull: PullRequest, work: Work, *, show_progress: bool) -> 
             return _record(job, _run(job, pull, work, recorder), recorder)
         except Superseded:
             reason = "A newer head, or the closing of the pull request, stopped this run."
-            _record(job, _unfinished(pull, recorder, Outcome.SKIPPED, reason), recorder)
+            _record(job, _unfinished(pull, recorder, reason), recorder)
             raise
         except HeadMovedError:
             raise Superseded from None
-        except OutOfTime:
+        except OutOfTime as error:
             reason = (
                 f"The run passed its limit of {job.settings.max_run_seconds} seconds. "
                 "Split the change, or ask the operator to raise TESTWRIGHT_MAX_RUN_SECONDS."
             )
-            return _record(job, _unfinished(pull, recorder, Outcome.FAILED, reason), recorder)
+            step = recorder.interrupted.get(error, "run")
+            return _record(job, _unfinished(pull, recorder, reason, failed_in=step), recorder)
 
 
 def failed_run(job: PullJob, pull: PullRequest, step: str, error: Exception) -> RunResult:
     """A run that failed outside the pipeline, recorded so that `explain` knows it too."""
     recorder = Recorder(log_event)
-    recorder.current_step = step
-    recorder.event("crashed", traceback="".join(traceback.format_exception(error)))
+    recorder.event("crashed", step=step, traceback="".join(traceback.format_exception(error)))
     job.store.usage.name(job.repository.key, job.repository.path)
-    return _record(job, _unfinished(pull, recorder, Outcome.FAILED, cause_of(error)), recorder)
+    return _record(job, _unfinished(pull, recorder, cause_of(error), failed_in=step), recorder)
 
 
 def cause_of(error: Exception) -> str:
@@ -70,6 +70,7 @@ def cause_of(error: Exception) -> str:
 
 def _run(job: PullJob, pull: PullRequest, work: Work, recorder: Recorder) -> RunResult:
     settings, store = job.settings, job.store
+    deadline = Deadline.after(settings.max_run_seconds)
 
     def is_wanted() -> bool:
         # Asked from another thread, so through a client of its own.
@@ -78,7 +79,7 @@ def _run(job: PullJob, pull: PullRequest, work: Work, recorder: Recorder) -> Run
 
     with (
         claim(settings, recorder.run_id) as folder,
-        job.job_try.watch(settings.max_run_seconds, is_wanted) as checkpoint,
+        job.job_try.watch(deadline, is_wanted) as checkpoint,
     ):
         with recorder.step("fetch"):
             checkout = job.forge.checkout(pull, folder)
@@ -101,6 +102,7 @@ def _run(job: PullJob, pull: PullRequest, work: Work, recorder: Recorder) -> Run
             replies=store.replies(job.repository.key),
             allowance=store.spending.allowance(job.repository.key, job.key),
             checkpoint=checkpoint,
+            deadline=deadline,
             keep_state=job.services.keep_state,
         )
         result = work(request, resources)
@@ -113,15 +115,16 @@ def is_unchanged(then: PullRequest, now: PullRequest) -> bool:
     return now.is_open and (now.head, now.base_branch) == (then.head, then.base_branch)
 
 
-def _unfinished(pull: PullRequest, recorder: Recorder, outcome: Outcome, reason: str) -> RunResult:
-    failed = outcome is Outcome.FAILED
+def _unfinished(
+    pull: PullRequest, recorder: Recorder, reason: str, failed_in: str = ""
+) -> RunResult:
     return RunResult(
         run_id=recorder.run_id,
-        outcome=outcome,
+        outcome=Outcome.FAILED if failed_in else Outcome.SKIPPED,
         reason=reason,
         head=pull.head,
         seconds=recorder.seconds,
-        failure=StepFailure(step=recorder.current_step or "run") if failed else None,
+        failure=StepFailure(step=failed_in) if failed_in else None,
     )
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pydantic import JsonValue
 
 from bot.operate.examples import REPOSITORY_NAME
-from bot.pipeline.replay import STEPS
+from bot.pipeline.recorded import STEPS
 from bot.report.markdown import block, bullets, clip, code, paragraphs, plural, prose, table, text
 from bot.runs.record import RunRecord
 from bot.values.recorder import Event

@@ -1,17 +1,35 @@
 """Running one step of a recorded run again, with no model call."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from pydantic import SecretStr
 
-from bot.pipeline import Replay, review
-from bot.pipeline.replay import STEPS
+from bot.generate.contract import Generation
+from bot.pipeline.context import Context
+from bot.pipeline.placing import Proof
+from bot.pipeline.pool import Pool
+from bot.pipeline.preparing import Installation, Measurement, measure
+from bot.pipeline.proposing import Assessment, propose
+from bot.pipeline.reading import ScopedChange
+from bot.pipeline.recorded import STEPS, read_baseline, read_candidates
+from bot.pipeline.result import Conclusion, StepValue, carry_out
+from bot.pipeline.reviewing import Steps, review_steps
+from bot.pipeline.writing import collect
 from bot.runs.record import RunRecord
 from bot.values.request import Request, Resources
-from bot.values.results import RunResult
+from bot.values.results import Outcome, RunResult
 from gates.errors import UsageError
+
+# The value after which a replay of each step ends. One of `proof` runs to the end.
+_LAST_VALUE = {
+    "change": ScopedChange,
+    "environment": Installation,
+    "baseline": Measurement,
+    **dict.fromkeys(("generate", "gates", "select"), Assessment),
+}
 
 
 @dataclass(frozen=True)
@@ -70,4 +88,36 @@ def replay_step(
         allowance=_NoSpending(),
     )
     resources.recorder.note(replay_of=record.run_id)
-    return review(request.model_copy(update=inputs), offline, replay=Replay(step, record.artifacts))
+    context = Context(request.model_copy(update=inputs), offline)
+    return carry_out(context, _until(step, review_steps(context, _steps(step, record.artifacts))))
+
+
+def _steps(step: str, artifacts: Mapping[str, bytes]) -> Steps:
+    """Those before `step` give what they recorded, and the proof is left out unless asked for."""
+
+    def recorded_candidates(number: int, pool: Pool) -> Generation:
+        recorded = read_candidates(artifacts, number)
+        for batch in recorded.batches:
+            pool.judge(batch)
+        return Generation(withheld=recorded.withheld)
+
+    steps, earlier = Steps(), STEPS[: STEPS.index(step)]
+    if "baseline" in earlier:
+        steps = replace(steps, measure=partial(measure, known=partial(read_baseline, artifacts)))
+    if "generate" in earlier:
+        steps = replace(
+            steps,
+            write=lambda context, _, measured: collect(context, measured, recorded_candidates),
+        )
+    if step != "proof":
+        steps = replace(steps, propose=partial(propose, prove=lambda *_: Proof()))
+    return steps
+
+
+def _until(step: str, values: Iterator[StepValue]) -> Iterator[StepValue]:
+    for value in values:
+        yield value
+        if isinstance(value, _LAST_VALUE.get(step, ())):
+            reason = f"The step `{step}` finished, and the replay stopped there."
+            yield Conclusion(Outcome.SKIPPED, reason)
+            return

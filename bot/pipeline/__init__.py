@@ -4,7 +4,6 @@ Each function here returns a result whatever happens: a crash is the outcome `fa
 """
 
 from bot.pipeline.own_tests import gate
-from bot.pipeline.replay import Replay
 from bot.pipeline.reviewing import check_setup, prove_again, review
 
-__all__ = ["Replay", "check_setup", "gate", "prove_again", "review"]
+__all__ = ["check_setup", "gate", "prove_again", "review"]

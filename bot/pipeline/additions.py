@@ -8,6 +8,7 @@ from itertools import groupby
 from bot.values.proposal import Insertion, ProposedFile
 from gates.baseline.package import InstalledPackage
 from gates.contract.language import Role
+from gates.repo.generated import is_generated
 from gates.sandbox.output import is_inside
 from gates.values import TestFile
 
@@ -31,6 +32,8 @@ def as_addition(package: InstalledPackage, file: TestFile) -> ProposedFile:
         or (before is None and (place.exists() or file.path.startswith(workspace.absent)))
     ):
         raise UnsafeFileError(f"`{file.path}` is not a place where a test may be written")
+    if is_generated(file.path, before or b"", workspace):
+        raise UnsafeFileError(f"`{file.path}` is generated or vendored")
     if len(file.content) - len(before or b"") > MOST_ADDED_BYTES:
         raise UnsafeFileError("it adds more than 200 kB")
     try:

@@ -1,19 +1,51 @@
-"""Choosing, among the test files that cover a module, the one that a test most resembles."""
+"""Choosing the existing test file that a new test should join."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from gates.baseline.package import InstalledPackage
+from gates.contract.language import Role
+from gates.judge.evidence import MeasuredPackage
+from gates.repo.generated import is_generated
 from gates.values import TestFile
 
+_MOST_OPTIONS = 4
 # How much more alike a file must be to win over the one ranked before it.
 _HEAD_START = 0.1
 
 
-def closest_home(test: TestFile, homes: Sequence[TestFile]) -> TestFile | None:
-    """`test` holds one test with what it needs. `homes` come best first."""
-    vocabularies = [_vocabulary(home) for home in homes]
+def destination_of(measured: MeasuredPackage, test: TestFile, source_path: str) -> TestFile | None:
+    """`test` holds one test with what it needs."""
+    package = measured.package
+    # A module that is tested only through the public interface is named by no test file.
+    options = (
+        editable_tests(package, package.writer.nearest_tests(source_path))
+        or editable_tests(package, measured.baseline.files_running(source_path))[:_MOST_OPTIONS]
+    )
+    return most_alike(test, options)
+
+
+def editable_tests(package: InstalledPackage, paths: Iterable[str]) -> list[TestFile]:
+    """Those of the files that people write tests in, and that we can read."""
+    workspace, runs = package.workspace, set(package.toolchain.test_files())
+    files = (
+        TestFile(path=path, content=workspace.read(path) or b"")
+        for path in paths
+        if path in runs and package.syntax.role(path) is Role.TEST
+    )
+    return [
+        file
+        for file in files
+        if not is_generated(file.path, file.content, workspace)
+        and not package.syntax.inspect(file).error
+    ]
+
+
+def most_alike(test: TestFile, options: Sequence[TestFile]) -> TestFile | None:
+    """The `options` come best first."""
+    vocabularies = [_vocabulary(option) for option in options]
     wanted = _vocabulary(test)
 
     def likeness(rank: int) -> float:
@@ -25,7 +57,7 @@ def closest_home(test: TestFile, homes: Sequence[TestFile]) -> TestFile | None:
                 shares.append(densities[rank] / sum(densities))
         return sum(shares) / (len(shares) or 1) - _HEAD_START * rank
 
-    return homes[max(range(len(homes)), key=likeness)] if homes else None
+    return options[max(range(len(options)), key=likeness)] if options else None
 
 
 def _vocabulary(file: TestFile) -> Counter[bytes]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from bot.values.results import MutantCounts, RunWarning, TestEntry, WarningKind
 from gates.baseline.result import Baseline
 from gates.baseline.scope import Scope
+from gates.contract.language import OutsideUse
 from gates.contract.mutants import Fate, Mutant, MutantKind
 from gates.contract.trials import file_of, id_of_test, name_of
 from gates.judge.verdicts import Verdict
@@ -15,6 +16,14 @@ MOST_LISTED = 20
 
 def notice(text: str, path: str | None = None, line: int | None = None) -> RunWarning:
     return RunWarning(kind=WarningKind.NOTICE, text=text, path=path, line=line)
+
+
+def describe_use(use: OutsideUse) -> str:
+    return f"A test uses {use.kind} ({_code(use.name)}), and the tests around it do not."
+
+
+def caution(use: OutsideUse) -> RunWarning:
+    return notice(describe_use(use), use.path, use.line).model_copy(update={"caution": True})
 
 
 def _code(text: str) -> str:

@@ -1,19 +1,33 @@
 """The gates alone, on tests that anyone wrote."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from bot.pipeline.entries import entry_of, notice
-from bot.pipeline.run import Conclusion, Run
+from bot.pipeline.context import Context
+from bot.pipeline.entries import describe_use, entry_of, notice
+from bot.pipeline.outside_uses import new_uses
+from bot.pipeline.preparing import Installation, Measurement, install_package, measure_package
+from bot.pipeline.proposing import Assessment
+from bot.pipeline.reading import ScopedChange, read_change
+from bot.pipeline.recorded import keep_judgement
+from bot.pipeline.result import (
+    Conclusion,
+    StepValue,
+    carry_out,
+    nothing_to_test,
+    nothing_was_judged,
+)
 from bot.values.request import Request, Resources
-from bot.values.results import Outcome, RunResult, TestEntry
+from bot.values.results import Outcome, RunResult, RunWarning, TestEntry
 from gates.baseline.package import InstalledPackage
 from gates.baseline.scope import ChangedPackage
 from gates.errors import UsageError
-from gates.judge.verdicts import Gate
+from gates.judge.run import judge
+from gates.judge.verdicts import Gate, Verdict
 from gates.languages.registry import classify
 from gates.values import TestFile
+
+_NO_CODE = "The change has no code that this file could test. Check --base and the file's type."
 
 
 def gate(request: Request, files: Sequence[Path], resources: Resources) -> RunResult:
@@ -22,7 +36,29 @@ def gate(request: Request, files: Sequence[Path], resources: Resources) -> RunRe
     outside = [path.name for path in given if not path.is_relative_to(request.repo)]
     if twice := next((name for name in outside if outside.count(name) > 1), None):
         raise UsageError(f"Two files outside the repository are named {twice}. Rename one.")
-    return Run(request, resources).carry_out(partial(_gate, given))
+    context = Context(request, resources)
+    return carry_out(context, _gate_steps(context, given))
+
+
+def _gate_steps(context: Context, given: Mapping[Path, bytes]) -> Iterator[StepValue]:
+    repo = context.request.repo
+    yield (scoped := read_change(context))
+    owners = {path: _package_for(scoped, repo, path) for path in given}
+    wanted = [changed for changed in scoped.scope.packages if changed in owners.values()]
+    packages = tuple(install_package(context, scoped, changed) for changed in wanted)
+    yield Installation(packages)
+    files = [
+        [_as_file(package, repo, path, given[path]) for path in given if owners[path] is changed]
+        for changed, package in zip(wanted, packages, strict=True)
+    ]
+    measured = tuple(
+        measure_package(context, package, number, without=[file.path for file in files[number]])
+        for number, package in enumerate(packages)
+    )
+    yield (measurement := Measurement(measured))
+    unowned = [_within(repo, path) or path.name for path in given if owners[path] is None]
+    yield (assessment := _assess(context, measurement, files, unowned))
+    yield _conclude(context, scoped, measurement, assessment)
 
 
 def _read(path: Path) -> bytes:
@@ -32,59 +68,67 @@ def _read(path: Path) -> bytes:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Name a test file.") from None
 
 
-def _within(run: Run, path: Path) -> str | None:
-    repo = run.request.repo
+def _within(repo: Path, path: Path) -> str | None:
     return path.relative_to(repo).as_posix() if path.is_relative_to(repo) else None
 
 
-def _share_for(run: Run, path: Path) -> ChangedPackage | None:
-    inside = _within(run, path)
+def _package_for(scoped: ScopedChange, repo: Path, path: Path) -> ChangedPackage | None:
+    inside = _within(repo, path)
     language, _ = classify(inside or path.name) or (None, None)
-    packages = [changed for changed in run.scope.packages if changed.language is language]
-    package = language.package_of(run.workspace, inside) if language and inside else None
+    packages = [changed for changed in scoped.scope.packages if changed.language is language]
+    folder = language.package_of(scoped.workspace, inside) if language and inside else None
     return next(
-        (changed for changed in packages if changed.folder == package),
+        (changed for changed in packages if changed.folder == folder),
         packages[0] if packages else None,
     )
 
 
-def _place(run: Run, package: InstalledPackage, path: Path) -> str:
+def _as_file(package: InstalledPackage, repo: Path, path: Path, content: bytes) -> TestFile:
     folder = PurePosixPath(package.writer.new_path(package.sources[0].path)).parent
-    return _within(run, path) or str(folder / path.name)
+    return TestFile(path=_within(repo, path) or str(folder / path.name), content=content)
 
 
-def _gate(given: dict[Path, bytes], run: Run) -> Conclusion:
-    packages = {path: _share_for(run, path) for path in given}
-    for changed in run.scope.packages:
-        if paths := [path for path in given if packages[path] is changed]:
-            package = run.set_up(changed)
-            files = [
-                TestFile(path=_place(run, package, path), content=given[path]) for path in paths
-            ]
-            measured = run.measure(package, without=[file.path for file in files])
-            with run.recorder.step("gates"):
-                run.progress("Putting the tests through the gates")
-                judgement = run.judge(measured, files)
-            run.tests += map(entry_of, judgement.verdicts)
-            run.caught.update(m for verdict in judgement.verdicts for m in verdict.catches)
-            run.warnings += (
-                notice(f"`{c.tool}`: {c.message}", c.path, c.line) for c in judgement.complaints
-            )
-    for path in (path for path, changed in packages.items() if changed is None):
-        reason = (
-            "The change has no code that this file could test. Check --base and the file's type."
+def _assess(
+    context: Context,
+    measurement: Measurement,
+    files: Sequence[Sequence[TestFile]],
+    unowned: Sequence[str],
+) -> Assessment:
+    verdicts: list[Verdict] = []
+    notices: list[RunWarning] = []
+    for measured, own in zip(measurement.packages, files, strict=True):
+        with context.recorder.step("gates"):
+            context.progress("Putting the tests through the gates")
+            judgement = judge(measured, own, offered_lines={})
+            keep_judgement(context.recorder, judgement)
+        verdicts += judgement.verdicts
+        notices += (
+            notice(f"`{c.tool}`: {c.message}", c.path, c.line) for c in judgement.complaints
         )
-        name = _within(run, path) or path.name
-        run.tests.append(
-            TestEntry(file=name, name="", accepted=False, gate=Gate.RELEVANT, reason=reason)
-        )
-    if not run.scope.packages:
-        return run.nothing_to_do()
-    run.require_a_verdict()
-    accepted = sum(test.accepted for test in run.tests)
-    reason = f"{accepted} of {len(run.tests)} tests passed every gate."
+        notices += (notice(text, path, line) for (path, line), text in judgement.never_ran.items())
+        uses = new_uses(measured.package, own)
+        notices += (notice(describe_use(use), use.path, use.line) for use in uses)
+    strays = (
+        TestEntry(file=name, name="", accepted=False, gate=Gate.RELEVANT, reason=_NO_CODE)
+        for name in unowned
+    )
+    caught = frozenset(mutant for verdict in verdicts for mutant in verdict.catches)
+    return Assessment((*map(entry_of, verdicts), *strays), caught, tuple(notices))
+
+
+def _conclude(
+    context: Context, scoped: ScopedChange, measurement: Measurement, assessment: Assessment
+) -> Conclusion:
+    if not scoped.scope.packages:
+        return nothing_to_test(context, scoped)
+    if failure := nothing_was_judged(assessment):
+        return failure
+    accepted = sum(test.accepted for test in assessment.tests)
+    reason = f"{accepted} of {len(assessment.tests)} tests passed every gate."
     if accepted:
-        return Outcome.PROPOSED, reason
-    if run.benches and all(measured.baseline.guards_everything for measured in run.benches):
-        return Outcome.ALREADY_TESTED, f"{reason} The other tests already catch every planted bug."
-    return Outcome.ALL_REJECTED, reason
+        return Conclusion(Outcome.PROPOSED, reason)
+    baselines = [measured.baseline for measured in measurement.packages]
+    if baselines and all(baseline.guards_everything for baseline in baselines):
+        reason += " The other tests already catch every planted bug."
+        return Conclusion(Outcome.ALREADY_TESTED, reason)
+    return Conclusion(Outcome.ALL_REJECTED, reason)

@@ -4,17 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bot.pipeline.additions import UnsafeFileError, as_addition
-from bot.pipeline.destination import closest_home
-from bot.pipeline.pool import Prospect
-from bot.pipeline.run import Run
+from bot.pipeline.context import Context
+from bot.pipeline.destination import destination_of
+from bot.pipeline.outside_uses import new_uses
+from bot.pipeline.recorded import keep_judgement
+from bot.pipeline.writing import PackageCandidates
 from bot.values.proposal import ProposedFile
-from gates.contract.language import Role
+from gates.contract.language import OutsideUse
 from gates.contract.trials import file_of
-from gates.judge.evidence import MeasuredPackage
+from gates.judge.run import judge
 from gates.judge.verdicts import Gate, Verdict
 from gates.values import TestFile
 
-_MOST_HOMES = 4
+_DOES_NOT_RUN = "It does not run once it is placed among the other tests."
 
 
 @dataclass(frozen=True)
@@ -22,96 +24,81 @@ class Proof:
     files: Sequence[ProposedFile] = ()
     # By the id that each test was first judged under: the verdict on it as placed.
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    new_uses: Sequence[OutsideUse] = ()
 
     @property
     def rejected(self) -> dict[str, Verdict]:
         return {test: verdict for test, verdict in self.verdicts.items() if not verdict.accepted}
 
 
-def prove(run: Run, measured: MeasuredPackage, chosen: Sequence[Prospect]) -> Proof:
+@dataclass(frozen=True)
+class _PlacedTests:
+    files: list[TestFile]
+    ids: dict[str, str]  # each test's id as first judged, and as placed
+
+
+def place_and_prove(
+    context: Context, candidates: PackageCandidates, chosen: Sequence[Verdict]
+) -> Proof:
     """Beside the existing tests if that holds, or else in files of their own."""
-    joined = _place(measured, chosen, into_existing=True)
-    proof = _prove(run, measured, chosen, *joined)
-    if proof.rejected and (apart := _place(measured, chosen, into_existing=False)) != joined:
-        reason = next(iter(proof.rejected.values())).reason
-        run.recorder.event("placed_apart", reason=reason)
-        second = _prove(run, measured, chosen, *apart)
-        return second if len(second.rejected) < len(proof.rejected) else proof
-    return proof
-
-
-def _home(measured: MeasuredPackage, prospect: Prospect) -> TestFile | None:
-    """Of the files that test the same source, the one that this test most resembles."""
-    package, target = measured.package, prospect.judged.candidate.target
-
-    def existing(paths: Sequence[str]) -> list[TestFile]:
-        return [
-            TestFile(path=path, content=package.workspace.read(path) or b"")
-            for path in paths
-            if path in package.toolchain.test_files() and package.syntax.role(path) is Role.TEST
-        ]
-
-    # A module that is tested only through the public interface is named by no test file.
-    homes = existing(package.writer.nearest_tests(target)) or existing(
-        measured.baseline.files_running(target)[:_MOST_HOMES]
-    )
-    return closest_home(package.writer.prune(prospect.judged.file, [prospect.verdict.name]), homes)
+    with context.recorder.step("proof"):
+        context.progress("Proving the chosen tests as they would be committed")
+        joined = _place(candidates, chosen, into_existing=True)
+        proof = _prove(context, candidates, chosen, joined)
+        if proof.rejected and (apart := _place(candidates, chosen, into_existing=False)) != joined:
+            reason = next(iter(proof.rejected.values())).reason
+            context.recorder.event("placed_apart", reason=reason)
+            second = _prove(context, candidates, chosen, apart)
+            return second if len(second.rejected) < len(proof.rejected) else proof
+        return proof
 
 
 def _place(
-    measured: MeasuredPackage, chosen: Sequence[Prospect], *, into_existing: bool
-) -> tuple[list[TestFile], dict[str, str]]:
-    """The files, and each test's id in them."""
-    writer = measured.package.writer
+    candidates: PackageCandidates, chosen: Sequence[Verdict], *, into_existing: bool
+) -> _PlacedTests:
+    measured, writer = candidates.measured, candidates.measured.package.writer
+    groups: dict[tuple[str, TestFile | None], list[Verdict]] = {}
+    for verdict in chosen:
+        origin = candidates.origin(verdict)
+        alone = writer.prune(origin.file, [verdict.name])
+        into = destination_of(measured, alone, origin.candidate.target) if into_existing else None
+        groups.setdefault((verdict.file, into), []).append(verdict)
     files: dict[str, TestFile] = {}
     started: dict[str, str] = {}  # by source file, the new test file begun for it
     ids: dict[str, str] = {}
-    groups: dict[tuple[str, TestFile | None], list[Prospect]] = {}
-    for prospect in chosen:
-        home = _home(measured, prospect) if into_existing else None
-        groups.setdefault((prospect.verdict.file, home), []).append(prospect)
-    for (path, home), group in groups.items():
-        names = [prospect.verdict.name for prospect in group]
-        target = group[0].judged.candidate.target
-        addition = writer.prune(group[0].judged.file, names)
-        homes = [home and files.get(home.path, home), files.get(started.get(target, ""))]
-        placement = next(
-            filter(None, (writer.merge(addition, into) for into in homes if into)), None
-        )
-        if placement:
+    for (path, into), group in groups.items():
+        origin, names = candidates.origin(group[0]), [verdict.name for verdict in group]
+        target, addition = origin.candidate.target, writer.prune(origin.file, names)
+        options = [into and files.get(into.path, into), files.get(started.get(target, ""))]
+        placements = (writer.merge(addition, option) for option in options if option)
+        if placement := next(filter(None, placements), None):
             file, renamed = placement.file, placement.names
         else:
             started[target] = writer.new_path(target, files)
             file, renamed = TestFile(path=started[target], content=addition.content), {}
         files[file.path] = file
         ids |= {f"{path}::{name}": f"{file.path}::{renamed.get(name, name)}" for name in names}
-    return list(files.values()), ids
+    return _PlacedTests(list(files.values()), ids)
 
 
 def _prove(
-    run: Run,
-    measured: MeasuredPackage,
-    chosen: Sequence[Prospect],
-    files: list[TestFile],
-    ids: dict[str, str],
+    context: Context, candidates: PackageCandidates, chosen: Sequence[Verdict], placed: _PlacedTests
 ) -> Proof:
+    measured = candidates.measured
     safe, unsafe = [], {}
-    for file in measured.package.toolchain.format(files):
+    for file in measured.package.toolchain.format(placed.files):
         try:
             safe.append(as_addition(measured.package, file))
         except UnsafeFileError as error:
             unsafe[file.path] = f"It cannot be offered: {error}."
-    found = (
-        {v.id: v for v in run.judge(measured, safe, final=[*ids.values()]).verdicts} if safe else {}
-    )
+    added = {file.path: file.added_lines for file in safe}
+    judgement = judge(measured, safe, final=[*placed.ids.values()], offered_lines=added)
+    keep_judgement(context.recorder, judgement)
+    found = {verdict.id: verdict for verdict in judgement.verdicts}
     verdicts = {}
-    for prospect in chosen:
-        placed = ids[prospect.verdict.id]
-        reason = unsafe.get(
-            file_of(placed), "It does not run once it is placed among the other tests."
-        )
-        lost = prospect.verdict.model_copy(
-            update={"gate": Gate.FITS, "reason": reason, "catches": ()}
-        )
-        verdicts[prospect.verdict.id] = found.get(placed, lost)
-    return Proof(safe, verdicts)
+    for verdict in chosen:
+        test = placed.ids[verdict.id]
+        reason = unsafe.get(file_of(test), _DOES_NOT_RUN)
+        lost = verdict.model_copy(update={"gate": Gate.FITS, "reason": reason, "catches": ()})
+        verdicts[verdict.id] = found.get(test, lost)
+    return Proof(safe, verdicts, new_uses(measured.package, safe))

@@ -1,17 +1,19 @@
-"""From all that passed the gates to the suggested commit."""
+"""The step from all that passed the gates to the suggested commit."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from bot.generate.contract import Generation
 from bot.pipeline.additions import patch_of
-from bot.pipeline.entries import catches, entry_of
-from bot.pipeline.placing import Proof, prove
-from bot.pipeline.pool import Pool, Prospect
-from bot.pipeline.run import Run
-from bot.values.proposal import Candidate, OfferedTest, Proposal, ProposedFile
-from bot.values.results import TestEntry
+from bot.pipeline.context import Context
+from bot.pipeline.entries import catches, caution, entry_of
+from bot.pipeline.placing import Proof, place_and_prove
+from bot.pipeline.reading import ScopedChange
+from bot.pipeline.writing import Candidates, PackageCandidates
+from bot.settings.repository import RepoConfig
+from bot.values.proposal import Candidate, OfferedTest, Proposal
+from bot.values.results import RunWarning, TestEntry
+from gates.contract.mutants import Mutant
 from gates.judge.selection import select
 from gates.judge.verdicts import Verdict
 
@@ -19,119 +21,130 @@ from gates.judge.verdicts import Verdict
 MOST_PROOFS = 3
 DECLINED = "It was turned down with /reject-tests."
 
-
-@dataclass
-class Offer:
-    """The suggested commit, as the packages add to it."""
-
-    files: list[ProposedFile] = field(default_factory=list)
-    tests: list[OfferedTest] = field(default_factory=list)
-    functions: list[str] = field(default_factory=list)
+Prover = Callable[[Context, PackageCandidates, Sequence[Verdict]], Proof]
 
 
-def choose_and_prove(
-    run: Run, pool: Pool, generation: Generation, offer: Offer, *, keep_all: bool = False
-) -> None:
-    prospects = {prospect.verdict.id: prospect for prospect in pool.prospects()}
-    withheld = {t: DECLINED for t, p in prospects.items() if p.fingerprint in run.request.declined}
-    withheld |= generation.withheld
-    failed: dict[str, Verdict] = {}
-    proof = Proof()
+@dataclass(frozen=True)
+class Assessment:
+    """What became of every test."""
+
+    tests: tuple[TestEntry, ...] = ()
+    caught: frozenset[Mutant] = frozenset()  # by the tests that are kept
+    warnings: tuple[RunWarning, ...] = ()
+    proposal: Proposal | None = None
+
+
+def propose(
+    context: Context,
+    scoped: ScopedChange,
+    candidates: Candidates,
+    *,
+    keep_all: bool = False,
+    prove: Prover = place_and_prove,
+) -> Assessment:
+    entries: list[TestEntry] = []
+    offered: list[OfferedTest] = []
+    proofs: list[Proof] = []
+    for package in candidates.packages:
+        declined = context.request.declined
+        withheld = {v.id: DECLINED for v in package.verdicts if v.fingerprint in declined}
+        withheld |= package.generation.withheld
+        accepted = [v for v in package.verdicts if v.accepted and v.id not in withheld]
+        room = context.config.max_tests - len(offered)
+        proof, lost = _choose_and_prove(context, package, accepted, room, keep_all, prove)
+        entries += _entries(package, {**lost, **proof.verdicts}, withheld)
+        offered += _offered(context, package, proof, first_number=len(offered) + 1)
+        proofs.append(proof)
+    if not offered:
+        return Assessment(tuple(entries))
+    proven = [verdict for proof in proofs for verdict in proof.verdicts.values()]
+    files = tuple(file for proof in proofs for file in proof.files)
+    return Assessment(
+        tests=tuple(entries),
+        caught=frozenset(mutant for verdict in proven for mutant in verdict.catches),
+        warnings=tuple(caution(use) for proof in proofs for use in proof.new_uses),
+        proposal=Proposal(
+            head=scoped.change.head,
+            message=_commit_message(context.config, proven),
+            files=files,
+            tests=tuple(offered),
+            patch=patch_of([(scoped.workspace.read(file.path), file) for file in files]),
+        ),
+    )
+
+
+def _choose_and_prove(
+    context: Context,
+    package: PackageCandidates,
+    accepted: Sequence[Verdict],
+    room: int,
+    keep_all: bool,
+    prove: Prover,
+) -> tuple[Proof, dict[str, Verdict]]:
+    """A proof in which every test held, which may be empty, and the tests lost on the way to it."""
+    lost: dict[str, Verdict] = {}
     for _ in range(1 if keep_all else MOST_PROOFS):
-        with run.recorder.step("select"):
-            open_ = [p.verdict for test, p in prospects.items() if test not in {*withheld, *failed}]
-            room = max(1, run.config.max_tests - len(offer.tests))
-            chosen = [
-                prospects[verdict.id] for verdict in (open_ if keep_all else select(open_, room))
-            ]
-        if (
-            not chosen
-            or len(offer.tests) >= run.config.max_tests
-            or (run.replay and run.replay.ends_before("proof"))
-        ):
-            proof = Proof()
+        with context.recorder.step("select"):
+            left = [verdict for verdict in accepted if verdict.id not in lost]
+            chosen = [] if room <= 0 else left if keep_all else select(left, room)
+        if not chosen:
             break
-        with run.recorder.step("proof"):
-            run.progress("Proving the chosen tests as they would be committed")
-            proof = prove(run, pool.measured, chosen)
-        failed |= proof.rejected
+        proof = prove(context, package, chosen)
         if not proof.rejected:
-            _add(run, pool, generation, offer, proof, chosen)
-            break
-    offered = {} if proof.rejected else proof.verdicts
-    run.tests += _entries(pool, generation, {**failed, **offered}, withheld)
+            return proof, lost
+        lost |= proof.rejected
+    return Proof(), lost
 
 
 def _entries(
-    pool: Pool, generation: Generation, proven: Mapping[str, Verdict], withheld: Mapping[str, str]
-) -> list[TestEntry]:
-    entries = []
-    for verdict in (verdict for judged in pool.judged for verdict in judged.verdicts):
-        final = proven.get(verdict.id, verdict)
-        facts: dict[str, object] = {"diagnosis": generation.diagnoses.get(verdict.id)}
+    package: PackageCandidates, as_placed: Mapping[str, Verdict], withheld: Mapping[str, str]
+) -> Iterator[TestEntry]:
+    for verdict in package.verdicts:
+        final = as_placed.get(verdict.id, verdict)
+        facts: dict[str, object] = {"diagnosis": package.generation.diagnoses.get(verdict.id)}
         if final.accepted and verdict.id in withheld:
             facts |= {"accepted": False, "reason": withheld[verdict.id]}
-        elif final.accepted and verdict.id in proven:
+        elif final.accepted and verdict.id in as_placed:
             facts["offered"] = True
         elif final.accepted:
             facts["reason"] = "It passed the gates, and was not among the few kept."
-        entries.append(entry_of(final).model_copy(update=facts))
-    return entries
+        yield entry_of(final).model_copy(update=facts)
 
 
-def _add(
-    run: Run,
-    pool: Pool,
-    generation: Generation,
-    offer: Offer,
-    proof: Proof,
-    chosen: Sequence[Prospect],
-) -> None:
-    package = pool.measured.package
-    earlier = {test.fingerprint: test for test in run.request.earlier}
-    offer.files += proof.files
-    for prospect in chosen:
-        first, final = prospect.verdict, proof.verdicts[prospect.verdict.id]
-        alone = package.writer.prune(prospect.judged.file, [first.name])
-        before = earlier.get(prospect.fingerprint)
-        run.caught.update(final.catches)
-        offer.functions += [mutant.function for mutant in final.catches]
-        offer.functions += [behaviour.rpartition(":")[2] for behaviour in sorted(final.behaviours)]
-        offer.tests.append(
-            OfferedTest(
-                number=len(offer.tests) + 1,
-                file=final.file,
-                name=final.name,
-                on_base=final.on_base,
-                catches=catches(final),
-                fingerprint=prospect.fingerprint,
-                alone=Candidate(
-                    target=prospect.judged.candidate.target,
-                    source=package.syntax.decode(alone.content),
-                ),
-                pins=before.pins if before else first.id in generation.pins,
-                difference=before.difference if before else generation.pins.get(first.id),
-            )
+def _offered(
+    context: Context, package: PackageCandidates, proof: Proof, first_number: int
+) -> Iterator[OfferedTest]:
+    installed, pins = package.measured.package, package.generation.pins
+    earlier = {test.fingerprint: test for test in context.request.earlier}
+    first_verdicts = {verdict.id: verdict for verdict in package.verdicts}
+    for number, (test, final) in enumerate(proof.verdicts.items(), first_number):
+        first = first_verdicts[test]
+        origin, before = package.origin(first), earlier.get(first.fingerprint)
+        alone = installed.writer.prune(origin.file, [first.name])
+        yield OfferedTest(
+            number=number,
+            file=final.file,
+            name=final.name,
+            on_base=final.on_base,
+            catches=catches(final),
+            fingerprint=first.fingerprint,
+            alone=Candidate(
+                target=origin.candidate.target, source=installed.syntax.decode(alone.content)
+            ),
+            pins=before.pins if before else test in pins,
+            difference=before.difference if before else pins.get(test),
         )
 
 
-def as_proposal(run: Run, offer: Offer) -> Proposal:
-    return Proposal(
-        head=run.change.head,
-        message=_commit_message(run, offer),
-        files=tuple(offer.files),
-        tests=tuple(offer.tests),
-        patch=patch_of([(run.workspace.read(file.path), file) for file in offer.files]),
-    )
-
-
-def _commit_message(run: Run, offer: Offer) -> str:
+def _commit_message(config: RepoConfig, proven: Sequence[Verdict]) -> str:
     """Only identifiers come from the change: a forge acts on words such as "fixes #1"."""
-    public = (re.sub(r"\.__\w+__$", "", name) for name in offer.functions)
+    functions: list[str] = []
+    for verdict in proven:
+        functions += [mutant.function for mutant in verdict.catches]
+        functions += [behaviour.rpartition(":")[2] for behaviour in sorted(verdict.behaviours)]
+    public = (re.sub(r"\.__\w+__$", "", name) for name in functions)
     names = [name for name in dict.fromkeys(public) if re.fullmatch(r"[\w.]{1,28}", name)]
     names.sort(key=lambda name: name.rpartition(".")[2].startswith("_"))
     what = " and ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more"
-    package = run.config.commit_message or f"test: cover {what or 'the changed code'}"
-    return (
-        "\n\n".join(filter(None, (package.strip(), "\n".join(run.config.commit_trailers)))) + "\n"
-    )
+    subject = config.commit_message or f"test: cover {what or 'the changed code'}"
+    return "\n\n".join(filter(None, (subject.strip(), "\n".join(config.commit_trailers)))) + "\n"

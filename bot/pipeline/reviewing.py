@@ -1,180 +1,121 @@
-"""Reviewing a change: set up, measure, generate, judge, select, prove."""
+"""The main path: from a change to a suggested commit. Each step returns a frozen value."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
-from bot.generate.contract import Assignment, Generation, Generator
-from bot.pipeline.entries import notice
-from bot.pipeline.pool import Pool
-from bot.pipeline.proposing import Offer, as_proposal, choose_and_prove
-from bot.pipeline.replay import RecordedCandidates, Replay
-from bot.pipeline.run import Conclusion, Run
-from bot.values.proposal import Candidate, OfferedTest
+from bot.pipeline.context import Context
+from bot.pipeline.preparing import (
+    Installation,
+    Measurement,
+    describe,
+    install,
+    install_package,
+    measure,
+)
+from bot.pipeline.proposing import Assessment, propose
+from bot.pipeline.reading import ScopedChange, read_change
+from bot.pipeline.result import (
+    Conclusion,
+    StepValue,
+    carry_out,
+    conclude_from,
+    nothing_to_test,
+    nothing_was_judged,
+)
+from bot.pipeline.writing import Candidates, take_earlier, write
+from bot.values.proposal import OfferedTest
 from bot.values.request import Request, Resources
-from bot.values.results import Outcome, RunResult, WarningKind
+from bot.values.results import Outcome, RunResult
 from gates.baseline.measure import check_suite
-from gates.baseline.scope import ChangedPackage, sample_packages
-from gates.errors import SetupError
-from gates.judge.evidence import MeasuredPackage
-
-FINDINGS = (WarningKind.POSSIBLE_BUG, WarningKind.BEHAVIOR_CHANGE)
+from gates.baseline.scope import sample_packages
 
 
-def review(request: Request, resources: Resources, *, replay: Replay | None = None) -> RunResult:
-    return Run(request, resources, replay).carry_out(_review)
+@dataclass(frozen=True)
+class Steps:
+    """The steps for which a caller, such as a replay, may put others."""
+
+    measure: Callable[[Context, Installation], Measurement] = measure
+    write: Callable[[Context, ScopedChange, Measurement], Candidates] = write
+    propose: Callable[[Context, ScopedChange, Candidates], Assessment] = propose
+
+
+def review(request: Request, resources: Resources) -> RunResult:
+    context = Context(request, resources)
+    return carry_out(context, review_steps(context, Steps()))
+
+
+def review_steps(context: Context, steps: Steps) -> Iterator[StepValue]:
+    yield (scoped := read_change(context))
+    if not scoped.scope.packages:
+        yield nothing_to_test(context, scoped)
+        return
+    yield (installation := install(context, scoped))
+    yield (measurement := steps.measure(context, installation))
+    yield (candidates := steps.write(context, scoped, measurement))
+    yield (assessment := steps.propose(context, scoped, candidates))
+    yield _conclude(context, measurement, assessment)
+
+
+def _conclude(context: Context, measurement: Measurement, assessment: Assessment) -> Conclusion:
+    if assessment.proposal:
+        count = len(assessment.proposal.tests)
+        reason = f"{count} {'test' if count == 1 else 'tests'} passed every gate."
+        return Conclusion(Outcome.PROPOSED, reason)
+    if measurement.left_out:
+        return conclude_from(measurement.left_out[0][1], context.recorder)
+    if failure := nothing_was_judged(assessment):
+        return failure
+    if all(measured.baseline.guards_everything for measured in measurement.packages):
+        reason = "The existing tests catch every bug planted in this change."
+        return Conclusion(Outcome.ALREADY_TESTED, reason)
+    if assessment.tests:
+        reason = f"None of the {len(assessment.tests)} tests tried earned a place."
+    else:
+        generator = context.recorder.generator or "chosen"
+        reason = f"The {generator} generator found no test worth trying."
+    return Conclusion(Outcome.ALL_REJECTED, reason)
 
 
 def prove_again(request: Request, tests: Sequence[OfferedTest], resources: Resources) -> RunResult:
     """A proposal of exactly these tests, if every one still holds on the request's head."""
     wanted = request.model_copy(update={"earlier": tuple(tests), "declined": frozenset()})
-    return Run(wanted, resources).carry_out(_prove_again)
+    context = Context(wanted, resources)
+    return carry_out(context, _prove_again_steps(context))
+
+
+def _prove_again_steps(context: Context) -> Iterator[StepValue]:
+    yield (scoped := read_change(context))
+    yield (installation := install(context, scoped))
+    yield (measurement := measure(context, installation))
+    yield (candidates := take_earlier(context, measurement))
+    yield (assessment := propose(context, scoped, candidates, keep_all=True))
+    if sum(test.offered for test in assessment.tests) == len(context.request.earlier):
+        yield _conclude(context, measurement, assessment)
+    elif lost := next((test for test in assessment.tests if not test.accepted), None):
+        yield Conclusion(Outcome.ALL_REJECTED, f"`{lost.name}` no longer holds. {lost.reason}")
+    else:
+        reason = "The change no longer touches the code that a test is about."
+        yield Conclusion(Outcome.ALL_REJECTED, reason)
 
 
 def check_setup(request: Request, resources: Resources) -> RunResult:
     """Whether the repository's tests can run, with or without a change. Nothing is generated."""
-    return Run(request, resources).carry_out(_check_setup)
+    context = Context(request, resources)
+    return carry_out(context, _check_setup_steps(context))
 
 
-def _review(run: Run) -> Conclusion:
-    if not run.scope.packages:
-        return run.nothing_to_do()
-    if run.replay and run.replay.ends_before("environment"):
-        return _stopped(run.replay)
-    _prepare(run)
-    if run.replay and run.replay.ends_before("generate"):
-        return _stopped(run.replay)
-    offer = Offer()
-    generator = cache(lambda: _make_generator(run))
-    for number, measured in enumerate(run.benches):
-        pool = Pool(run, measured)
-        generation = Generation()
-        try:
-            if run.replay and (recorded := run.replay.candidates(number)):
-                for batch in recorded.batches:
-                    pool.judge(batch)
-                generation = Generation(withheld=recorded.withheld)
-            elif not _earlier_run_stands(run, pool):
-                generation = _generate(run, pool, generator())
-        finally:
-            kept = RecordedCandidates(batches=tuple(pool.batches), withheld={**generation.withheld})
-            run.recorder.keep(f"candidates-{number}.json", kept.model_dump_json().encode())
-        choose_and_prove(run, pool, generation, offer)
-    if run.replay and run.replay.ends_before("proof"):
-        return _stopped(run.replay)
-    return _conclude(run, offer)
-
-
-def _stopped(replay: Replay) -> Conclusion:
-    return Outcome.SKIPPED, f"The step `{replay.step}` finished, and the replay stopped there."
-
-
-def _prepare(run: Run) -> None:
-    """One package that cannot be set up does not cost the others their tests."""
-    errors: list[SetupError] = []
-    for changed in run.scope.packages:
-        try:
-            package = run.set_up(changed)
-            if not (run.replay and run.replay.ends_before("baseline")):
-                run.measure(package)
-        except SetupError as error:
-            errors.append(error)
-            if len(errors) == len(run.scope.packages):
-                raise errors[0] from None
-            run.warnings.append(notice(f"{_name(changed)} got no tests. {error}"))
-    run.setup_error = errors[0] if errors else None
-
-
-def _name(changed: ChangedPackage) -> str:
-    return f"The {changed.language.name} code in `{changed.folder}`"
-
-
-def _make_generator(run: Run) -> Generator:
-    from bot.generate.registry import make_generator  # slow to import, and `gate` never needs it
-
-    generator = make_generator(run.request.generator, run.resources)
-    run.generator, run.cost = generator.name, lambda: generator.cost
-    return generator
-
-
-def _earlier_candidates(run: Run, measured: MeasuredPackage) -> list[Candidate]:
-    sources = {file.path for file in measured.package.sources}
-    return [test.alone for test in run.request.earlier if test.alone.target in sources]
-
-
-def _earlier_run_stands(run: Run, pool: Pool) -> bool:
-    """Gates the tests offered before. If the edits are the same, as after a rebase, that is all."""
-    request = run.request
-    judged = pool.judge(_earlier_candidates(run, pool.measured))
-    run_sessions = all(verdict.accepted for candidate in judged for verdict in candidate.verdicts)
-    if not run_sessions or request.guidance or request.earlier_change != run.facts["digest"]:
-        return False
-    if earlier := request.earlier_result:
-        run.generator, run.checklist = earlier.generator, list(earlier.checklist)
-        run.warnings += (warning for warning in earlier.warnings if warning.kind in FINDINGS)
-    return True
-
-
-def _generate(run: Run, pool: Pool, generator: Generator) -> Generation:
-    with run.recorder.step("generate"):
-        run.progress(f"Writing candidates ({generator.name})")
-        request = run.request.model_copy(update={"config": run.config})
-        measured = pool.measured
-        generation = generator.generate(
-            Assignment(
-                request, measured.package, measured.baseline, pool.judge, pool.still_unguarded
-            )
-        )
-    run.warnings += generation.warnings
-    run.checklist += generation.checklist
-    return generation
-
-
-def _conclude(run: Run, offer: Offer) -> Conclusion:
-    if offer.tests:
-        run.proposal = as_proposal(run, offer)
-        count = len(offer.tests)
-        return Outcome.PROPOSED, f"{count} {'test' if count == 1 else 'tests'} passed every gate."
-    if run.setup_error:
-        run.recorder.current_step = "environment"
-        raise run.setup_error
-    run.require_a_verdict()
-    if all(measured.baseline.guards_everything for measured in run.benches):
-        return Outcome.ALREADY_TESTED, "The existing tests catch every bug planted in this change."
-    if run.tests:
-        return Outcome.ALL_REJECTED, f"None of the {len(run.tests)} tests tried earned a place."
-    return (
-        Outcome.ALL_REJECTED,
-        f"The {run.generator or 'chosen'} generator found no test worth trying.",
-    )
-
-
-def _prove_again(run: Run) -> Conclusion:
-    _prepare(run)
-    offer = Offer()
-    for measured in run.benches:
-        pool = Pool(run, measured)
-        pool.judge(_earlier_candidates(run, measured))
-        choose_and_prove(run, pool, Generation(), offer, keep_all=True)
-    if len(offer.tests) == len(run.request.earlier):
-        return _conclude(run, offer)
-    lost = next((test for test in run.tests if not test.accepted), None)
-    why = f"`{lost.name}` no longer holds. {lost.reason}" if lost else ""
-    return (
-        Outcome.ALL_REJECTED,
-        why or "The change no longer touches the code that a test is about.",
-    )
-
-
-def _check_setup(run: Run) -> Conclusion:
-    packages = run.scope.packages or sample_packages(run.workspace)
-    if not packages:
-        return Outcome.UNSUPPORTED, "The repository holds no code for which tests can be written."
+def _check_setup_steps(context: Context) -> Iterator[StepValue]:
+    yield (scoped := read_change(context))
     said = []
-    for changed in packages:
-        package = run.set_up(changed)
-        with run.recorder.step("baseline"):
-            run.progress("Running the existing tests")
+    for changed in scoped.scope.packages or sample_packages(scoped.workspace):
+        package = install_package(context, scoped, changed)
+        yield Installation((package,))
+        with context.recorder.step("baseline"):
+            context.progress("Running the existing tests")
             passed, failed = check_suite(package)
-        said.append(f"{_name(changed)}: {passed} tests pass, {failed} fail.")
-        run.warnings += map(notice, package.toolchain.notices)
-    return Outcome.NOTHING_TO_TEST, " ".join(said)
+        said.append(f"{describe(changed)}: {passed} tests pass, {failed} fail.")
+    if said:
+        yield Conclusion(Outcome.NOTHING_TO_TEST, " ".join(said))
+    else:
+        reason = "The repository holds no code for which tests can be written."
+        yield Conclusion(Outcome.UNSUPPORTED, reason)

@@ -10,7 +10,7 @@ from redis import RedisError
 
 from bot.forges.errors import ForgeError
 from bot.store.ledger import Lease, LeaseLost, Ledger, LedgerEntry
-from bot.values.request import Cancelled
+from bot.values.request import Cancelled, Deadline
 
 # A run that reaches no checkpoint for this long after being told to stop is interrupted.
 _GRACE_SECONDS = 2
@@ -49,9 +49,11 @@ class JobTry:
             yield
 
     @contextmanager
-    def watch(self, seconds: float, is_wanted: Callable[[], bool]) -> Iterator[Callable[[], None]]:
+    def watch(
+        self, deadline: Deadline, is_wanted: Callable[[], bool]
+    ) -> Iterator[Callable[[], None]]:
         """Gives a checkpoint. `is_wanted` is asked only after a new event, which may be stale."""
-        deadline, checked = time.monotonic() + seconds, self.entry.revision
+        checked = self.entry.revision
         stop: Cancelled | None = None
         interrupt_at: float | None = None
         watching = True
@@ -66,7 +68,7 @@ class JobTry:
                 return
             if revision is None:
                 stop = LeaseLost()
-            elif time.monotonic() > deadline:
+            elif not deadline.seconds_left:
                 stop = OutOfTime()
             elif revision != checked:
                 checked = revision

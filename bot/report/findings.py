@@ -47,7 +47,12 @@ def render_findings(result: RunResult, display: Display) -> str:
         ]
     listed = display.listing(further, lambda warning: with_place(warning, display))
     parts.append(display.fold(plural(len(further), "more question"), listed))
-    return paragraphs(*parts, _broken(result, display))
+    cautions = (
+        f"⚠️ **Read before approving.** {with_place(warning, display)}"
+        for warning in result.warnings
+        if warning.caution
+    )
+    return paragraphs(*parts, _broken(result, display), *cautions)
 
 
 def with_place(warning: RunWarning, display: Display) -> str:

@@ -16,12 +16,14 @@ _ITEMS_IN_A_TERMINAL = 8
 def render_summary(
     result: RunResult, *, applied: bool = False, example: bool = False, terminal: bool = False
 ) -> str:
-    draft = ReviewDraft(result, Delivery.LOCAL, _medium(terminal), applied=applied, example=example)
+    draft = ReviewDraft(
+        result, Delivery.LOCAL, _display(terminal), applied=applied, example=example
+    )
     return draft.render().body
 
 
 def render_gate(result: RunResult, *, terminal: bool = False) -> str:
-    display = _medium(terminal)
+    display = _display(terminal)
     accepted = [test for test in result.tests if test.accepted]
     is_judged = bool(result.tests) and result.failure is None
     words = f"{len(accepted)} of {plural(len(result.tests), 'test')} accepted"
@@ -37,7 +39,7 @@ def render_gate(result: RunResult, *, terminal: bool = False) -> str:
     return paragraphs(*parts) + "\n"
 
 
-def _medium(terminal: bool) -> Display:
+def _display(terminal: bool) -> Display:
     return Display(terminal=True, items=_ITEMS_IN_A_TERMINAL) if terminal else Display(items=1000)
 
 

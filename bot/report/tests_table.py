@@ -106,7 +106,7 @@ def _pins(tests: Sequence[OfferedTest], display: Display) -> str:
 
 def render_details(result: RunResult, display: Display, *, rejected: bool = True) -> str:
     unguarded = _spread(of_kind(result, WarningKind.UNGUARDED))
-    notices = of_kind(result, WarningKind.NOTICE)
+    notices = [w for w in of_kind(result, WarningKind.NOTICE) if not w.caution]
     # A first try that was then mended would read as the offered test's own rejection.
     mended = {test.name for test in result.tests if test.offered}
     refused = [t for t in result.tests if rejected and not t.accepted and t.name not in mended]

@@ -36,6 +36,15 @@ class ProposedFile(TestFile):
     is_new: bool
     insertions: tuple[Insertion, ...]
 
+    @property
+    def added_lines(self) -> frozenset[int]:
+        """Their numbers in `content`."""
+        numbers: list[int] = []
+        for part in self.insertions:
+            first = part.after_line + len(numbers) + 1
+            numbers += range(first, first + part.text.removesuffix("\n").count("\n") + 1)
+        return frozenset(numbers)
+
 
 class Proposal(Frozen):
     version: Literal[1] = 1
@@ -47,7 +56,7 @@ class Proposal(Frozen):
 
     @property
     def added_lines(self) -> int:
-        return sum(len(part.text.splitlines()) for file in self.files for part in file.insertions)
+        return sum(len(file.added_lines) for file in self.files)
 
     @property
     def digest(self) -> str:

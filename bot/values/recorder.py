@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 
 from pydantic import JsonValue
 
+from bot.values.results import Cost
+
 Event = dict[str, JsonValue]
 
 
@@ -18,11 +20,14 @@ class Recorder:
         self.meta: dict[str, JsonValue] = {}
         self.artifacts: dict[str, bytes] = {}
         self.seconds: dict[str, float] = {}
-        self.current_step = ""
+        self.generator, self.cost = "", Cost()
+        # For each exception that ended a step, the innermost such step.
+        self.interrupted: dict[BaseException, str] = {}
+        self._step = ""
         self._listener = listener
 
     def event(self, name: str, **fields: JsonValue) -> None:
-        event: Event = {"time": time.time(), "event": name, "step": self.current_step, **fields}
+        event: Event = {"time": time.time(), "event": name, "step": self._step, **fields}
         self.events.append(event)
         if self._listener:
             self._listener(event)
@@ -31,6 +36,15 @@ class Recorder:
         """Facts for `run.meta.json`."""
         self.meta.update(facts)
 
+    def table(self, name: str) -> dict[str, JsonValue]:
+        """One of the tables among the facts, such as `commits`."""
+        found = self.meta.get(name)
+        return found if isinstance(found, dict) else {}
+
+    def generated(self, generator: str, cost: Cost) -> None:
+        """Kept here so that what was spent is known even if the run fails."""
+        self.generator, self.cost = generator, cost
+
     def keep(self, name: str, content: bytes) -> None:
         """A file for the run's folder, such as a prompt or a runner's report."""
         self.artifacts[name] = content
@@ -38,13 +52,16 @@ class Recorder:
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
         """Time a step. A step inside another is not counted twice."""
-        outer, self.current_step = self.current_step, name
+        outer, self._step = self._step, name
         self.event("step_started")
         started, counted = time.monotonic(), sum(self.seconds.values())
         try:
             yield
+        except BaseException as error:
+            self.interrupted.setdefault(error, name)
+            raise
         finally:
+            self._step = outer
             own = time.monotonic() - started - (sum(self.seconds.values()) - counted)
             self.seconds[name] = round(self.seconds.get(name, 0) + own, 3)
-        self.event("step_finished", seconds=round(own, 3))
-        self.current_step = outer
+        self.event("step_finished", step=name, seconds=round(own, 3))

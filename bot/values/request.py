@@ -1,5 +1,7 @@
 """What the pipeline is asked, and what it is given to work with."""
 
+import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -55,6 +57,19 @@ class Cancelled(BaseException):
 
 
 @dataclass(frozen=True)
+class Deadline:
+    at: float = math.inf  # on the monotonic clock
+
+    @classmethod
+    def after(cls, seconds: float) -> "Deadline":
+        return cls(time.monotonic() + seconds)
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self.at - time.monotonic())
+
+
+@dataclass(frozen=True)
 class Resources:
     settings: Settings
     sandbox: Sandbox
@@ -63,4 +78,5 @@ class Resources:
     allowance: Allowance | None = None
     # Called between steps, sandbox commands and model calls. Raises Cancelled to stop the run.
     checkpoint: Callable[[], None] = field(default=lambda: None)
+    deadline: Deadline = field(default_factory=Deadline)
     keep_state: bool = False

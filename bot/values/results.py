@@ -39,6 +39,7 @@ class RunWarning(Frozen):
     contradicts: str = ""  # what the title, the docs or the base promise
     before: str = ""
     after: str = ""
+    caution: bool = False  # a notice about the offered tests, to be read before approving them
 
 
 class TestEntry(Frozen):

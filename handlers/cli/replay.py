@@ -9,7 +9,7 @@ from bot.operate.find_commits import find_source
 from bot.operate.find_run import find_run
 from bot.operate.replay import replay_step, suspect_step
 from bot.operate.replay_report import render_replay
-from bot.pipeline.replay import STEPS
+from bot.pipeline.recorded import STEPS
 from bot.runs.folder import write_folder
 from bot.runs.record import make_record
 from bot.settings import load_settings
@@ -54,5 +54,4 @@ def replay(
     show(render_replay(recorded, again, step))
     if out:
         write_folder(again, out)
-    ended_inside_a_step = bool(resources.recorder.current_step)
-    raise typer.Exit(3 if result.failure or ended_inside_a_step else 0)
+    raise typer.Exit(3 if result.failure or resources.recorder.interrupted else 0)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bot.pipeline.replay import Replay, dump_baseline
+from bot.pipeline.recorded import RecordedBaseline, read_baseline, read_candidates
 from bot.runs.folder import read_folder
 from tests.handlers.cli.operating import command
 from tests.released.saved import VERSION_1, assert_whole, dumped, restore_repository
@@ -31,11 +31,11 @@ def test_a_run_folder_is_whole(run):
 
 @pytest.mark.parametrize("run", ["proposed", "keyless"])
 def test_the_inputs_of_a_replay_are_whole(run):
-    replay = Replay("proof", read_folder(RUNS / run).artifacts)
-    baseline = json.loads(dump_baseline(replay.baseline(0)))
+    artifacts = read_folder(RUNS / run).artifacts
+    baseline = dumped(RecordedBaseline(baseline=read_baseline(artifacts, 0)))
 
     assert_whole(saved(run, "artifacts/baseline-0.json"), baseline)
-    assert_whole(saved(run, "artifacts/candidates-0.json"), dumped(replay.candidates(0)))
+    assert_whole(saved(run, "artifacts/candidates-0.json"), dumped(read_candidates(artifacts, 0)))
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ class DraftTest:
     body: str = ""  # this test's own lines
     expectations: Counter[str] = field(default_factory=Counter)
     failures: tuple[Failure, ...] = ()
-    case: Row | None = None
+    row: Row | None = None
     behaviours: frozenset[str] = frozenset()  # of the cases that it was rendered from
     label: str = ""  # given when it is sent back to the model
     repairs: "DraftTest | None" = None
@@ -60,33 +60,33 @@ class DraftTests:
 
     def judge(self, answers: Sequence[Answer]) -> list[DraftTest]:
         sent_back = [each for each in self.all if each.label]
-        cases = [case for answer in answers for case in answer.cases if self._is_usable(case)]
+        rows = [row for answer in answers for row in answer.rows if self._is_usable(row)]
         written = [_Submission(each) for answer in answers for each in answer.candidates]
-        drafts, again = self._run([*written, *self._rendered(cases)])
+        drafts, again = self._run([*written, *self._rendered(rows)])
         drafts += self._run(again)[0]
         for draft in drafts:
             _hold_to_expectations(draft, sent_back)
         self.all += drafts
         return drafts
 
-    def _is_usable(self, case: Row) -> bool:
-        problem = self._writer.check_row(case)
+    def _is_usable(self, row: Row) -> bool:
+        problem = self._writer.check_row(row)
         for draft in self.all:
-            failed = draft.case if draft.label else None
-            if failed and _call_of(failed) == _call_of(case) and failed.expect != case.expect:
+            failed = draft.row if draft.label else None
+            if failed and _call_of(failed) == _call_of(row) and failed.expect != row.expect:
                 draft.flipped = True
                 problem = "it replaces an expectation that had failed"
         if problem:
-            self.dropped.append(f"a case for `{case.target}` ({problem.rstrip('.')})")
+            self.dropped.append(f"a case for `{row.target}` ({problem.rstrip('.')})")
         return not problem
 
-    def _rendered(self, cases: Sequence[Row]) -> list[_Submission]:
+    def _rendered(self, rows: Sequence[Row]) -> list[_Submission]:
         submissions = []
-        for path, found in groupby(sorted(cases, key=lambda c: c.path), lambda c: c.path):
+        for path, found in groupby(sorted(rows, key=lambda c: c.path), lambda c: c.path):
             group = list(found)
             rendered = self._writer.render(group)
-            rows = {name: [group[n] for n in numbers] for name, numbers in rendered.rows.items()}
-            submissions.append(_Submission(Candidate(target=path, source=rendered.source), rows))
+            tests = {name: [group[n] for n in numbers] for name, numbers in rendered.rows.items()}
+            submissions.append(_Submission(Candidate(target=path, source=rendered.source), tests))
         return submissions
 
     def _run(self, submissions: Sequence[_Submission]) -> tuple[list[DraftTest], list[_Submission]]:
@@ -96,12 +96,12 @@ class DraftTests:
         drafts, good_rows, alone = [], list[Row](), []
         results = self._assignment.judge(list(new)) if new else []
         for submission, judged in zip(new.values(), results, strict=True):
-            for draft in self._attempts_in(judged):
+            for draft in self._drafts_in(judged):
                 rows = submission.rows.get(draft.verdict.name, [])
-                draft.behaviours = frozenset(case.behaviour for case in rows)
+                draft.behaviours = frozenset(row.behaviour for row in rows)
                 if failed := _failed_rows(draft, len(rows)):
-                    drafts += [self._row(draft, rows[n], failed[n]) for n in sorted(failed)]
-                    good_rows += [case for n, case in enumerate(rows) if n not in failed]
+                    drafts += [self._failing_row(draft, rows[n], failed[n]) for n in sorted(failed)]
+                    good_rows += [row for n, row in enumerate(rows) if n not in failed]
                 elif rows and draft.failures and (passing := self._passing(rows)):
                     good_rows += passing
                     alone += [s for c in rows if c not in passing for s in self._rendered([c])]
@@ -120,7 +120,7 @@ class DraftTests:
         numbers = {n for name in passed for n in rendered.rows.get(name, ())}
         return [rows[n] for n in sorted(numbers)] if len(numbers) < len(rows) else []
 
-    def _attempts_in(self, judged: Judged) -> Iterator[DraftTest]:
+    def _drafts_in(self, judged: Judged) -> Iterator[DraftTest]:
         inspection = self._assignment.package.syntax.inspect(judged.file)
         shapes = {shape.name: shape for shape in inspection.tests}
         lines = judged.file.content.decode(errors="replace").split("\n")
@@ -134,15 +134,15 @@ class DraftTests:
                 draft.expectations = Counter(shape.expectations)
             yield draft
 
-    def _row(self, test: DraftTest, case: Row, failure: Failure) -> DraftTest:
-        source = self._writer.render([case]).source
+    def _failing_row(self, test: DraftTest, row: Row, failure: Failure) -> DraftTest:
+        source = self._writer.render([row]).source
         return DraftTest(
             test.verdict,
             test.target,
             source,
             body=source,
             failures=(failure,),
-            case=case,
+            row=row,
             behaviours=test.behaviours,
         )
 
@@ -157,14 +157,14 @@ def _leaf(name: str) -> str:
     return name.rpartition("::")[2].strip()
 
 
-def _call_of(case: Row) -> str:
-    return repr((case.path, case.target, case.args, sorted(case.kwargs.items())))
+def _call_of(row: Row) -> str:
+    return repr((row.path, row.target, row.args, sorted(row.kwargs.items())))
 
 
 def _hold_to_expectations(draft: DraftTest, rejected: Sequence[DraftTest]) -> None:
     """Link a repair to its original, and withhold it if it got green by changing its mind."""
     for original in rejected:
-        is_repair = original.case is None and original.is_called(draft.verdict.name)
+        is_repair = original.row is None and original.is_called(draft.verdict.name)
         whole_file = not original.verdict.name and _leaf(draft.verdict.name) in original.source
         if is_repair or whole_file:
             draft.repairs = original

@@ -14,7 +14,7 @@ from bot.values.proposal import Candidate
 from gates.contract.rows import Row
 
 _MOST_FILES = 12
-_MOST_CASES = 200
+_MOST_ROWS = 200
 _REASONING = re.compile(r"^\s*<(think|thinking|reasoning)>.*?</\1>", re.DOTALL)
 _OPENING = re.compile(r"""^[ \t]*<(plan|tests|cases)((?:\s+\w+=(?:"[^"]*"|'[^']*'))*)\s*>""", re.M)
 _ATTRIBUTE = re.compile(r"""(\w+)=(?:"([^"]*)"|'([^']*)')""")
@@ -28,12 +28,12 @@ _JSON = json.JSONDecoder(parse_constant=lambda name: {"$float": _NON_FINITE[name
 class Answer:
     plan: TestPlan | None = None
     candidates: list[Candidate] = field(default_factory=list)
-    cases: list[Row] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)  # each with its reason
 
     @property
     def is_empty(self) -> bool:
-        return self.plan is None and not self.candidates and not self.cases
+        return self.plan is None and not self.candidates and not self.rows
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,13 @@ def parse_reply(text: str, targets: Sequence[str]) -> Answer:
         elif block.tag == "plan":
             answer.plan = _plan(block.body, answer.dropped) or answer.plan
         elif block.tag == "cases":
-            answer.cases += _cases(block.body, block.attributes, target, answer.dropped)
+            answer.rows += _rows(block.body, block.attributes, target, answer.dropped)
         elif block.body.strip():
             source = dedent(block.body).strip("\n").rstrip() + "\n"
             answer.candidates.append(Candidate(target=target, source=source))
-    if len(answer.candidates) > _MOST_FILES or len(answer.cases) > _MOST_CASES:
-        answer.dropped.append(f"all but {_MOST_FILES} test files and {_MOST_CASES} cases")
-        del answer.candidates[_MOST_FILES:], answer.cases[_MOST_CASES:]
+    if len(answer.candidates) > _MOST_FILES or len(answer.rows) > _MOST_ROWS:
+        answer.dropped.append(f"all but {_MOST_FILES} test files and {_MOST_ROWS} cases")
+        del answer.candidates[_MOST_FILES:], answer.rows[_MOST_ROWS:]
     return answer
 
 
@@ -163,24 +163,24 @@ def _plan(body: str, dropped: list[str]) -> TestPlan | None:
     return TestPlan.model_validate(valid)
 
 
-def _cases(body: str, attributes: dict[str, str], path: str, dropped: list[str]) -> Iterator[Row]:
+def _rows(body: str, attributes: dict[str, str], path: str, dropped: list[str]) -> Iterator[Row]:
     target = attributes.get("target", "").strip()
     behaviour = (attributes.get("behaviour") or attributes.get("behavior", "")).strip()
     if not target or not behaviour:
         dropped.append("a `cases` block without its `target` and `behaviour`")
         return
-    for number, row in enumerate(_rows(body), 1):
+    for number, row in enumerate(_json_values(body), 1):
         which = f"case {number} for `{target}`"
         if isinstance(row, Exception):
             dropped.append(f"{which}, which is not JSON ({getattr(row, 'msg', 'too deep')})")
             continue
         try:
-            yield RowLine.model_validate(row).as_case(behaviour, path, target)
+            yield RowLine.model_validate(row).as_row(behaviour, path, target)
         except ValidationError as error:
             dropped.append(f"{which}, which does not fit the schema ({first_problem(error)})")
 
 
-def _rows(body: str) -> Iterator[object]:
+def _json_values(body: str) -> Iterator[object]:
     """Objects in a row or in an array. One that is broken costs only its own line."""
     position = 0
     while start := re.compile(r"[^\s,\[\]]").search(body, position):

@@ -105,7 +105,7 @@ class RowLine(Frozen):
             raise ValueError("give exactly one of `equals`, `raises` and `check`")
         return self
 
-    def as_case(self, behaviour: str, path: str, target: str) -> Row:
+    def as_row(self, behaviour: str, path: str, target: str) -> Row:
         """Raises ValidationError."""
         expect = {"kind": "equals", "value": self.equals, "tolerance": self.tolerance}
         if "raises" in self.model_fields_set:

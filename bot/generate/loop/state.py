@@ -74,7 +74,7 @@ class LoopState:
             survivors, needs_base_failure = [], False
             rejected = rejected if is_worth_it else []
         # A failing row has already been taken out, so it needs a call only if it may be a bug.
-        if not survivors and all(a.case and not self._may_be_a_bug(a) for a in rejected):
+        if not survivors and all(a.row and not self._may_be_a_bug(a) for a in rejected):
             return None
         for draft in rejected:
             self._labels += 1
@@ -176,7 +176,7 @@ class LoopState:
             and not (draft.label or draft.repairs or draft.withheld)
             and draft not in self._reported
         ]
-        rejected.sort(key=lambda each: (not self._looks_real(each), each.case is not None))
+        rejected.sort(key=lambda each: (not self._looks_real(each), each.row is not None))
         return rejected[:_MOST_SENT_BACK]
 
     def _may_be_a_bug(self, draft: DraftTest) -> bool:

@@ -251,7 +251,7 @@ def _rejection(draft: DraftTest) -> str:
     rows: dict[tuple[bool, str], list[str]] = {}
     for failure in draft.failures:
         numbers = rows.setdefault((failure.passes_on_base, clipped(failure.message, 500)), [])
-        if failure.case is not None and not draft.case:
+        if failure.case is not None and not draft.row:
             numbers.append(str(failure.case + 1))
     notes = [
         f"{'Row ' + ', '.join(numbers) if numbers else 'It'} "

@@ -33,7 +33,7 @@ def run_suite(folder: Path, seconds: float, checkout: Path = CHECKOUT) -> CheckR
     env |= {name: str(place) for name, place in places.items()}
     env |= {"PYTHONDONTWRITEBYTECODE": "1", "HYPOTHESIS_STORAGE_DIRECTORY": str(folder / "tmp")}
     argv = [sys.executable, "-m", "pytest", "-q", "--tb=line", "-p", "no:cacheprovider"]
-    argv += ["-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]
+    argv += ["-n", "auto", "--maxprocesses", "4", "--dist", "worksteal"]
     log = folder / "pytest.log"
     with log.open("wb") as output:
         suite = subprocess.Popen(

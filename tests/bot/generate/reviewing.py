@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from unittest.mock import patch
 
 from bot.generate.contract import Assignment, Generation
 from bot.generate.registry import make_generator
 from bot.pipeline import review
+from bot.pipeline.context import Context
 from bot.pipeline.pool import Pool
-from bot.pipeline.run import Run
+from bot.pipeline.preparing import install, measure_package
+from bot.pipeline.reading import read_change
 from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
 from bot.values.recorder import Recorder
 from bot.values.request import Request, Resources
-from bot.values.results import Cost, Outcome
+from bot.values.results import Cost
+from gates.judge.run import judge
 from tests.bot.generate.asking import settings_for
 from tests.repos import make_change, source
 
@@ -122,28 +126,22 @@ class Prepared:
 
     def __init__(self, repo, data_dir):
         settings = Settings(data_dir=data_dir)
-        self._resources = Resources(settings, open_sandbox(settings), Recorder(), keep_state=True)
         request = Request(repo=repo, base="main", repository="shop", title=TITLE)
-        self.run = Run(request, self._resources)
-
-        def measure(run):
-            subject = run.set_up(run.scope.shares[0])
-            run.measure(replace(subject, tools=replace(subject.tools, explorer=None)))
-            return Outcome.FAILED, "kept"  # only a failed run keeps its folders
-
-        assert self.run.carry_out(measure).reason == "kept"
-        (self.bench,), judge = self.run.benches, self.run.judge
-        once = cache(lambda files: judge(self.bench, files))
-        self.run.judge = lambda _, files: once(tuple(files))
+        self.context = Context(request, Resources(settings, open_sandbox(settings), Recorder()))
+        (package,) = install(self.context, read_change(self.context)).packages
+        package = replace(package, tools=replace(package.tools, explorer=None))
+        self.measured = measure_package(self.context, package, 0)
+        self._judge = cache(lambda files: judge(self.measured, files))
 
     def generate(self, model, **request):
-        pool = Pool(self.run, self.bench)
-        resources = replace(self._resources, settings=settings_for(model))
+        pool = Pool(self.context, self.measured)
+        resources = replace(self.context.resources, settings=settings_for(model))
         generator = make_generator("claude", resources)
-        asked = self.run.request.model_copy(update=request)
-        subject, baseline = self.bench.subject, self.bench.baseline
-        assignment = Assignment(asked, subject, baseline, pool.judge, pool.still_unguarded)
-        return Generated(generator.generate(assignment), pool.judged, generator.cost)
+        asked = self.context.request.model_copy(update=request)
+        package, baseline = self.measured.package, self.measured.baseline
+        assignment = Assignment(asked, package, baseline, pool.judge, pool.still_unguarded)
+        with patch("bot.pipeline.pool.judge", lambda _, files: self._judge(tuple(files))):
+            return Generated(generator.generate(assignment), pool.judged, generator.cost)
 
 
 def warnings(result, kind):

@@ -54,6 +54,7 @@ def changes(result):
     return [w for w in result.warnings if w.kind is WarningKind.BEHAVIOR_CHANGE]
 
 
+@pytest.mark.slow
 def test_a_moved_boundary_is_pinned_with_its_before_and_after_on_every_run(reviewed, tmp_path):
     before = "def shipping(total):\n    return 0 if total > 50 else 5\n"
     tests = "from shop import shipping\n\n\ndef test_small():\n    assert shipping(10) == 5\n"
@@ -71,6 +72,7 @@ def test_a_moved_boundary_is_pinned_with_its_before_and_after_on_every_run(revie
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=repo, check=True)
 
 
+@pytest.mark.slow
 def test_a_difference_that_the_authors_test_shows_is_not_asked_about(reviewed):
     before = "def is_adult(age):\n    return age > 18\n"
     tests = "from shop import is_adult\n\n\ndef test_child():\n    assert not is_adult(17)\n"
@@ -97,6 +99,7 @@ def test_code_that_no_test_reaches_is_called_from_its_signature(reviewed):
     assert found["differences"] == []
 
 
+@pytest.mark.slow
 def test_a_new_method_is_called_on_an_object_that_a_test_has_filled(reviewed):
     before = source("""
         class Cart:
@@ -120,6 +123,7 @@ def test_a_new_method_is_called_on_an_object_that_a_test_has_filled(reviewed):
     assert "    cart.add(7)\n    assert cart.total() == 7\n" in added(result)
 
 
+@pytest.mark.slow
 def test_an_input_that_now_crashes_is_a_warning_and_no_test(reviewed):
     before = "def initial(name):\n    return name[:1].upper()\n"
     tests = "from shop import initial\n\n\ndef test_it():\n    assert initial('ann') == 'A'\n"
@@ -131,6 +135,7 @@ def test_an_input_that_now_crashes_is_a_warning_and_no_test(reviewed):
     assert "IndexError" not in str(found["tests"])
 
 
+@pytest.mark.slow
 def test_a_difference_under_a_refactoring_title_is_asked_about_and_not_pinned(reviewed):
     before = "def label(count: float):\n    return '%d left' % count\n"
     after = "def label(count: float):\n    return f'{count} left'\n"
@@ -154,6 +159,7 @@ def test_a_title_announces_no_change_only_if_it_names_nothing_else(title, expect
     assert announces_no_change(title) is expected
 
 
+@pytest.mark.slow
 def test_results_that_depend_on_the_clock_chance_or_hash_order_are_not_offered(reviewed):
     before = source("""
         import random
@@ -172,6 +178,7 @@ def test_results_that_depend_on_the_clock_chance_or_hash_order_are_not_offered(r
     assert (found["differences"], found["tests"]) == ([], {})
 
 
+@pytest.mark.slow
 def test_a_variant_that_hangs_exits_or_writes_costs_only_itself(reviewed, tmp_path):
     stray = tmp_path / "stray"
     before = source(f"""
@@ -195,6 +202,7 @@ def test_a_variant_that_hangs_exits_or_writes_costs_only_itself(reviewed, tmp_pa
     assert not stray.exists()
 
 
+@pytest.mark.slow
 def test_a_unittest_project_gets_methods_and_a_cache_hides_nothing(reviewed):
     before = source("""
         import functools
@@ -221,3 +229,40 @@ def test_a_unittest_project_gets_methods_and_a_cache_hides_nothing(reviewed):
     result, _ = reviewed(before, before.replace('","', '",|"'), tests)
     assert 'self.assertEqual(words("red|blue"), ["red", "blue"])' in added(result)
     assert "class " not in added(result)
+
+
+def test_a_call_whose_set_up_holds_a_line_that_never_runs_is_asked_about_and_not_written(reviewed):
+    before = "def fee(count, on_error):\n    return 9 if count > 20 else 4\n"
+    tests = """
+        from shop import fee
+
+
+        def test_it():
+            errors = []
+
+            def note(error):
+                errors.append(error)
+
+            assert fee(5, note) == 4
+    """
+    result, found = reviewed(before, before.replace(">", ">="), tests)
+    assert [(w.before, w.after) for w in changes(result)] == [("4", "9")]
+    assert found["tests"] == {}
+
+
+@pytest.mark.slow
+def test_a_helper_of_the_existing_file_need_not_run_in_full(reviewed):
+    before = "def fee(count, on_error):\n    return 9 if count > 20 else 4\n"
+    tests = """
+        from shop import fee
+
+
+        def note(error):
+            print(error)
+
+
+        def test_it():
+            assert fee(5, note) == 4
+    """
+    _, found = reviewed(before, before.replace(">", ">="), tests)
+    assert "assert fee(20, note) == 9" in found["tests"]["shop.py"]

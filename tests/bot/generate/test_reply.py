@@ -96,8 +96,8 @@ def test_cases_hold_each_kind_of_expectation_and_what_json_lacks():
         '{"kwargs": {"x": 1}, "raises": "ValueError", "message": "no"}',
         '[{"check": "has_length",\n "operand": 2}]',
     )
-    assert answer.cases[0].args == ({"$float": "nan"}, {"$float": "-inf"})
-    assert [case.expect for case in answer.cases] == [
+    assert answer.rows[0].args == ({"$float": "nan"}, {"$float": "-inf"})
+    assert [case.expect for case in answer.rows] == [
         Equals(value=None),
         Equals(value=1.5, tolerance=0.1),
         Raises(error="ValueError", message="no"),
@@ -118,7 +118,7 @@ def test_cases_hold_each_kind_of_expectation_and_what_json_lacks():
 )
 def test_a_bad_case_is_dropped_with_its_reason(row, reason):
     answer = cases(row, '{"args": [2], "equals": 2}')
-    assert [case.args for case in answer.cases] == [(2,)]
+    assert [case.args for case in answer.rows] == [(2,)]
     assert len(answer.dropped) == 1
     assert answer.dropped[0].startswith("case 1 for `cost`")
     assert reason in answer.dropped[0]

@@ -2,11 +2,11 @@ import pytest
 
 from bot.generate.prompt.codebase import Codebase
 from bot.generate.prompt.tools import Toolbox
-from bot.pipeline.run import Run
+from bot.pipeline.context import Context
+from bot.pipeline.reading import read_change
 from bot.settings import Settings
 from bot.values.recorder import Recorder
 from bot.values.request import Request, Resources
-from bot.values.results import Outcome
 from gates.baseline.package import InstalledPackage
 from tests.bot.generate.reviewing import shop
 
@@ -24,12 +24,11 @@ def call(folder):
     (folder / "repo/linked").symlink_to(folder)
     repo = shop(folder / "repo", base={".gitignore": ".env\n", "logo.png": b"\x89PNG\0"})
     (repo / ".env").write_text("private words")
-    resources = Resources(Settings(data_dir=folder / "data"), None, Recorder(), keep_state=True)
-    run = Run(Request(repo=repo, base="main", repository="shop"), resources)
-    run.carry_out(lambda _: (Outcome.FAILED, "only a failed run keeps its folders"))
-    (share,) = run.scope.shares
+    resources = Resources(Settings(data_dir=folder / "data"), None, Recorder())
+    scoped = read_change(Context(Request(repo=repo, base="main", repository="shop"), resources))
+    (changed,) = scoped.scope.packages
     toolbox = Toolbox(
-        Codebase(InstalledPackage(run.workspace, share.language, None, share.sources, {}))
+        Codebase(InstalledPackage(scoped.workspace, changed.language, None, changed.sources, {}))
     )
     return lambda name, arguments: toolbox.answer({"id": "1", "name": name, "input": arguments})
 

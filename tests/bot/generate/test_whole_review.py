@@ -27,6 +27,7 @@ CONTEXT = [
 ]
 
 
+@pytest.mark.slow
 def test_both_providers_are_sent_the_whole_context_in_the_same_bytes(
     tmp_path, data_dir, separate_claude, monkeypatch
 ):
@@ -70,6 +71,7 @@ def well_tested(tmp_path):
     return shop(tmp_path, label='f"{count} items"', head={"tests/test_more.py": tests})
 
 
+@pytest.mark.slow
 def test_a_lead_is_asked_about_even_when_every_planted_bug_is_caught(well_tested, data_dir):
     def doubt_the_label(prompt):
         lead = re.search(r"(L\d+), near shop/cost.py:9", prompt)[1]

@@ -1,4 +1,4 @@
-from bot.pipeline.destination import closest_home
+from bot.pipeline.destination import most_alike
 from gates.values import TestFile
 
 TTL = TestFile(path="test_ttl.py", content=b"def test_a(): cache = TTLCache(); cache.expire()")
@@ -6,7 +6,7 @@ LRU = TestFile(path="test_lru.py", content=b"def test_b(): cache = LRUCache(); c
 
 
 def home_of(code, homes=(TTL, LRU)):
-    return closest_home(TestFile(path="test_new.py", content=code), homes)
+    return most_alike(TestFile(path="test_new.py", content=code), homes)
 
 
 def test_a_test_goes_to_the_file_that_uses_the_same_names():

@@ -137,7 +137,7 @@ def test_commits_added_to_the_base_are_no_part_of_the_change(tmp_path, data_dir)
 
 
 def test_a_crash_is_a_failure_and_leaves_no_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr("bot.pipeline.run.scope_of", lambda *_: 1 / 0)
+    monkeypatch.setattr("bot.pipeline.reading.scope_of", lambda *_: 1 / 0)
 
     result, _ = review(make_change(tmp_path / "repo", SHOP, INCLUSIVE), tmp_path / "data")
 

@@ -196,3 +196,13 @@ def test_an_old_review_shrinks_to_one_line():
     assert (
         render_superseded(result(), "approved") == "2 tests for `a1b2c3d`. Approved and committed."
     )
+
+
+def test_a_caution_stands_above_the_tests_and_only_there():
+    text = "A test uses the network (`urlopen`), and the tests around it do not."
+    caution = RunWarning(kind="notice", text=text, path="tests/test_shop.py", line=3, caution=True)
+
+    above, _, below = render_review(result(warnings=(caution,))).body.partition("|  | Test |")
+
+    assert "⚠️ **Read before approving.** A test uses the network" in above
+    assert "the network" not in below

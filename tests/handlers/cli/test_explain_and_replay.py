@@ -65,6 +65,7 @@ def failed(tmp_path_factory, shared_cache):
     shutil.rmtree(kept)
 
 
+@pytest.mark.slow
 def test_the_same_replies_give_byte_identical_prompts_and_tests(proposed, tmp_path):
     first, second = proposed, review_with_the_model(tmp_path, 2)
 
@@ -85,6 +86,7 @@ def test_explain_tells_each_candidates_fate_and_the_cost(proposed):
     assert not [path for path in proposed.rglob("*.*") if KEY in path.read_text()]
 
 
+@pytest.mark.slow
 def test_replaying_generate_reuses_the_replies_and_calls_no_model(proposed):
     with FakeModel() as model:
         done = command("replay", proposed, "--step", "generate", **model.env)
@@ -95,6 +97,7 @@ def test_replaying_generate_reuses_the_replies_and_calls_no_model(proposed):
     assert "| proof |" not in done.stdout
 
 
+@pytest.mark.slow
 def test_a_reply_that_was_not_recorded_is_not_asked_for(proposed, tmp_path):
     shutil.copytree(proposed, tmp_path / "run", ignore=shutil.ignore_patterns("reply-*"))
     with FakeModel() as model:
@@ -132,6 +135,7 @@ def test_a_run_is_found_in_redis_from_another_machine(failed, store, redis_serve
     assert "7 days" in expired.stderr
 
 
+@pytest.mark.slow
 def test_a_services_run_is_replayed_from_the_forge_without_writing_to_it(forge, tmp_path):
     example = load_example()
     repo = forge.create_repo("acme/sizes", example.base | BROKEN_SETUP)

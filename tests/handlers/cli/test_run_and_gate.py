@@ -24,6 +24,7 @@ def testwright(data_dir):
     return call
 
 
+@pytest.mark.slow
 def test_run_reviews_uncommitted_work_and_changes_nothing_until_told(testwright, tmp_path):
     repo, out = make_change(tmp_path / "repo", SHOP, {}), tmp_path / "out"
     write(repo, INCLUSIVE)
@@ -42,6 +43,7 @@ def test_run_reviews_uncommitted_work_and_changes_nothing_until_told(testwright,
     git(repo, "apply", "--reverse", "--check", str(out / "tests.patch"))
 
 
+@pytest.mark.slow
 def test_gate_exits_with_1_only_when_a_test_is_rejected(testwright, tmp_path):
     repo = make_change(tmp_path, SHOP, INCLUSIVE | {"tests/test_new.py": BOUNDARY})
     assert testwright("gate", repo, "tests/test_new.py", "--base", "main").returncode == 0

@@ -18,6 +18,7 @@ def home(separate_claude, tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_it_gets_no_tools_hooks_servers_memory_or_attached_files(home):
     note = home / "note.txt"
     note.write_text("private words")
@@ -39,16 +40,19 @@ def test_it_gets_no_tools_hooks_servers_memory_or_attached_files(home):
     assert caller.cost.dollars == 0.003
 
 
+@pytest.mark.slow
 def test_a_reply_that_it_continued_by_itself_counts_as_cut_off(home):
     with FakeModel([Step("First half", stop_reason="max_tokens"), "Second half"]) as model:
         assert isinstance(ask(caller_for(model, "claude-cli")), CutOff)
 
 
+@pytest.mark.slow
 def test_an_overload_is_asked_again(home):
     with FakeModel([failure(529), "Tests"]) as model:
         assert ask(caller_for(model, "claude-cli")) == "Tests"
 
 
+@pytest.mark.slow
 def test_a_refused_login_says_to_sign_in(home):
     with FakeModel() as model:
         assert "signed in" in str(ask(caller_for(model, "claude-cli", anthropic_api_key="wrong")))

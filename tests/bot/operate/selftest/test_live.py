@@ -39,6 +39,7 @@ def left_in(project):
     return sorted(branches), [pull.number for pull in project.pulls.values() if pull.is_open]
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_pass_against_the_real_service_and_leave_nothing(
     forge, project, person, data_dir, tmp_path
 ):

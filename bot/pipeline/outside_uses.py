@@ -1,0 +1,30 @@
+"""Where tests use the network, other processes or the environment, and their neighbours do not."""
+
+from collections.abc import Sequence
+
+from bot.pipeline.destination import editable_tests
+from gates.baseline.package import InstalledPackage
+from gates.contract.language import OutsideUse
+from gates.values import TestFile
+
+
+def new_uses(package: InstalledPackage, files: Sequence[TestFile]) -> list[OutsideUse]:
+    """The first of each kind in each file.
+
+    The neighbours are the tests that the file held before, or for a new file the nearest tests.
+    """
+    nearest = [path for file in package.sources for path in package.writer.nearest_tests(file.path)]
+    judged = {file.path for file in files}
+    found = []
+    for file in files:
+        before = package.workspace.read(file.path)
+        if before is None or before == file.content:
+            neighbours = editable_tests(package, (path for path in nearest if path not in judged))
+        else:
+            neighbours = [TestFile(path=file.path, content=before)]
+        usual = {use.kind for near in neighbours for use in package.syntax.outside_uses(near)}
+        for use in package.syntax.outside_uses(file):
+            if use.kind not in usual:
+                usual.add(use.kind)
+                found.append(use)
+    return found
