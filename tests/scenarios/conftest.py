@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tests.fakes.forges import FAKES
@@ -21,3 +23,17 @@ def forge(request, world):
         hold.unlink()
     world.settle()
     assert fake.quick_actions == fake.mentions == []
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The forges take turns: a scenario that runs on both is slow on one of them."""
+    scenarios = {}
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent) and hasattr(item, "callspec"):
+            others = tuple(str(v) for v in item.callspec.params.values() if v not in list(FAKES))
+            scenarios.setdefault((item.function, others), []).append(item)
+    for turn, runs in enumerate(scenarios.values()):
+        for item in runs:
+            if item is not runs[turn % len(runs)]:
+                item.add_marker(pytest.mark.slow)

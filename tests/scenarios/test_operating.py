@@ -95,6 +95,7 @@ def test_usage_and_metrics_add_up_what_all_processes_did(strict):
     assert samples["testwright_step_seconds_count", "judge"] >= 2
 
 
+@pytest.mark.slow
 def test_serve_keeps_a_private_redis_drains_on_sigterm_and_resumes(tmp_path):
     with open_world(tmp_path, workers=1, own_redis=True) as world:
         service, forge = world.service, world.forges["gitlab"]
@@ -126,6 +127,7 @@ def test_serve_keeps_a_private_redis_drains_on_sigterm_and_resumes(tmp_path):
         assert len(running.bot_commits) == 1
 
 
+@pytest.mark.slow
 def test_a_run_past_its_time_limit_fails_visibly_and_a_timed_sweep_finds_it(tmp_path):
     with open_world(tmp_path, max_run_seconds=2, sweep_seconds=2) as world:
         pulls = []

@@ -14,6 +14,8 @@ from tests.fakes.model import FakeModel, answer
 from tests.repos import git
 from tests.scenarios.world import live_review, open_world, posts
 
+pytestmark = pytest.mark.slow
+
 EXISTING = "tests/test_shipping.py"
 BASE = {
     "shipping.py": """

@@ -10,6 +10,8 @@ import signal
 import time
 from collections import Counter
 
+import pytest
+
 from tests.fakes.forges import wait_for
 from tests.repos import git
 from tests.scenarios.scripted import TESTS
@@ -93,6 +95,7 @@ class Storm:
             forge.webhooks.send(delivery)
 
 
+@pytest.mark.slow
 def test_under_faults_nothing_is_lost_nothing_is_doubled_and_no_push_is_wrong(tmp_path):
     with open_world(tmp_path, WORKERS, lease_seconds=4, max_dollars_per_day=1000) as world:
         storm = Storm(world)
