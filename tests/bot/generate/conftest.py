@@ -44,4 +44,4 @@ def prepared(tmp_path_factory, data_dir):
 
     yield prepare
     for change in changes.values():
-        remove_folder(change.run.folder)
+        remove_folder(change.context.folder)
