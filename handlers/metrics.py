@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -19,13 +18,7 @@ from bot.store.usage import STEP_BUCKETS
 _WHERE = ["repository", "id"]
 
 
-def render_metrics(store: Store) -> bytes:
-    registry = CollectorRegistry(auto_describe=False)
-    registry.register(_Stored(store))
-    return generate_latest(registry)
-
-
-class _Stored(Collector):
+class StoredMetrics(Collector):
     def __init__(self, store: Store) -> None:
         self._store = store
 

@@ -6,14 +6,14 @@ from typing import cast
 import structlog
 from flask import Flask, Response, abort, jsonify, request
 from flask.typing import ResponseReturnValue
-from prometheus_client import CONTENT_TYPE_LATEST
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from redis import RedisError
 from werkzeug.exceptions import HTTPException
 
 from bot.queue.intake import Intake
 from bot.settings import Settings
 from bot.store import Store
-from handlers.metrics import render_metrics
+from handlers.metrics import StoredMetrics
 from handlers.webhooks.receiver import (
     MAX_BODY_BYTES,
     BadSignatureError,
@@ -65,7 +65,7 @@ def create_app(settings: Settings, store: Store, receivers: Mapping[str, Receive
         token, given = settings.metrics_token, request.headers.get("Authorization", "")
         if token and not same_secret(given, f"Bearer {token.get_secret_value()}"):
             abort(401, "Send TESTWRIGHT_METRICS_TOKEN as a bearer token.")
-        return Response(render_metrics(store), content_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(StoredMetrics(store)), content_type=CONTENT_TYPE_LATEST)
 
     @app.errorhandler(RedisError)
     def redis_is_down(error: RedisError) -> ResponseReturnValue:

@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 from bot.forges.errors import (
@@ -23,6 +23,12 @@ Headers = Mapping[str, str]  # names in lower case
 
 
 class Api(ABC):
+    _forge: ClassVar[str]
+    _url_setting: ClassVar[str]
+
+    def __init__(self, url: str, credential_fix: str) -> None:
+        self._url, self._credential_fix = url, credential_fix
+
     @abstractmethod
     def exchange(
         self, verb: str, path: str, query: dict[str, Any], body: Any
@@ -49,45 +55,42 @@ class Api(ABC):
             more = bool(found) and 'rel="next"' in headers.get("link", "")
         return items
 
+    def _error_for(self, status: int, headers: Headers, message: str) -> ForgeError:
+        if status == 429 or (status == 403 and _is_rate_limit(headers, message)):
+            return TransientError(message, retry_after=_wait(headers))
+        if status >= 500 or status == 408:
+            wait = _wait(headers) if "retry-after" in headers else None
+            return TransientError(message, retry_after=wait)
+        if status == 401:
+            return CredentialError(f"{message} {self._credential_fix}")
+        if status in (404, 410):
+            return NotFoundError(message)
+        if status == 403 and ("not accessible by" in message or "insufficient_scope" in message):
+            return PermanentError(f"{message} `testwright doctor` names the missing permission.")
+        return RefusedError(message)
+
+    def _describe(self, verb: str, path: str, status: int, said: object) -> str:
+        # A proxy's error page is long, and says no more than its status.
+        text = "" if "<html" in str(said).lower() else " ".join(str(said or "").split())[:500]
+        reason = f": {text.rstrip('.')}" if text else ""
+        return f"{self._forge} answered {status} to {verb} {path}{reason}."
+
+    def _unreachable(self, error: Exception) -> TransientError:
+        # The error's own text can quote a request header.
+        return TransientError(
+            f"No answer from {self._url} ({type(error).__name__}). "
+            f"If this lasts, check {self._url_setting}, the network and the CA certificates."
+        )
+
+    def _wrong_address(self) -> PermanentError:
+        return PermanentError(
+            f"{self._url} redirects, or does not answer as the API does. "
+            f"Set {self._url_setting} to the final address."
+        )
+
 
 def segment(text: str) -> str:
     return quote(text, safe="")
-
-
-def error_for(status: int, headers: Headers, message: str, credential_fix: str) -> ForgeError:
-    if status == 429 or (status == 403 and _is_rate_limit(headers, message)):
-        return TransientError(message, retry_after=_wait(headers))
-    if status >= 500 or status == 408:
-        wait = _wait(headers) if "retry-after" in headers else None
-        return TransientError(message, retry_after=wait)
-    if status == 401:
-        return CredentialError(f"{message} {credential_fix}")
-    if status in (404, 410):
-        return NotFoundError(message)
-    if status == 403 and ("not accessible by" in message or "insufficient_scope" in message):
-        return PermanentError(f"{message} `testwright doctor` names the missing permission.")
-    return RefusedError(message)
-
-
-def describe(forge: str, verb: str, path: str, status: int, said: object) -> str:
-    # A proxy's error page is long, and says no more than its status.
-    text = "" if "<html" in str(said).lower() else " ".join(str(said or "").split())[:500]
-    reason = f": {text.rstrip('.')}" if text else ""
-    return f"{forge} answered {status} to {verb} {path}{reason}."
-
-
-def unreachable(url: str, setting: str, error: Exception) -> TransientError:
-    # The error's own text can quote a request header.
-    return TransientError(
-        f"No answer from {url} ({type(error).__name__}). "
-        f"If this lasts, check {setting}, the network and the CA certificates."
-    )
-
-
-def wrong_address(url: str, setting: str) -> PermanentError:
-    return PermanentError(
-        f"{url} redirects, or does not answer as the API does. Set {setting} to the final address."
-    )
 
 
 def _is_rate_limit(headers: Headers, message: str) -> bool:

@@ -6,7 +6,6 @@ from datetime import datetime
 from pathlib import Path
 
 from bot.forges.anchors import FileDiff, Replacement, replacements
-from bot.forges.checkout import fetch_pull
 from bot.forges.commits import find_commit
 from bot.forges.errors import (
     ForkError,
@@ -21,6 +20,7 @@ from bot.forges.remote import MissingRefError, Remote, clean_repository
 from bot.forges.values import Checkout, Comment, NewCommit, PullRequest
 from gates.values import TestFile
 
+EMOJI = {"seen": "eyes", "done": "rocket", "refused": "confused"}
 _SEARCHED_COMMITS = 100
 
 
@@ -50,7 +50,7 @@ class BaseForge(Forge, ABC):
 
     def checkout(self, pull: PullRequest, folder: Path) -> Checkout:
         try:
-            checkout = fetch_pull(self._remote(), pull, folder)
+            checkout = self._remote().fetch_pull(pull, folder)
             if checkout.head == pull.head:
                 return checkout
         except MissingRefError as error:

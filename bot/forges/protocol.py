@@ -24,8 +24,7 @@ from gates.values import TestFile
 class Forge(Protocol):
     """One repository."""
 
-    @property
-    def max_body_bytes(self) -> int: ...
+    max_body_bytes: int
 
     def identity(self) -> User:
         """The account that our posts and pushes come from."""

@@ -17,7 +17,10 @@ from bot.forges.errors import (
     RefusedError,
     TransientError,
 )
+from bot.forges.values import Checkout, PullRequest
 from gates.repo.git import GitError, git_text
+
+_DEPTHS = (64, 1024, 2**31 - 1)  # git reads the last as "everything"
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,19 @@ class Remote:
         except MissingRefError:
             return None
         return git_text(repo, "rev-parse", "refs/heads/fetched")
+
+    def fetch_pull(self, pull: PullRequest, folder: Path) -> Checkout:
+        """With as little history as its merge base needs."""
+        repo = _init_bare(folder)
+        refs = {"head": pull.head_ref, "base": f"refs/heads/{pull.base_branch}", "trusted": "HEAD"}
+        refspecs = [f"+{ref}:refs/heads/{name}" for name, ref in refs.items()]
+        for depth in _DEPTHS:
+            self.fetch(repo, f"--depth={depth}", *refspecs)
+            if _reaches_merge_base(repo):
+                break
+        git_text(repo, "symbolic-ref", "HEAD", "refs/heads/head")
+        tips = git_text(repo, "rev-parse", *(f"refs/heads/{name}" for name in refs)).split()
+        return Checkout(repo=repo, head=tips[0], base=tips[1], trusted=tips[2])
 
     def branches(self, repo: Path) -> list[str]:
         listed = self._run(repo, "ls-remote", "--heads", self.url)
@@ -84,7 +100,7 @@ class MissingRefError(NotFoundError):
     pass
 
 
-def init_bare(folder: Path) -> Path:
+def _init_bare(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     git_text(folder, "init", "-q", "--bare", "--template=")
     return folder
@@ -94,7 +110,7 @@ def init_bare(folder: Path) -> Path:
 def clean_repository() -> Iterator[Path]:
     """Empty, without hooks or a working tree, and never shown to a pull request's code."""
     with tempfile.TemporaryDirectory(prefix="testwright-push-") as folder:
-        yield init_bare(Path(folder))
+        yield _init_bare(Path(folder))
 
 
 def _explain(action: str, output: str) -> ForgeError:
@@ -121,3 +137,12 @@ def _explain(action: str, output: str) -> ForgeError:
     if re.search(r"(error:|HTTP) (30\d|403)|is not installed", own):
         return PermanentError(f"{message} Run `testwright doctor`.")
     return TransientError(message)
+
+
+def _reaches_merge_base(repo: Path) -> bool:
+    """Finding some common ancestor is not enough: a nearer one could lie beyond the cut."""
+    cut = repo / "shallow"
+    if not cut.exists():
+        return True
+    unshared = git_text(repo, "rev-list", "refs/heads/base...refs/heads/head").split()
+    return set(cut.read_text().split()).isdisjoint(unshared)

@@ -82,8 +82,4 @@ class AccessCheck(Frozen):
     name: str
     ok: bool
     detail: str
-    fix: str = ""
-
-    @classmethod
-    def of(cls, name: str, *, ok: bool, detail: str, fix: str) -> "AccessCheck":
-        return cls(name=name, ok=ok, detail=detail, fix="" if ok else fix)
+    fix: str = ""  # shown only if it is not ok

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Protocol
 
 from bot.values.proposal import Candidate
 from bot.values.request import Request
-from bot.values.results import ChecklistItem, Cost, RunWarning
+from bot.values.results import ChecklistItem, Cost, DiagnosisKind, RunWarning
 from gates.baseline.package import InstalledPackage
 from gates.baseline.result import Baseline
 from gates.contract.language import Difference
@@ -41,17 +41,14 @@ class Generation:
     warnings: tuple[RunWarning, ...] = ()
     checklist: tuple[ChecklistItem, ...] = ()
     withheld: Mapping[str, str] = field(default_factory=dict)  # accepted, but not to be offered
-    diagnoses: Mapping[str, Literal["invalid_test", "wrong_expectation", "possible_bug"]] = field(
-        default_factory=dict
-    )
+    diagnoses: Mapping[str, DiagnosisKind] = field(default_factory=dict)
     pins: Mapping[str, Difference | None] = field(default_factory=dict)
 
 
 class Generator(Protocol):
     """Made once for a run, and asked once for each package that the change touches."""
 
-    @property
-    def name(self) -> str: ...
+    name: str
 
     @property
     def cost(self) -> Cost:

@@ -90,9 +90,13 @@ def _to_ask_about(found: Exploration, settled: Collection[Difference | None]) ->
 def _warning(change: Difference) -> RunWarning:
     what = "This code" if "\n" in change.call else f"`{change.call}`"
     effect = "worked before this change and now crashes" if change.crashes else "has a new result"
+    return showing(change, WarningKind.BEHAVIOR_CHANGE, f"{what} {effect}.")
+
+
+def showing(change: Difference, kind: WarningKind, text: str) -> RunWarning:
     return RunWarning(
-        kind=WarningKind.BEHAVIOR_CHANGE,
-        text=f"{what} {effect}.",
+        kind=kind,
+        text=text,
         path=change.path,
         line=change.line,
         reproduction=change.call,

@@ -110,7 +110,7 @@ def _refusal(job: PullJob, error: Exception, proposal: Proposal) -> str:
         case HeadMovedError():
             return replies.moved_during_push(cause)
         case ForkError():
-            return replies.fork_patch(proposal, room(job))
+            return replies.with_patch(replies.IN_A_FORK, proposal, room(job))
         case ProtectedBranchError():
-            return replies.protected_patch(proposal, room(job))
-    return replies.refused_patch(cause, proposal, room(job))
+            return replies.with_patch(replies.PROTECTED, proposal, room(job))
+    return replies.with_patch(replies.push_refused(cause), proposal, room(job))

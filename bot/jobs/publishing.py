@@ -7,7 +7,7 @@ import hashlib
 from contextlib import suppress
 
 from bot.forges.errors import NotFoundError
-from bot.forges.values import CommitStatus, PullRequest
+from bot.forges.values import PullRequest
 from bot.jobs.context import MARKER_BYTES, MAX_FAILURES, Post, PullJob, marked, marker
 from bot.report import replies
 from bot.report.commit import suggestion_note
@@ -17,7 +17,6 @@ from bot.report.status import render_check, render_superseded
 from bot.store.pulls import Ask, LiveReview, Publication, PullState
 from bot.values.results import Outcome, RunResult
 
-_GREEN = (Outcome.PROPOSED, Outcome.ALREADY_TESTED, Outcome.NOTHING_TO_TEST)
 _LONGEST_REVIEW = 60_000
 
 
@@ -55,15 +54,7 @@ def finish(job: PullJob, pull: PullRequest, state: PullState) -> None:
                 job.react(ask.comment, "done")
             else:
                 job.answer(ask.comment, replies.review_is_current(result, live.url), "done")
-    check = render_check(result)
-    job.set_status(
-        result.head,
-        CommitStatus(
-            state="success" if result.outcome in _GREEN else "neutral",
-            title=check.title,
-            summary=check.summary,
-        ),
-    )
+    job.set_status(result.head, render_check(result))
     retire(job, live, posts)
     state.asks = [ask for ask in state.asks if ask not in publication.asks]
     state.publication, state.checking = None, ""

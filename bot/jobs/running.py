@@ -9,7 +9,7 @@ from contextlib import suppress
 import structlog
 
 from bot.forges.errors import ForgeError, HeadMovedError
-from bot.forges.values import CommitStatus, PullRequest
+from bot.forges.values import PullRequest
 from bot.jobs.context import PullJob
 from bot.jobs.disk import claim, keep, require_room
 from bot.pipeline.sandbox import open_sandbox
@@ -148,7 +148,5 @@ class _Progress:
         is_due = time.monotonic() > self._shown_at + _SECONDS_BETWEEN_UPDATES
         if event["event"] == "step_started" and is_due:
             self._shown_at = time.monotonic()
-            check = render_progress(str(event["step"]), self._run_id)
-            status = CommitStatus(state="running", title=check.title, summary=check.summary)
             with suppress(ForgeError):
-                self._job.set_status(self._head, status)
+                self._job.set_status(self._head, render_progress(str(event["step"]), self._run_id))

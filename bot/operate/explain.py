@@ -27,14 +27,27 @@ def render_explain(record: RunRecord, reference: str = "") -> str:
         f"# Run {code(record.run_id)}: {result.outcome.replace('_', ' ')}",
         prose(result.reason),
         _facts(record),
-        render_course(record),
+        _course(record),
         _section("Cost", _cost(result)),
         _section("To reproduce it", _reproduction(record, reference or record.run_id)),
     )
     return f"{document}\n"
 
 
-def render_course(record: RunRecord) -> str:
+def render_replay(recorded: RunRecord, again: RunRecord, step: str) -> str:
+    """What a replay found, beside what the recorded run had."""
+    then, now = recorded.result, again.result
+    facts = [
+        f"Recorded: {_ending(then)}",
+        f"Now: {_ending(now)}",
+        *_differences(then, now),
+        *([f"Kept folder: {code(str(kept))}"] if (kept := again.meta.get("kept_state")) else []),
+    ]
+    heading = f"# Replay of {code(step)} from run {code(recorded.run_id)}"
+    return paragraphs(heading, bullets(facts), _course(again)) + "\n"
+
+
+def _course(record: RunRecord) -> str:
     """What went wrong, what happened when, and what became of each test."""
     result = record.result
     return paragraphs(
@@ -123,7 +136,7 @@ def _pairs(values: Mapping[str, JsonValue], joint: str) -> str:
 def _candidates(result: RunResult) -> str:
     bugs = result.mutants
     rows = [
-        [code(f"{test.file}::{test.name}" if test.name else test.file), fate(test), _why(test)]
+        [code(f"{test.file}::{test.name}" if test.name else test.file), _fate(test), _why(test)]
         for test in result.tests
     ]
     parts = [table(["Test", "Fate", "Why"], rows) if rows else "No test reached the gates."]
@@ -136,7 +149,7 @@ def _candidates(result: RunResult) -> str:
     return paragraphs(*parts)
 
 
-def fate(test: TestEntry) -> str:
+def _fate(test: TestEntry) -> str:
     if test.accepted:
         return "offered" if test.offered else "accepted"
     rejection = f"rejected by {test.gate}" if test.gate else "withheld"
@@ -202,3 +215,21 @@ def _whole_run(record: RunRecord, request: Request) -> tuple[str, str]:
         steps = [["git", "fetch", "origin", head], ["git", "checkout", head], run]
         lead = "The whole run, in a clone of the repository:"
     return lead, block(" &&\n".join(map(shlex.join, steps)), "sh")
+
+
+def _ending(result: RunResult) -> str:
+    where = f"failed in {code(result.failure.step)}. " if result.failure else ""
+    return where + prose(result.reason)
+
+
+def _differences(then: RunResult, now: RunResult) -> list[str]:
+    before = {test.name: test for test in then.tests}
+    lines = [
+        f"{code(test.name or test.file)} was {_fate(old)}, and is now {_fate(test)}."
+        for test in now.tests
+        if (old := before.get(test.name)) and (old.accepted, old.gate) != (test.accepted, test.gate)
+    ]
+    if then.proposal and now.proposal:
+        same = then.proposal.patch == now.proposal.patch
+        lines.append("The tests are the same, byte for byte." if same else "The tests differ.")
+    return lines

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections import Counter
 from collections.abc import Iterable
 
 import structlog
@@ -90,16 +91,8 @@ def count_workers(store: Store) -> int:
 
 def queue_depths(store: Store) -> dict[str, tuple[int, int]]:
     """For each queue, how many tasks wait and how many are running."""
-    waiting = store.ledger.waiting()
-    depths = {}
-    for name in QUEUES:
-        queued = set(open_queue(store, name).get_job_ids())
-        leases = store.ledger.leases().values()
-        depths[name] = (
-            sum(TaskId.of(task).queue == name for task in waiting),
-            sum(
-                TaskId.of(each.task_id).queue == name and each.token not in queued
-                for each in leases
-            ),
-        )
-    return depths
+    queued = {token for name in QUEUES for token in open_queue(store, name).get_job_ids()}
+    started = (task for task, lease in store.ledger.leases().items() if lease.token not in queued)
+    waiting = Counter(TaskId.of(task).queue for task in store.ledger.waiting())
+    running = Counter(TaskId.of(task).queue for task in started)
+    return {name: (waiting[name], running[name]) for name in QUEUES}

@@ -37,7 +37,7 @@ class PullTask(_Task):
 
     @property
     def pull(self) -> str:
-        return pull_key(self.repository, self.number)
+        return f"{self.repository.key}/{self.number}"
 
 
 class ReviewTask(PullTask):
@@ -95,7 +95,3 @@ class SweepRepository(_Task):
 
 Task = ReviewTask | AnswerTask | ApproveTask | SweepForge | SweepRepository
 TASKS: TypeAdapter[Task] = TypeAdapter(Annotated[Task, Field(discriminator="kind")])
-
-
-def pull_key(repository: Repository, number: int) -> str:
-    return f"{repository.key}/{number}"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from bot.report.commit import apply_command
-from bot.report.markdown import block, clip, code, plural, prose
-from bot.report.status import render_check
+from bot.report.markdown import block, bullets, clip, code, paragraphs, plural, prose
+from bot.report.outcomes import title
 from bot.values.proposal import Proposal
 from bot.values.results import Outcome, RunResult
 
@@ -36,6 +36,8 @@ MOVED_AND_UNTRUSTED = (
     f"{_NOTHING}: the head has moved since the review, and proving the tests again would run code "
     f"that no writer has asked for. Look at the latest commit, then {_GENERATE.lower()}."
 )
+IN_A_FORK = f"{_NOTHING}: the branch is in a fork, where Testwright does not push."
+PROTECTED = f"{_NOTHING}: the branch is protected, and Testwright does not push to such branches."
 
 SKIPPED_DRAFT = "Waiting until the draft is ready"
 SKIPPED_LABEL = "Skipped for its label"
@@ -99,17 +101,15 @@ def rejected(tests: int) -> str:
 
 def no_longer_holds(result: RunResult) -> str:
     lost = [
-        f"- {code(clip(test.name, 200))}: {prose(clip(test.reason, 300))}"
+        f"{code(clip(test.name, 200))}: {prose(clip(test.reason, 300))}"
         for test in result.tests
         if not test.accepted
     ]
     finding = "could not be proven" if result.outcome is Outcome.FAILED else "do not all hold"
-    return "\n\n".join(
-        [
-            f"{_NOTHING}: the tests {finding} on {_short(result.head)}.",
-            "\n".join(lost[:20]) or _quoted(result.reason),
-            f"{_GENERATE} for tests that fit this head. Run {code(result.run_id)}.",
-        ]
+    return paragraphs(
+        f"{_NOTHING}: the tests {finding} on {_short(result.head)}.",
+        bullets(lost[:20]) or _quoted(result.reason),
+        f"{_GENERATE} for tests that fit this head. Run {code(result.run_id)}.",
     )
 
 
@@ -120,29 +120,18 @@ def moved_during_push(cause: str) -> str:
     )
 
 
-def fork_patch(proposal: Proposal, max_bytes: int) -> str:
-    opening = f"{_NOTHING}: the branch is in a fork, where Testwright does not push."
-    return _with_patch(opening, proposal, max_bytes)
-
-
-def protected_patch(proposal: Proposal, max_bytes: int) -> str:
-    opening = f"{_NOTHING}: the branch is protected, and Testwright does not push to such branches."
-    return _with_patch(opening, proposal, max_bytes)
-
-
-def refused_patch(cause: str, proposal: Proposal, max_bytes: int) -> str:
-    opening = (
+def push_refused(cause: str) -> str:
+    return (
         f"{_NOTHING}: the push was refused.\n\n{_quoted(cause)}\n\nIf a rule about commit messages "
         "refused it, set `commit_message` or `commit_trailers` in `.testwright.toml`, "
         f"then {_GENERATE.lower()}."
     )
-    return _with_patch(opening, proposal, max_bytes)
 
 
 def review_is_current(result: RunResult, url: str) -> str:
     where = f"[The review]({url})" if url else "The review above"
-    title = prose(render_check(result).title).rstrip(".")
-    return f"Ran again on {_short(result.head)}: {title}. {where} is up to date."
+    found = prose(title(result)).rstrip(".")
+    return f"Ran again on {_short(result.head)}: {found}. {where} is up to date."
 
 
 def could_not_finish(name: str, cause: str) -> str:
@@ -159,7 +148,7 @@ def unpublished(cause: str, run_id: str) -> str:
     )
 
 
-def _with_patch(opening: str, proposal: Proposal, max_bytes: int) -> str:
+def with_patch(opening: str, proposal: Proposal, max_bytes: int) -> str:
     step = f"To add the tests yourself, run this in a checkout of {_short(proposal.head)}:"
     whole = f"{opening}\n\n{step}\n\n{apply_command(proposal)}"
     if len(whole.encode()) <= max_bytes:

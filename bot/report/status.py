@@ -1,15 +1,16 @@
 """A run in a line or two: the check on a commit, and what an old review shrinks to."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from bot.forges.values import CommitStatus
 from bot.report.display import Display
 from bot.report.findings import render_findings
 from bot.report.markdown import code, paragraphs, plural, text
 from bot.report.outcomes import explain_outcome, title
 from bot.report.tests_table import render_details, render_footer, what_they_show
-from bot.values.results import RunResult
+from bot.values.results import Outcome, RunResult
 
+_GREEN = (Outcome.PROPOSED, Outcome.ALREADY_TESTED, Outcome.NOTHING_TO_TEST)
 _ENDINGS = {
     "superseded": "Superseded by a newer run.",
     "approved": "Approved and committed.",
@@ -17,13 +18,7 @@ _ENDINGS = {
 }
 
 
-@dataclass(frozen=True)
-class StatusText:
-    title: str
-    summary: str
-
-
-def render_check(result: RunResult) -> StatusText:
+def render_check(result: RunResult) -> CommitStatus:
     display = Display(items=10, characters=300)
     if result.proposal:
         evidence = what_they_show(result, result.proposal.tests)
@@ -31,12 +26,15 @@ def render_check(result: RunResult) -> StatusText:
     else:
         opening = explain_outcome(result, Display(characters=1500), is_local=False)
     parts = render_findings(result, display), render_details(result, display)
-    return StatusText(title(result), paragraphs(opening, *parts, render_footer(result, display)))
+    summary = paragraphs(opening, *parts, render_footer(result, display))
+    state = "success" if result.outcome in _GREEN else "neutral"
+    return CommitStatus(state=state, title=title(result), summary=summary)
 
 
-def render_progress(step: str, run_id: str) -> StatusText:
+def render_progress(step: str, run_id: str) -> CommitStatus:
     name = step.replace("_", " ")
-    return StatusText(f"Running: {name}", f"Run {code(run_id)} has reached the step: {text(name)}.")
+    summary = f"Run {code(run_id)} has reached the step: {text(name)}."
+    return CommitStatus(state="running", title=f"Running: {name}", summary=summary)
 
 
 def render_superseded(

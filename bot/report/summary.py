@@ -7,7 +7,7 @@ from bot.report.findings import render_findings
 from bot.report.markdown import bullets, code, paragraphs, plural, table
 from bot.report.outcomes import explain_outcome, heading, title
 from bot.report.review import Delivery, ReviewDraft
-from bot.report.tests_table import catches, on_base, rejection, render_details, render_footer
+from bot.report.tests_table import ON_BASE, catches, rejection, render_details, render_footer
 from bot.values.results import RunResult, TestEntry
 
 _ITEMS_IN_A_TERMINAL = 8
@@ -45,7 +45,7 @@ def _display(terminal: bool) -> Display:
 
 def _verdicts(tests: list[TestEntry], display: Display) -> str:
     rows = [
-        [f"✓ {display.code(test.name)}", on_base(test.on_base), catches(test.catches, display)]
+        [f"✓ {display.code(test.name)}", ON_BASE[test.on_base], catches(test.catches, display)]
         for test in tests
         if test.accepted
     ]

@@ -17,7 +17,7 @@ from bot.values.results import (
 )
 from gates.judge.verdicts import Gate, OnBase
 
-_ON_BASE = {
+ON_BASE = {
     OnBase.FAILS: "fails",
     OnBase.PASSES: "passes",
     OnBase.MISSING: "uses new code",
@@ -63,7 +63,7 @@ def render_table(tests: Sequence[OfferedTest], display: Display) -> str:
         [
             str(test.number),
             display.code(test.name) + " (pins current behaviour)" * test.pins,
-            on_base(test.on_base),
+            ON_BASE[test.on_base],
             catches(test.catches, display),
         ]
         for test in tests
@@ -71,10 +71,6 @@ def render_table(tests: Sequence[OfferedTest], display: Display) -> str:
     return paragraphs(
         table(["", "Test", "Without this change", "Catches"], rows), _pins(tests, display)
     )
-
-
-def on_base(result: OnBase | None) -> str:
-    return _ON_BASE[result]
 
 
 def catches(bugs: Sequence[str], display: Display) -> str:

@@ -11,7 +11,7 @@ from bot.settings import Settings
 from bot.values.recorder import Event
 
 
-def configure_logging(settings: Settings, level: int = logging.INFO) -> None:
+def configure_logging(settings: Settings) -> None:
     """Also takes in what libraries log, and the traceback of an uncaught exception."""
     redactor = Redactor(settings.secrets())
     context: list[Processor] = [
@@ -38,7 +38,7 @@ def configure_logging(settings: Settings, level: int = logging.INFO) -> None:
             ],
         )
     )
-    logging.basicConfig(handlers=[handler], level=level, force=True)
+    logging.basicConfig(handlers=[handler], level=logging.INFO, force=True)
     logging.captureWarnings(True)
     sys.excepthook = lambda *failure: logging.getLogger().critical("crashed", exc_info=failure)
 

@@ -22,7 +22,6 @@ class ModelSettings(BaseModel):
     max_dollars_per_run: float = Field(
         default=1.0,
         ge=0,
-        allow_inf_nan=False,
         description="The most that one run may spend. A repository can only lower it.",
     )
     model_effort: Literal["low", "medium", "high", "xhigh", "max"] | None = Field(
@@ -31,17 +30,15 @@ class ModelSettings(BaseModel):
     model_input_price: float | None = Field(
         default=None,
         ge=0,
-        allow_inf_nan=False,
         description="Dollars per million input tokens, in place of the built-in price.",
     )
     model_output_price: float | None = Field(
         default=None,
         ge=0,
-        allow_inf_nan=False,
         description="Dollars per million output tokens, in place of the built-in price.",
     )
     model_timeout_seconds: float = Field(
-        default=600, gt=0, allow_inf_nan=False, description="How long one reply may take."
+        default=600, gt=0, description="How long one reply may take."
     )
 
     @model_validator(mode="after")

@@ -15,8 +15,5 @@ class SelftestSettings(BaseModel):
         default=3600, ge=1, description="The time that one self-test may take, over all its tiers."
     )
     selftest_max_dollars: float = Field(
-        default=1.0,
-        ge=0,
-        allow_inf_nan=False,
-        description="What one self-test may spend on the model.",
+        default=1.0, ge=0, description="What one self-test may spend on the model."
     )

@@ -9,6 +9,9 @@ from bot.values.proposal import Proposal
 from gates.judge.verdicts import Gate, OnBase
 from gates.values import Frozen
 
+DiagnosisKind = Literal["invalid_test", "wrong_expectation", "possible_bug"]
+ScenarioKind = Literal["happy_path", "error", "edge", "boundary"]
+
 
 class Outcome(StrEnum):
     PROPOSED = "proposed"
@@ -51,7 +54,7 @@ class TestEntry(Frozen):
     on_base: OnBase | None = None
     catches: tuple[str, ...] = ()
     offered: bool = False  # accepted, and kept by the selection
-    diagnosis: Literal["invalid_test", "wrong_expectation", "possible_bug"] | None = None
+    diagnosis: DiagnosisKind | None = None
 
 
 class MutantCounts(Frozen):
@@ -76,7 +79,7 @@ class Cost(Frozen):
 class ChecklistItem(Frozen):
     requirement: str
     scenario: str
-    kind: Literal["happy_path", "error", "edge", "boundary"]
+    kind: ScenarioKind
     tests: tuple[str, ...] = ()  # names of the accepted tests that check it
 
 

@@ -16,13 +16,6 @@ _PLAIN_DIFF = (
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
-def parse_hunks(diff: bytes) -> tuple[Hunk, ...]:
-    return tuple(
-        Hunk(old_start=int(a), old_count=int(b or 1), new_start=int(c), new_count=int(d or 1))
-        for a, b, c, d in _HUNK.findall(diff)
-    )
-
-
 def read_changed_files(
     history: History,
     base: str,
@@ -95,4 +88,7 @@ def _hunks(history: History, old: Blob | None, new: Blob, after: bytes) -> tuple
     if old is None:
         count = after.count(b"\n") + (not after.endswith(b"\n"))
         return (Hunk(old_start=0, old_count=0, new_start=1, new_count=count),) if after else ()
-    return parse_hunks(history.git("diff", *_PLAIN_DIFF, old.id, new.id))
+    return tuple(
+        Hunk(old_start=int(a), old_count=int(b or 1), new_start=int(c), new_count=int(d or 1))
+        for a, b, c, d in _HUNK.findall(history.git("diff", *_PLAIN_DIFF, old.id, new.id))
+    )

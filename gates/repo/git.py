@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gates.errors import ExplainedError
 
+_TIMEOUT_SECONDS = 600
 _INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "gc.auto=0")
 _INHERITED = (
     *("PATH", "HOME", "XDG_CONFIG_HOME", "TMPDIR"),
@@ -21,13 +22,7 @@ class GitError(ExplainedError):
         super().__init__(f"git {action} failed: {output}")
 
 
-def git(
-    repo: Path,
-    *args: str,
-    stdin: bytes = b"",
-    env: Mapping[str, str] | None = None,
-    timeout: float = 600,
-) -> bytes:
+def git(repo: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     fixed = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
     options = [word for setting in _INERT for word in ("-c", setting)]
@@ -37,13 +32,13 @@ def git(
             input=stdin,
             capture_output=True,
             env={**inherited, **fixed, **(env or {})},
-            timeout=timeout,
+            timeout=_TIMEOUT_SECONDS,
             check=False,
         )
     except FileNotFoundError:
         raise GitError(args[0], "git is not installed. Install it and try again.") from None
     except subprocess.TimeoutExpired:
-        raise GitError(args[0], f"no answer within {timeout:g} seconds") from None
+        raise GitError(args[0], f"no answer within {_TIMEOUT_SECONDS} seconds") from None
     if done.returncode:
         raise GitError(args[0], (done.stderr + done.stdout).decode(errors="replace").strip())
     return done.stdout

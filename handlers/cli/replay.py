@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from bot.operate.explain import render_replay
 from bot.operate.find_commits import find_source
 from bot.operate.find_run import find_run
 from bot.operate.replay import replay_step, suspect_step
-from bot.operate.replay_report import render_replay
 from bot.pipeline.recorded import STEPS
 from bot.runs.folder import write_folder
 from bot.runs.record import make_record

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from bot.generate.registry import resolve
-from bot.operate.examples import BASE_BRANCH, build_example
+from bot.operate.examples import BASE_BRANCH, REPOSITORY_NAME, build_example
 from bot.pipeline import review
 from bot.report.summary import render_summary
 from bot.settings import load_settings
@@ -48,17 +48,12 @@ def run(
     with ExitStack() as stack:
         facts = {"generator": generator, "guidance": guidance}
         if example:
-            repo, base = (
-                build_example(stack.enter_context(temporary_folder()) / "example"),
-                BASE_BRANCH,
-            )
-            facts["repository"] = "example"
-        request = local.local_request(repo or Path.cwd(), base, use_environment).model_copy(
-            update=facts
-        )
+            repo = build_example(stack.enter_context(temporary_folder()) / "example")
+            base, facts["repository"] = BASE_BRANCH, REPOSITORY_NAME
+        request = local.local_request(repo or Path.cwd(), base, use_environment)
         local.check_out_folder(out)
         resources = local.local_resources(settings, no_sandbox=no_sandbox, keep_state=keep_state)
-        result = review(request, resources)
+        result = review(request.model_copy(update=facts), resources)
     applied = False
     try:
         if apply and result.proposal:

@@ -8,8 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from bot.forges.errors import CredentialError, NotFoundError
-from bot.forges.github.host import WEBHOOK_ROUTE, GitHubHost
-from bot.forges.github.registration import form_url, redeem_code
+from bot.forges.github.host import WEBHOOK_ROUTE, GitHubHost, form_url, redeem_code
 from bot.forges.values import AccessCheck
 from bot.settings.forges import ForgeSettings
 from gates.errors import ExplainedError, UsageError

@@ -8,15 +8,7 @@ from urllib.parse import urlsplit
 import requests
 from github import Auth, Github, GithubException
 
-from bot.forges.api import (
-    TIMEOUT_SECONDS,
-    Api,
-    Headers,
-    describe,
-    error_for,
-    unreachable,
-    wrong_address,
-)
+from bot.forges.api import TIMEOUT_SECONDS, Api, Headers
 from bot.forges.errors import (
     CredentialError,
     ForgeError,
@@ -25,11 +17,13 @@ from bot.forges.errors import (
     TransientError,
 )
 
-_SETTING = "TESTWRIGHT_GITHUB_API_URL"
+_Request = Callable[[], tuple[Headers, Any]]
 _APP_FIX = "Check TESTWRIGHT_GITHUB_APP_ID, the private key and this machine's clock."
 
 
 class GitHubApi(Api):
+    _forge, _url_setting = "GitHub", "TESTWRIGHT_GITHUB_API_URL"
+
     def __init__(
         self,
         url: str,
@@ -38,7 +32,8 @@ class GitHubApi(Api):
         forget_token: Callable[[], None] | None = None,
         credential_fix: str = _APP_FIX,
     ) -> None:
-        self._url, self._forget_token, self._credential_fix = url, forget_token, credential_fix
+        super().__init__(url, credential_fix)
+        self._forget_token = forget_token
         self._lock = threading.RLock()  # PyGithub keeps the request in progress on its connection
         self._requester = Github(
             base_url=url,
@@ -57,9 +52,9 @@ class GitHubApi(Api):
         def request() -> tuple[Headers, Any]:
             headers, data = self._requester.requestJsonAndCheck(verb, path, query, input=body)
             if data is not None and "json" not in headers.get("content-type", ""):
-                raise wrong_address(self._url, _SETTING)
+                raise self._wrong_address()
             if "location" in headers and (not data or "Moved" in str(data.get("message"))):
-                raise wrong_address(self._url, _SETTING)
+                raise self._wrong_address()
             return headers, data
 
         return self._authorised(verb, path, request)
@@ -69,9 +64,7 @@ class GitHubApi(Api):
             "POST", name, lambda: self._requester.graphql_named_mutation(name, given, wanted)
         )[1]
 
-    def _authorised(
-        self, verb: str, path: str, request: Callable[[], tuple[Headers, Any]]
-    ) -> tuple[Headers, Any]:
+    def _authorised(self, verb: str, path: str, request: _Request) -> tuple[Headers, Any]:
         with self._lock:
             try:
                 return self._attempt(verb, path, request)
@@ -82,17 +75,15 @@ class GitHubApi(Api):
                 self._forget_token()
                 return self._attempt(verb, path, request)
 
-    def _attempt(
-        self, verb: str, path: str, request: Callable[[], tuple[Headers, Any]]
-    ) -> tuple[Headers, Any]:
+    def _attempt(self, verb: str, path: str, request: _Request) -> tuple[Headers, Any]:
         try:
             return request()
         except GithubException as error:
             raise self._explain(verb, path, error) from None
         except (requests.RequestException, ValueError) as error:  # the latter for cut-off JSON
-            raise unreachable(self._url, _SETTING, error) from None
+            raise self._unreachable(error) from None
         except RuntimeError:  # how PyGithub refuses a redirect
-            raise wrong_address(self._url, _SETTING) from None
+            raise self._wrong_address() from None
 
     def _explain(self, verb: str, path: str, error: GithubException) -> ForgeError:
         data = error.data if isinstance(error.data, dict) else {}
@@ -101,14 +92,14 @@ class GitHubApi(Api):
         reason = "; ".join(str(text) for text in said if text)
         headers = error.headers or {}
         if path.startswith("/") or "message" in data or error.status != 400:
-            message = describe("GitHub", verb, path, error.status, reason)
-            return error_for(error.status, headers, message, self._credential_fix)
+            message = self._describe(verb, path, error.status, reason)
+            return self._error_for(error.status, headers, message)
         # GraphQL answers 200 with a list of errors, which PyGithub reports as 400.
         kinds = {one.get("type") for one in details}
         if "STALE_DATA" in kinds:
             return HeadMovedError("The branch moved before the push.")
         if kinds & {"RATE_LIMITED", "RATE_LIMIT"}:
-            return error_for(429, headers, f"GitHub: {reason}", self._credential_fix)
+            return self._error_for(429, headers, f"GitHub: {reason}")
         if "Something went wrong" in reason or kinds & {"INTERNAL", "SERVICE_UNAVAILABLE"}:
             return TransientError(f"GitHub: {reason}")
         return RefusedError(f"GitHub refused: {reason}")

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from bot.forges.anchors import FileDiff, Replacement, parse_diff, with_suggestion
 from bot.forges.api import segment
-from bot.forges.base import BaseForge, in_order
+from bot.forges.base import EMOJI, BaseForge, in_order
 from bot.forges.errors import NotFoundError, RefusedError
 from bot.forges.github.api import GitHubApi, web_url
 from bot.forges.github.auth import RepositoryToken
@@ -15,21 +15,18 @@ from bot.forges.remote import Remote
 from bot.forges.values import Comment, CommitStatus, NewCommit, PullRequest, Reaction, User
 
 CHECK_NAME = "Testwright"
-_REACTIONS = {"seen": "eyes", "done": "rocket", "refused": "confused"}
 _COMMENT_ROUTES = {"comment": "issues/comments", "inline": "pulls/comments"}
 _RUNNING = {"queued": "queued", "running": "in_progress"}
 
 
 class GitHubForge(BaseForge):
+    max_body_bytes = 60_000  # of 65,536 characters
+
     def __init__(
         self, url: str, token: RepositoryToken, identify: Callable[[GitHubApi], tuple[int, User]]
     ) -> None:
         self._url, self._token, self._identify = url, token, identify
         self._api = GitHubApi(url, token, forget_token=token.forget)
-
-    @property
-    def max_body_bytes(self) -> int:
-        return 60_000  # of 65,536 characters
 
     @property
     def _repo(self) -> str:
@@ -102,7 +99,7 @@ class GitHubForge(BaseForge):
         kind, _, key = comment_id.partition("-")
         if kind in _COMMENT_ROUTES:  # the REST API has no reactions on reviews
             route = f"{self._repo}/{_COMMENT_ROUTES[kind]}/{key}/reactions"
-            self._api.send("POST", route, content=_REACTIONS[reaction])
+            self._api.send("POST", route, content=EMOJI[reaction])
 
     def set_status(self, head: str, status: CommitStatus) -> None:
         summary = (status.summary or status.title).encode()[: self.max_body_bytes]

@@ -8,29 +8,22 @@ import requests
 from gitlab import Gitlab
 from gitlab.exceptions import GitlabError, RedirectError
 
-from bot.forges.api import (
-    TIMEOUT_SECONDS,
-    Api,
-    Headers,
-    describe,
-    error_for,
-    unreachable,
-    wrong_address,
-)
+from bot.forges.api import TIMEOUT_SECONDS, Api, Headers
 from bot.forges.errors import TransientError
 from gates.errors import UsageError
 
-_SETTING = "TESTWRIGHT_GITLAB_URL"
-_TOKEN_FIX = "The token is wrong, expired or revoked: put a new one in {}."
-
 
 class GitLabApi(Api):
+    _forge, _url_setting = "GitLab", "TESTWRIGHT_GITLAB_URL"
+
     def __init__(self, url: str, token: str, setting: str = "TESTWRIGHT_GITLAB_TOKEN") -> None:
         if not re.fullmatch(r"[!-~]+", token):
             raise UsageError(
                 f"{setting} holds a space or a character that no token has. Copy it again."
             )
-        self._url, self._credential_fix = url, _TOKEN_FIX.format(setting)
+        super().__init__(
+            url, f"The token is wrong, expired or revoked: put a new one in {setting}."
+        )
         self._lock = threading.Lock()
         self._headers: Headers = {}
         session = requests.Session()
@@ -51,11 +44,11 @@ class GitLabApi(Api):
                     raise RedirectError
                 return self._headers, response.json() if response.content else None
             except RedirectError:
-                raise wrong_address(self._url, _SETTING) from None
+                raise self._wrong_address() from None
             except GitlabError as error:
                 raise self._explain(verb, path, error) from None
             except requests.RequestException as error:
-                raise unreachable(self._url, _SETTING, error) from None
+                raise self._unreachable(error) from None
 
     def _inspect(self, response: requests.Response, **_: Any) -> None:
         # The library's errors drop the headers, and its redirects take the token to any host.
@@ -65,7 +58,7 @@ class GitLabApi(Api):
 
     def _explain(self, verb: str, path: str, error: GitlabError) -> Exception:
         status = error.response_code or 500
-        message = describe("GitLab", verb, path, status, error.error_message)
+        message = self._describe(verb, path, status, error.error_message)
         if status == 409 and "Resource lock" in message:
             return TransientError(message)
-        return error_for(status, self._headers, message, self._credential_fix)
+        return self._error_for(status, self._headers, message)

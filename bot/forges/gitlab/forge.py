@@ -7,7 +7,7 @@ from typing import Any
 
 from bot.forges.anchors import FileDiff, Replacement, parse_diff, with_suggestion
 from bot.forges.api import segment
-from bot.forges.base import BaseForge, in_order
+from bot.forges.base import EMOJI, BaseForge, in_order
 from bot.forges.commits import Author, build_commit
 from bot.forges.errors import HeadMovedError, NotFoundError, RefusedError, TransientError
 from bot.forges.gitlab.api import GitLabApi
@@ -16,11 +16,12 @@ from bot.forges.remote import Remote, clean_repository
 from bot.forges.values import Comment, CommitStatus, NewCommit, PullRequest, Reaction, User
 
 DEVELOPER = 30
-_REACTIONS = {"seen": "eyes", "done": "rocket", "refused": "confused"}
 _SUGGESTION_REACH = 100  # lines above and below the one that it sits on
 
 
 class GitLabForge(BaseForge):
+    max_body_bytes = 900_000  # of a million characters
+
     def __init__(
         self,
         api: GitLabApi,
@@ -32,10 +33,6 @@ class GitLabForge(BaseForge):
         self._api, self._account, self._remote_for = api, account, remote_for
         self._signing_key = signing_key
         self._route = f"/projects/{project_id}"
-
-    @property
-    def max_body_bytes(self) -> int:
-        return 900_000  # of a million characters
 
     @cached_property
     def _project(self) -> Any:
@@ -94,7 +91,7 @@ class GitLabForge(BaseForge):
     def react(self, number: int, comment_id: str, reaction: Reaction) -> None:
         route = f"{self._request(number)}/notes/{comment_id}/award_emoji"
         try:
-            self._api.send("POST", route, name=_REACTIONS[reaction])
+            self._api.send("POST", route, name=EMOJI[reaction])
         except (NotFoundError, RefusedError) as error:
             if "already been taken" not in str(error):
                 raise

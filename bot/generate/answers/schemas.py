@@ -1,6 +1,6 @@
 """The data in a reply. What fails validation is dropped, with a warning."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     BeforeValidator,
@@ -12,12 +12,12 @@ from pydantic import (
     model_validator,
 )
 
+from bot.values.results import DiagnosisKind, ScenarioKind
 from gates.contract.rows import Row
 from gates.values import Frozen
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)]
 Filled = Annotated[Text, StringConstraints(min_length=1)]
-DiagnosisKind = Literal["invalid_test", "wrong_expectation", "possible_bug"]
 
 
 def _as_keyword(value: object) -> object:
@@ -39,7 +39,7 @@ class _Item(Frozen):
 
 
 class Scenario(_Item):
-    kind: Annotated[Literal["happy_path", "error", "edge", "boundary"], _Keyword]
+    kind: Annotated[ScenarioKind, _Keyword]
     text: Filled
     test: Text = ""
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from bot.generate.answers.drafts import DraftTest
 from bot.generate.answers.schemas import Claim
+from bot.generate.keyless import showing
 from bot.generate.prompt.codebase import Codebase, words
 from bot.generate.prompt.excerpts import clipped
 from bot.values.results import RunWarning, WarningKind
@@ -70,7 +71,7 @@ def evidence_in(draft: DraftTest) -> Failure | None:
 
 def intended(lead: Difference) -> RunWarning:
     text = f"As intended, {_changed(_brief(lead.call), lead.before, lead.after)}"
-    return _showing(lead, WarningKind.NOTICE, text)
+    return showing(lead, WarningKind.NOTICE, text)
 
 
 def _changed(call: str, before: str, after: str) -> str:
@@ -78,18 +79,6 @@ def _changed(call: str, before: str, after: str) -> str:
     did = "raised" if before.startswith(RAISES) else "gave"
     does = "raises" if after.startswith(RAISES) else "gives"
     return f"{_code(call)} {did} {old} and now {does} {new}."
-
-
-def _showing(lead: Difference, kind: WarningKind, text: str) -> RunWarning:
-    return RunWarning(
-        kind=kind,
-        text=text,
-        path=lead.path,
-        line=lead.line,
-        reproduction=lead.call,
-        before=lead.before,
-        after=lead.after,
-    )
 
 
 class Findings:
@@ -117,7 +106,7 @@ class Findings:
     def from_lead(self, lead: Difference, claim: Claim) -> None:
         path, line = self._place(claim, lead.path, lead.line)
         call = _brief(lead.call)
-        warning = _showing(
+        warning = showing(
             lead, WarningKind.BEHAVIOR_CHANGE, _changed(call, lead.before, lead.after)
         )
         self._add(warning.model_copy(update={"path": path, "line": line}), lead.call, True)

@@ -23,18 +23,16 @@ from gates.errors import ExplainedError
 _MOST_OF_A_KIND = 3  # findings in one run
 _MOST_PIECES = 4
 
+_Request = tuple[Prompt, Sequence[str]]  # a prompt, and the files that it is about
+
 
 class ModelGenerator:
     def __init__(self, name: str, provider: Provider, resources: Resources) -> None:
-        self._name = name
+        self.name = name
         self._resources = resources
         self._caller = Caller(provider, resources)
         self._has_answered = False
         self._shown = Counter[WarningKind]()
-
-    @property
-    def name(self) -> str:
-        return self._name
 
     @property
     def cost(self) -> Cost:
@@ -94,20 +92,16 @@ class _Loop:
         return self._ask(requests, can_split=True)
 
     def _ask(
-        self,
-        requests: Sequence[tuple[Prompt, Sequence[str]]],
-        *,
-        can_split: bool = False,
-        is_last_try: bool = False,
+        self, requests: Sequence[_Request], *, can_split: bool = False, is_last_try: bool = False
     ) -> list[Answer]:
-        """Each request is a prompt and the files that it is about. They run side by side."""
+        """The requests run side by side."""
         workspace = self._assignment.package.workspace
         with unchanged(workspace) if self._caller.provider.needs_containing else nullcontext():
             outcomes = self._caller.ask([prompt for prompt, _ in requests], self._toolbox)
-        answers, again = [], list[tuple[Prompt, Sequence[str]]]()
+        answers, again = [], list[_Request]()
         for (prompt, paths), outcome in zip(requests, outcomes, strict=True):
             if isinstance(outcome, CutOff) and not is_last_try:
-                again += self._pieces(prompt, paths) if can_split else self._shorter(prompt, paths)
+                again += self._shorter(prompt, paths, can_split=can_split)
             elif isinstance(outcome, ExplainedError):
                 self.setbacks.append(outcome)
             elif not (answer := self._parse(outcome, paths)).is_empty:
@@ -121,15 +115,11 @@ class _Loop:
     def _parse(self, text: str, paths: Sequence[str]) -> Answer:
         return parse_reply(text, list(dict.fromkeys([*paths, *self._ranking.paths])))
 
-    def _pieces(self, prompt: Prompt, paths: Sequence[str]) -> list[tuple[Prompt, Sequence[str]]]:
-        if len(paths) == 1:
-            return self._shorter(prompt, paths)
+    def _shorter(self, prompt: Prompt, paths: Sequence[str], *, can_split: bool) -> list[_Request]:
+        if not can_split or len(paths) == 1:
+            return [(Prompts.shortened(prompt), paths)]
         shares = [paths[n::_MOST_PIECES] for n in range(min(_MOST_PIECES, len(paths)))]
         return [(Prompts.shortened(self._prompts.write(share)), share) for share in shares]
-
-    @staticmethod
-    def _shorter(prompt: Prompt, paths: Sequence[str]) -> list[tuple[Prompt, Sequence[str]]]:
-        return [(Prompts.shortened(prompt), paths)]
 
 
 def _unusable(text: str, answer: Answer) -> ExplainedError:

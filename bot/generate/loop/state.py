@@ -4,21 +4,14 @@ from collections.abc import Sequence
 
 from bot.generate.answers.drafts import DraftTest, DraftTests
 from bot.generate.answers.reply import Answer
-from bot.generate.answers.schemas import (
-    Claim,
-    Diagnosis,
-    DiagnosisKind,
-    Doubt,
-    Requirement,
-    TestPlan,
-)
+from bot.generate.answers.schemas import Claim, Diagnosis, Doubt, Requirement, TestPlan
 from bot.generate.contract import Assignment, Generation
 from bot.generate.loop.findings import Findings, evidence_in, intended
 from bot.generate.prompt.codebase import Codebase
 from bot.generate.prompt.prompts import Prompts
 from bot.generate.prompt.ranking import Ranking
 from bot.generate.providers.protocol import Prompt
-from bot.values.results import ChecklistItem, RunWarning, WarningKind
+from bot.values.results import ChecklistItem, DiagnosisKind, RunWarning, WarningKind
 from gates.judge.verdicts import Gate, OnBase
 
 _MOST_SENT_BACK = 10

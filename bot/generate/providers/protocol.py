@@ -68,13 +68,8 @@ class ProviderError(ExplainedError):
 
 
 class Provider(Protocol):
-    @property
-    def honours_tools(self) -> bool:
-        """Whether the model can call the tools in a prompt."""
-
-    @property
-    def needs_containing(self) -> bool:
-        """Whether it is a program on this machine, which could touch the checkout."""
+    honours_tools: bool  # the model can call the tools in a prompt
+    needs_containing: bool  # it is a program on this machine, which could touch the checkout
 
     def send(self, prompt: Prompt, max_tokens: int) -> Reply:
         """One attempt. Safe to call from threads. Raises ProviderError."""

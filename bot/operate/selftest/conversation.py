@@ -13,7 +13,7 @@ from bot.forges.protocol import Forge
 from bot.forges.registry import open_hosts
 from bot.forges.selftest_project import Scratch
 from bot.forges.values import Comment
-from bot.jobs.context import marked
+from bot.jobs.context import marker
 from bot.operate.examples import BASE_BRANCH, HEAD_BRANCH, build_example, load_example
 from bot.operate.selftest.referee import Referee
 from bot.pipeline.sandbox import open_sandbox
@@ -53,8 +53,8 @@ class Conversation:
             number, head = self._open_change(repo)
             review, to_review = self._wait("review", lambda: self._review(bot, number))
             command = self._scratch.comment(number, "/approve-tests")
-            marker = marked("", "reply", command.id).strip()
-            replies, to_reply = self._wait("reply", lambda: bot.own_comments(number, marker))
+            mark = marker("reply", command.id)
+            replies, to_reply = self._wait("reply", lambda: bot.own_comments(number, mark))
             if len(replies) > 1:
                 raise ConversationError(f"One command got {len(replies)} replies.")
             patch = self._outcome(repo, head, replies[0])
@@ -93,7 +93,7 @@ class Conversation:
         return self._scratch.open_pull(source, self._branch, base, title), head
 
     def _review(self, bot: Forge, number: int) -> Comment | None:
-        reviews = bot.own_comments(number, marked("", "review", "|").strip().partition("|")[0])
+        reviews = bot.own_comments(number, marker("review", "|").partition("|")[0])
         if not reviews:
             return None
         body = reviews[0].body
@@ -109,9 +109,8 @@ class Conversation:
         """What the approval added, as a patch."""
         tip = self._source.fetch_branch(repo, self._branch, depth=3)
         if self._fork:
-            if tip != head or self._branch in self._scratch.remote(self._scratch.path).branches(
-                repo
-            ):
+            project = self._scratch.remote(self._scratch.path)
+            if tip != head or self._branch in project.branches(repo):
                 raise ConversationError("Approving a fork's change wrote to a branch.")
             try:
                 git(repo, "apply", "--cached", "--whitespace=nowarn", stdin=reply.body.encode())

@@ -10,7 +10,7 @@ import graphql
 import pytest
 from jsonschema import Draft7Validator
 
-from bot.forges.github.registration import redeem_code
+from bot.forges.github.host import redeem_code
 from bot.forges.registry import open_hosts, open_scratch
 from bot.forges.values import CommitStatus, NewCommit, User
 from gates.values import TestFile as File
