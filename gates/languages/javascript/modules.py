@@ -5,7 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from gates.languages.javascript.roles import EXTENSIONS
-from gates.languages.javascript.tree import DECLARATIONS, Node, Source, chain
+from gates.languages.javascript.tree import DECLARATIONS, Node, Source, chain, is_typescript
 
 WHOLE = "*"
 _USES = ("identifier", "shorthand_property_identifier")
@@ -75,10 +75,6 @@ def _loaded_by(call: Node) -> str | None:
     return None
 
 
-def specifiers(source: Source) -> list[str]:
-    return [name for _, name in loaded_modules(source)]
-
-
 def loaded_modules(source: Source) -> list[tuple[Node, str]]:
     """Every module that the file names, and where it does so."""
     named = [
@@ -125,7 +121,7 @@ def declared_by(statement: Node) -> list[str]:
 
 
 def uses(node: Node, source: Source) -> list[Node]:
-    from_types = ("type_identifier",) if source.is_typescript else ()
+    from_types = ("type_identifier",) if is_typescript(source.path) else ()
     return node.find(*_USES, *from_types)
 
 

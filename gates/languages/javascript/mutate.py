@@ -124,14 +124,9 @@ def _is_incidental(node: Node) -> bool:
     for outer in (start, *start.ancestors()):
         if outer.kind in FUNCTIONS:
             break
-        if outer.kind == "call_expression":
-            names = chain(outer)
-            if _is_logging(names) or outer.field_text("function") in (
-                "require",
-                "import",
-                "Symbol",
-            ):
-                return True
+        is_naming = outer.field_text("function") in ("require", "import", "Symbol")
+        if outer.kind == "call_expression" and (is_naming or _is_logging(chain(outer))):
+            return True
         is_text = node.kind in ("string", "template_string")
         if is_text and outer.field_text("constructor").endswith("Error"):
             return True

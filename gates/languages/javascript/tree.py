@@ -109,6 +109,15 @@ class Node:
     def enclosing(self, kinds: Iterable[str]) -> "Node | None":
         return next((node for node in self.ancestors() if node.kind in kinds), None)
 
+    def comments_above(self) -> "Iterator[Node]":
+        """Those directly above it, nearest first, apart from one that opens the file."""
+        siblings, line = self.parent.children if self.parent else [self], self.line
+        for earlier in reversed(siblings[: siblings.index(self)]):
+            if earlier.kind != "comment" or earlier.last_line + 1 != line or earlier.start == 0:
+                return
+            line = earlier.line
+            yield earlier
+
     def holds(self, other: "Node") -> bool:
         return self.start <= other.start and other.end <= self.end
 
@@ -201,10 +210,6 @@ class Source:
     encoding: str
     root: Node
 
-    @property
-    def is_typescript(self) -> bool:
-        return is_typescript(self.path)
-
     def checked(self) -> "Source":
         """Itself, or ValueError if it does not parse."""
         if self.error:
@@ -229,6 +234,10 @@ class Source:
 
     def offset_of(self, line: int) -> int:
         return self.line_starts[line - 1] if line <= len(self.line_starts) else len(self.text)
+
+    def before(self, node: Node) -> str:
+        """What stands before it on its line."""
+        return self.text[self.offset_of(node.line) : node.start]
 
     @cached_property
     def error(self) -> str:

@@ -29,11 +29,8 @@ class Habits:
     def string(self, text: str) -> str:
         """Anything that cannot be seen is escaped."""
         escaped = "".join(c if c.isprintable() and c != "\\" else json.dumps(c)[1:-1] for c in text)
-        return (
-            self.quote
-            + escaped.replace(self.quote, f"\\{self.quote}").replace("\x7f", "\\x7f")
-            + self.quote
-        )
+        escaped = escaped.replace(self.quote, f"\\{self.quote}").replace("\x7f", "\\x7f")
+        return f"{self.quote}{escaped}{self.quote}"
 
     def importing(self, module: str, whole: str = "", names: tuple[str, ...] = ()) -> str:
         listed = f"{{ {', '.join(names)} }}" if names else whole
@@ -102,19 +99,16 @@ def habits_of(sample: Source, script: TestScript, defaults: Habits) -> Habits:
     test = Counter(chain(block.call)[0] for block in tests).most_common(1)[0][0]
     in_suites = sum(1 for block in tests if block.outer) * 2 >= len(tests)
     suite = next((chain(block.call)[0] for block in declared if block.is_suite), "")
-    module = imported.get("assert", "")
+    framework, module = imported.get(test, ""), imported.get("assert", "")
+    is_built_in = re.fullmatch(r"(node:)?assert(/strict)?", module)
     habits = replace(
         defaults,
         es_module=is_es_module(sample) or (defaults.es_module and "require(" not in sample.text),
         test=test if test in ("it", "test") else defaults.test,
         suite=suite if in_suites and suite in ("describe", "suite") else "",
-        imported_from=next(
-            (m for m in imported.values() if m in FRAMEWORKS and imported.get(test) == m), ""
-        ),
+        imported_from=framework if framework in FRAMEWORKS else "",
         library=library,
-        assert_module=module
-        if re.fullmatch(r"(node:)?assert(/strict)?", module)
-        else "node:assert",
+        assert_module=module if is_built_in else "node:assert",
         arrows=not tests[0].body or tests[0].body.kind != "function_expression",
     )
     return layout_habits(sample, habits)

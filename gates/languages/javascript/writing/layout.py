@@ -59,9 +59,8 @@ class Layout:
             return complete(inside(self._package, self._entry), tracked)
         for prefix, folder in self._aliases.items():
             if specifier.startswith(prefix):
-                return complete(
-                    inside(self._package, folder + specifier.removeprefix(prefix)), tracked
-                )
+                aliased = folder + specifier.removeprefix(prefix)
+                return complete(inside(self._package, aliased), tracked)
         return resolve(specifier, importer, tracked)
 
     def imports_another_copy(self, test: str) -> bool:
@@ -103,17 +102,12 @@ class Layout:
         extension = posixpath.splitext(source)[1]
         folder, prefix, suffix = inside(self._package, "test"), "", ".test"
         if model and (mark := _MARK.fullmatch(stem_of(model))):
-            folder, prefix, suffix = (
-                posixpath.dirname(model),
-                mark["prefix"] or "",
-                mark["suffix"] or "",
-            )
+            folder = posixpath.dirname(model)
+            prefix, suffix = mark["prefix"] or "", mark["suffix"] or ""
+            in_test_folder = bool(TEST_FOLDERS.intersection(model.split("/")))
             if not (extension.endswith("x") and is_typescript(source) == is_typescript(model)):
                 extension = posixpath.splitext(model)[1]
-            if not TEST_FOLDERS.intersection(model.split("/")) and folder not in (
-                "",
-                self._package,
-            ):
+            if not in_test_folder and folder not in ("", self._package):
                 folder = posixpath.dirname(source)
             elif (
                 folder.endswith("/__tests__")
@@ -121,7 +115,7 @@ class Layout:
                 and folder != inside(self._package, "__tests__")
             ):
                 folder = inside(posixpath.dirname(source), "__tests__")
-            if not (prefix or suffix or TEST_FOLDERS.intersection(model.split("/"))):
+            if not (prefix or suffix or in_test_folder):
                 suffix = ".test"
         stem = stem_of(source)
         options = (

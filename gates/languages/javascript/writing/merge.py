@@ -41,11 +41,8 @@ def merge(addition: Source, into: Source, locate: Locate) -> Placement | None:
     merged = parse(content, into.path)
     existing, names = tests_by_name(into), merger.names
     expected = {*existing, *names.values()}
-    if (
-        merged.error
-        or set(tests_by_name(merged)) != expected
-        or len(expected) < len(existing) + len(names)
-    ):
+    names_collide = len(expected) < len(existing) + len(names)
+    if merged.error or names_collide or set(tests_by_name(merged)) != expected:
         return None
     return Placement(file=TestFile(path=into.path, content=content), names=names)
 
@@ -68,13 +65,8 @@ def _moved(source: Source, path: str) -> Source:
         )
         if is_module and (old or ".") != new:
             target = posixpath.relpath(posixpath.join(old, node.string or ""), new)
-            edits.append(
-                Edit(
-                    node.start + 1,
-                    node.end - 1,
-                    target if target.startswith("..") else f"./{target}",
-                )
-            )
+            spelled = target if target.startswith("..") else f"./{target}"
+            edits.append(Edit(node.start + 1, node.end - 1, spelled))
     return parse(source.edited(edits), path)
 
 
@@ -84,6 +76,7 @@ class _Merger:
         self._habits = layout_habits(into, Habits(is_es_module(into)))
         self._newline = "\r\n" if "\r\n" in into.text else "\n"
         self._existing = bindings(into)
+        self._declared = {name for statement in into.root.parts for name in declared_by(statement)}
         self._suites = [b for b in blocks(into) if b.is_suite and not b.outer and _is_open(b)]
         self.names = {name: name for name in tests_by_name(addition)}
 
@@ -105,24 +98,15 @@ class _Merger:
                 raise _CannotShareError
         edits = self._imports([binding for binding in added if not self._has(binding)])
         if helpers:
-            edits.append(
-                self._insert(self._last_of_preamble(), [self._text(h, "") for h in helpers])
-            )
+            texts = [self._text(helper, "") for helper in helpers]
+            edits.append(self._insert(self._last_of_preamble(), texts))
         return edits + [self._place(statement) for statement in rest if statement not in helpers]
 
-    @property
-    def _declared(self) -> set[str]:
-        return {name for statement in self._into.root.parts for name in declared_by(statement)}
-
     def _meaning(self, binding: Binding) -> tuple[str, str]:
-        module = self._locate(binding.module, self._into.path) or binding.module.removeprefix(
-            "node:"
-        )
-        name = (
-            WHOLE
-            if binding.imported == "default" and not binding.module.startswith(".")
-            else binding.imported
-        )
+        module, name = binding.module, binding.imported
+        if name == "default" and not module.startswith("."):
+            name = WHOLE
+        module = self._locate(module, self._into.path) or module.removeprefix("node:")
         if module == "test" and name == WHOLE:
             return module, "test"
         if module.startswith("assert") and not _LOOSE.search(self._addition.text):
@@ -157,7 +141,7 @@ class _Merger:
             listed = [b for b in own if b.node.parent_kind in ("named_imports", "object_pattern")]
             names = tuple(binding.node.text for binding in listed)
             if listed and (first := self._open_list(listed[0])):
-                margin = self._into.text[self._into.offset_of(first.line) : first.start]
+                margin = self._into.before(first)
                 text = "".join(f"{margin}{name},{self._newline}" for name in names)
                 edits.append(Edit(first.start - len(margin), first.start - len(margin), text))
             elif len(own) == len(declared_by(statement)):
@@ -202,14 +186,11 @@ class _Merger:
             if host and all(any(s.holds(block.call) for block in own) for s in inner):
                 return self._append(host, inner)
         existing = [block for block in blocks(self._into) if not block.outer]
-        related = max(reversed(existing), key=lambda b: self._shared(statement, b), default=None)
-        is_all_suites = all(block.is_suite for block in existing)
-        if (
-            related in self._suites
-            and related
-            and is_all_suites
-            and (len(existing) == 1 or not top.is_suite)
-        ):
+        wanted = self._names_used(statement, self._addition)
+        shared = {b: len(wanted & self._names_used(b.call, self._into)) for b in existing}
+        related = max(reversed(existing), key=lambda block: shared[block], default=None)
+        may_nest = all(b.is_suite for b in existing) and (len(existing) == 1 or not top.is_suite)
+        if related and related in self._suites and may_nest:
             for test in (block for block in own if not block.is_suite):
                 self.names[test.name] = f"{related.title}::{test.name}"
             return self._append(related, [statement])
@@ -219,40 +200,24 @@ class _Merger:
         )
         return self._insert(after, [self._text(statement, "")])
 
-    def _shared(self, statement: Node, block: Block) -> int:
-        """How many of the file's own names both use."""
-        wanted = {node.text for node in uses(statement, self._addition)} & self._declared
-        return len(wanted & {node.text for node in uses(block.call, self._into)})
+    def _names_used(self, node: Node, source: Source) -> set[str]:
+        """Of those that the existing file declares."""
+        return {use.text for use in uses(node, source)} & self._declared
 
     def _append(self, suite: Block, statements: list[Node]) -> Edit:
         inner = _statements(suite)
         shadowed = {name for statement in inner for name in declared_by(statement)}
-        if any(
-            n.text in shadowed
-            for s in statements
-            for n in uses(s, self._addition)
-            if n.text in self._declared
-        ):
+        if any(shadowed & self._names_used(statement, self._addition) for statement in statements):
             raise _CannotShareError
-        margin = self._into.text[self._into.offset_of(inner[-1].line) : inner[-1].start]
+        margin = self._into.before(inner[-1])
         return self._insert(inner[-1], [self._text(statement, margin) for statement in statements])
 
     def _text(self, node: Node, margin: str) -> str:
         """With the comments above it, indented as its new file is, except inside templates."""
-        source, first = self._addition, node
-        siblings = node.parent.children if node.parent else [node]
-        for earlier in reversed(siblings[: siblings.index(node)]):
-            if (
-                earlier.kind != "comment"
-                or earlier.last_line + 1 != first.line
-                or earlier.start == 0
-            ):
-                break
-            first = earlier
-        verbatim = {
-            n for t in node.find("template_string") for n in range(t.line + 1, t.last_line + 1)
-        }
-        own = re.match(r"[ \t]*", source.text[source.offset_of(first.line) :])
+        source, first = self._addition, [node, *node.comments_above()][-1]
+        templates = node.find("template_string")
+        verbatim = {n for each in templates for n in range(each.line + 1, each.last_line + 1)}
+        own = re.match(r"[ \t]*", source.before(first))
         unit = layout_habits(source, self._habits).indent
         lines = []
         for number, line in enumerate(source.text[first.start : node.end].split("\n"), first.line):

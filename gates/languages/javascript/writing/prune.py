@@ -8,6 +8,8 @@ from gates.languages.javascript.statements import BLOCKS
 from gates.languages.javascript.suites import blocks
 from gates.languages.javascript.tree import Edit, Node, Source, parse
 
+_SETTING = re.compile(r"eslint|global|@\w+-environment")
+
 
 def prune(source: Source, keep: Collection[str]) -> bytes:
     tests = [block for block in blocks(source.checked()) if not block.is_suite]
@@ -18,9 +20,8 @@ def prune(source: Source, keep: Collection[str]) -> bytes:
     source = parse(source.edited(edits), source.path)
     while edit := next(_unused(source), None):
         source = parse(source.edited([edit]), source.path)
-    return source.encode(
-        source.checked().text.rstrip() + ("\r\n" if "\r\n" in source.text else "\n")
-    )
+    newline = "\r\n" if "\r\n" in source.text else "\n"
+    return source.encode(source.checked().text.rstrip() + newline)
 
 
 def _outermost(statement: Node, kept: list[Node]) -> Node:
@@ -33,24 +34,12 @@ def _outermost(statement: Node, kept: list[Node]) -> Node:
 def _removal(source: Source, node: Node) -> Edit:
     """Of its lines, the comments right above it, and one blank line beside it."""
     text, first = source.text, node
-    siblings = node.parent.children if node.parent else [node]
-    for earlier in reversed(siblings[: siblings.index(node)]):
-        is_own_line = not text[source.offset_of(earlier.line) : earlier.start].strip()
-        is_setting = earlier.start == 0 or re.search(
-            r"eslint|global|@\w+-environment", earlier.text
-        )
-        if (
-            earlier.kind != "comment"
-            or earlier.last_line + 1 != first.line
-            or not is_own_line
-            or is_setting
-        ):
+    for comment in node.comments_above():
+        if source.before(comment).strip() or _SETTING.search(comment.text):
             break
-        first = earlier
+        first = comment
     start, end = source.offset_of(first.line), source.offset_of(node.last_line + 1)
-    if text[start : first.start].strip() or not re.fullmatch(
-        r"\s*(//.*\s*)?", text[node.end : end]
-    ):
+    if source.before(first).strip() or not re.fullmatch(r"\s*(//.*\s*)?", text[node.end : end]):
         return Edit(node.start, node.end, "" if node.parent_kind in BLOCKS else "{}")
     blank_after = re.match(r"[ \t]*\r?\n", text[end:])
     opens = re.search(r"(^|\n[ \t]*\r?\n|\{\r?\n)$", text[:start][-80:])
@@ -71,11 +60,8 @@ def _unused(source: Source) -> Iterator[Edit]:
         for statement in scope.parts:
             names = declared_by(statement) if statement.kind != "export_statement" else []
             # `const should = chai.should()` is there for its effect.
-            if (
-                names
-                and "should" not in names
-                and not any(is_needed(n, statement, scope) for n in names)
-            ):
+            is_used = "should" in names or any(is_needed(name, statement, scope) for name in names)
+            if names and not is_used:
                 yield _removal(source, statement)
     for binding in bindings(source):
         if binding.local != "should" and not is_needed(binding.local, binding.node, source.root):

@@ -101,19 +101,14 @@ class Renderer:
             lines.append(habits.importing(habits.assert_module, "assert"))
         expects = bool(re.search(r"(?m)^\s*(await )?expect\(", body))
         if habits.imported_from:
-            names = (
-                habits.suite,
-                "expect" if expects and habits.library == "expect" else "",
-                habits.test,
-            )
+            expect = "expect" if expects and habits.library == "expect" else ""
+            names = (habits.suite, expect, habits.test)
             lines.append(habits.importing(habits.imported_from, names=tuple(filter(None, names))))
         if expects and habits.library == "chai":
             lines.append(habits.importing("chai", names=("expect",)))
         targets = {find_target(self.source, row) for row in rows}
         errors = {row.expect.error for row in rows if isinstance(row.expect, Raises)}
-        named = {
-            target.name for target in targets if not target.is_default
-        } | errors - BUILT_IN_ERRORS
+        named = {t.name for t in targets if not t.is_default} | (errors - BUILT_IN_ERRORS)
         lines += [habits.importing(self.specifier, t.name) for t in targets if t.is_default]
         if named:
             lines.append(habits.importing(self.specifier, names=tuple(sorted(named))))
@@ -122,13 +117,11 @@ class Renderer:
     def _test(self, rows: list[Row], title: str) -> str:
         habits, first = self.habits, rows[0]
         target = find_target(self.source, first)
-        context = "t" if habits.library == "t.assert" else ""
+        function = self._function("t" if habits.library == "t.assert" else "", target)
         cells = [[literal(v, habits) for v in (*row.args, expected_value(row))] for row in rows]
         if len(rows) == 1:
             body = self._checks(first, target, cells[0][:-1], cells[0][-1])
-            return self._call(
-                habits.test, habits.string(title), self._function(context, target), body
-            )
+            return self._call(habits.test, habits.string(title), function, body)
         inputs = _input_names(target, len(first.args))
         body = self._checks(first, target, inputs, "expected")
         columns = [*inputs, "expected"] if re.search(r"\bexpected\b", body) else inputs
@@ -136,16 +129,12 @@ class Renderer:
         table = "[\n" + ",\n".join(lines) + "\n]"
         if habits.library == "expect":
             name = habits.string(f"{title}: {', '.join(['%j'] * len(inputs))}".removesuffix(": "))
-            return self._call(
-                f"{habits.test}.each({table})",
-                name,
-                self._function(", ".join(columns), target),
-                body,
-            )
+            function = self._function(", ".join(columns), target)
+            return self._call(f"{habits.test}.each({table})", name, function, body)
         # Without `as const`, TypeScript forgets which column has which type.
         table += " as const" if is_typescript(self.path) else ""
         name = f"`{title}: ${{JSON.stringify([{', '.join(inputs)}])}}`"
-        test = self._call(habits.test, name, self._function(context, target), body)
+        test = self._call(habits.test, name, function, body)
         return f"for (const [{', '.join(columns)}] of {table}) {{\n{self._indented(test)}\n}}"
 
     def _checks(self, row: Row, target: Target, arguments: list[str], expected: str) -> str:
@@ -156,12 +145,10 @@ class Renderer:
         else:
             tolerance = expect.tolerance if isinstance(expect, Equals) else 0
             check = "equals" if isinstance(expect, Equals) else expect.check
-            template = _CHECKS["near" if tolerance else check][
-                {"expect": 1, "chai": 2}.get(library, 0)
-            ]
-            actual, receiver = (
-                (f"await {call}", f"(await {call})") if target.is_async else (call, call)
-            )
+            column = {"expect": 1, "chai": 2}.get(library, 0)
+            template = _CHECKS["near" if tolerance else check][column]
+            actual = f"await {call}" if target.is_async else call
+            receiver = f"({actual})" if target.is_async else actual
             values = {"assert": library, "a": actual, "r": receiver, "e": expected, "t": tolerance}
             lines = [template.format_map(values)]
         return "\n".join(line + self.habits.semicolon for line in lines)

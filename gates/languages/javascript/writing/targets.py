@@ -60,18 +60,12 @@ def _parameters(function: Node) -> list[Node]:
 
 def _check_expectation(row: Row, exported: set[str]) -> None:
     expect = row.expect
-    if isinstance(expect, Raises) and not (
-        IDENTIFIER.fullmatch(expect.error)
-        and expect.error in BUILT_IN_ERRORS | exported - {"default"}
-    ):
-        raise ValueError(
-            f"{expect.error!r} is neither a built-in error nor exported by {row.path}."
-        )
-    if (
-        isinstance(expect, Equals)
-        and expect.tolerance
-        and not isinstance(expect.value, int | float)
-    ):
+    if isinstance(expect, Raises):
+        error = expect.error
+        if not IDENTIFIER.fullmatch(error) or error not in BUILT_IN_ERRORS | exported - {"default"}:
+            raise ValueError(f"{error!r} is neither a built-in error nor exported by {row.path}.")
+    has_tolerance = isinstance(expect, Equals) and expect.tolerance
+    if has_tolerance and not isinstance(expected_value(row), int | float):
         raise ValueError("A tolerance needs a number to compare with.")
     for value in (*row.args, expected_value(row)):
         literal(value, Habits(es_module=False))

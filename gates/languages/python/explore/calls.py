@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 from gates.languages.python.explore.nodes import is_private, reads, snippet
-from gates.languages.python.writing.imports import imported_by
-from gates.languages.python.writing.names import bound
+from gates.languages.python.syntax.names import bound, imported_by
 
 # Those of pytest's own fixtures that the runner in the sandbox can provide.
 BUILT_IN_FIXTURES = ("monkeypatch", "tmp_path", "tmpdir")

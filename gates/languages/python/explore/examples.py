@@ -10,8 +10,8 @@ from textwrap import dedent
 from gates.languages.python.explore.calls import Call, ModuleScope
 from gates.languages.python.explore.nodes import first_name, last_name, snippet
 from gates.languages.python.explore.stripping import Stripper
+from gates.languages.python.syntax.names import ImportNode, bound
 from gates.languages.python.syntax.source import Function, read_for_hints
-from gates.languages.python.writing.names import bound
 from gates.repo.workspace import Workspace
 
 _PAGES = 30
@@ -52,7 +52,7 @@ def _doctest_statements(text: str) -> Iterator[ast.stmt]:
     local: set[str] = set()
     for example in examples:
         for node in snippet(example.source).body:
-            local |= set() if isinstance(node, ast.Import | ast.ImportFrom) else bound(node)
+            local |= set() if isinstance(node, ImportNode) else bound(node)
             if isinstance(node, ast.Expr) and example.want:
                 yield ast.Assert(node.value)
                 if first_name(node.value) not in local or last_name(node.value) == "print":
@@ -63,6 +63,6 @@ def _doctest_statements(text: str) -> Iterator[ast.stmt]:
 def _calls(statements: Sequence[ast.stmt], imports: Sequence[ast.stmt]) -> list[Call]:
     if not statements:
         return []
-    own = [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
+    own = [node for node in statements if isinstance(node, ImportNode)]
     steps = [node for node in statements if node not in own]
     return Stripper(ModuleScope([*imports, *own]), limit=150).strip(steps)

@@ -17,8 +17,8 @@ from gates.languages.python.explore.nodes import (
 )
 from gates.languages.python.explore.stripping import Stripper, bindings, elements, spread
 from gates.languages.python.project.files import folders_above, join
+from gates.languages.python.syntax.names import bound, fixture_name, is_autouse
 from gates.languages.python.syntax.source import is_docstring, read_for_hints
-from gates.languages.python.writing.names import bound, fixture_name, is_autouse
 from gates.repo.workspace import Workspace
 
 _ROWS = 60

@@ -3,12 +3,12 @@
 import ast
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from gates.languages.python.explore.nodes import functions, last_name, parameters, reads
+from gates.languages.python.syntax.names import bound
 from gates.languages.python.syntax.source import Function, is_docstring, last_line, read_for_hints
-from gates.languages.python.writing.names import bound
 from gates.repo.change import ChangedFile
 from gates.values import Place
 
@@ -143,14 +143,13 @@ def _behaviour(function: Function) -> list[str]:
     return [ast.dump(part) for part in parts if not is_docstring(part)]
 
 
-def _constants(node: ast.AST, lines: Iterable[int] | None = None) -> list[object]:
+def _constants(node: ast.AST, lines: Container[int] | None = None) -> list[object]:
     """Literals that steer the code: not its docstrings, nor its messages."""
-    wanted = None if lines is None else set(lines)
     found: list[object] = []
     pending = [node]
     while pending:
         part = pending.pop()
-        if isinstance(part, ast.Constant) and (wanted is None or part.lineno in wanted):
+        if isinstance(part, ast.Constant) and (lines is None or part.lineno in lines):
             found.append(part.value)
         is_message = isinstance(part, ast.Raise) or last_name(part) in ("warn", "debug", "info")
         if not is_docstring(part) and not is_message and not isinstance(part, ast.arg):
@@ -162,8 +161,7 @@ def _new_parts(added: Sequence[object], removed: Sequence[object]) -> Iterator[o
     """New literals. Of an edited string, such as a pattern, the part that was edited."""
     old_texts = [value for value in removed if isinstance(value, str)][:50]
     for value in [value for value in added if value not in removed][:200]:
-        similar = difflib.get_close_matches(value, old_texts, 1) if isinstance(value, str) else []
-        if similar and isinstance(value, str):
+        if isinstance(value, str) and (similar := difflib.get_close_matches(value, old_texts, 1)):
             opcodes = difflib.SequenceMatcher(None, similar[0], value).get_opcodes()
             for tag, old_start, old_end, start, end in opcodes:
                 if tag != "equal":

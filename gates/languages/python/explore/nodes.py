@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gates.languages.python.syntax.names import bound
 from gates.languages.python.syntax.source import Function, Source, definitions
-from gates.languages.python.writing.names import bound
 
 
 class Replacement(NamedTuple):
@@ -16,8 +16,8 @@ class Replacement(NamedTuple):
     text: str = ""
 
 
-def replaced(source: Source, replacements: Iterable[Replacement]) -> str:
-    content = source.content
+def replaced(body: str, replacements: Iterable[Replacement]) -> str:
+    content = body.encode()
     for start, end, text in sorted(replacements, reverse=True):
         content = content[:start] + text.encode() + content[end:]
     return content.decode()

@@ -13,9 +13,8 @@ from gates.languages.python.explore.contrasts import ContrastKind, Observation
 from gates.languages.python.explore.naming import name_for
 from gates.languages.python.explore.nodes import expression, reads, snippet
 from gates.languages.python.explore.runs import ClassName
+from gates.languages.python.syntax.names import imported_by, unused_name
 from gates.languages.python.writing.habits import Habits
-from gates.languages.python.writing.imports import imported_by
-from gates.languages.python.writing.names import unused_name
 from gates.languages.python.writing.render import TestFileRenderer, TestRenderer, indented
 
 _LITERAL_IMPORTS = {
@@ -54,7 +53,7 @@ class ObservedTests:
         if clashes or (file.habits.test_cases and fixtures) or not is_valid:
             return None
         self._statements += [part for part in needed if part not in self._statements]
-        file.imports.update(*(imported_by(n) for part in needed for n in snippet(part.text).body))
+        file.imports.update(*(imported_by(snippet(part.text)) for part in needed))
         file.helpers = [part.text for part in self._statements if not part.is_import]
         wanted = name_for(observation)
         name = unused_name(wanted, {other.rpartition("::")[2] for other in taken})

@@ -15,9 +15,8 @@ from gates.languages.python.explore.search import in_turns
 from gates.languages.python.explore.signatures import from_signatures, is_evident
 from gates.languages.python.explore.stripping import spread
 from gates.languages.python.project.modules import module_name
+from gates.languages.python.syntax.names import bound, imported_by
 from gates.languages.python.syntax.source import read_for_hints
-from gates.languages.python.writing.imports import imported_by
-from gates.languages.python.writing.names import bound
 from gates.repo.change import ChangedFile
 from gates.repo.workspace import Workspace
 
@@ -75,7 +74,7 @@ def public_imports(workspace: Workspace, path: str, module: str) -> list[ast.stm
     for depth in range(len(parts) - 1, 0, -1):
         folder = posixpath.dirname(folder)
         package = read_for_hints(workspace.read(f"{folder}/__init__.py")).tree
-        imported = (item for node in package.body for item in imported_by(node))
+        imported = imported_by(package)
         passed_on = {item.name for item in imported if parts[depth] in item.module.split(".")}
         for name in (*_public_names(package), *(origins if "*" in passed_on else ())):
             if name not in origins or passed_on & {name, "*"}:

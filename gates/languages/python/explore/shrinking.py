@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from textwrap import dedent, indent
 
 from gates.languages.python.explore.calls import Call
@@ -29,11 +30,10 @@ def shrink(observations: Sequence[Observation], runs: CallRuns) -> list[Observat
     shrinking = histories
     for _ in range(_ROUNDS):
         latest = [history[-1] for history in shrinking]
-        sources = [Source(each.call.body.encode()) for each in latest]
-        singles = [[[cut] for cut in list(_cuts(source))[:_CUTS]] for source in sources]
-        harmless = _harmless_cuts(latest, sources, singles, runs)
+        singles = [[[cut] for cut in islice(_cuts(each.call), _CUTS)] for each in latest]
+        harmless = _harmless_cuts(latest, singles, runs)
         together = [_growing_sets([cuts[0] for cuts, _ in passed]) for passed in harmless]
-        combined = _harmless_cuts(latest, sources, together, runs)
+        combined = _harmless_cuts(latest, together, runs)
         for history, passed in zip(shrinking, combined, strict=True):
             if passed:
                 history.append(passed[-1][1])
@@ -45,29 +45,27 @@ def shrink(observations: Sequence[Observation], runs: CallRuns) -> list[Observat
 
 def _harmless_cuts(
     observations: Sequence[Observation],
-    sources: Sequence[Source],
     sets_of_cuts: Sequence[Sequence[list[Replacement]]],
     runs: CallRuns,
 ) -> list[list[tuple[list[Replacement], Observation]]]:
     """For each observation, the sets of cuts after which it still shows the same thing."""
-    tried = [
-        [(cuts, call) for cuts in sets if (call := _cut(observation.call, source, cuts))]
-        for observation, source, sets in zip(observations, sources, sets_of_cuts, strict=True)
-    ]
+    tried = {
+        observation: [(cuts, call) for cuts in sets if (call := _cut(observation.call, cuts))]
+        for observation, sets in zip(observations, sets_of_cuts, strict=True)
+    }
     wanted: list[VersionCall] = []
-    for observation, pairs in zip(observations, tried, strict=True):
-        wanted += [
-            pair for _, call in pairs for pair in (("head", call), (observation.against, call))
-        ]
+    for observation, pairs in tried.items():
+        for _, call in pairs:
+            wanted += [("head", call), (observation.against, call)]
     runs.prepare(wanted)
     return [
         [(cuts, smaller) for cuts, call in pairs if (smaller := _improved(observation, call, runs))]
-        for observation, pairs in zip(observations, tried, strict=True)
+        for observation, pairs in tried.items()
     ]
 
 
-def _cut(call: Call, source: Source, cuts: list[Replacement]) -> Call | None:
-    body = tidy(replaced(source, cuts), call.cleanup)
+def _cut(call: Call, cuts: list[Replacement]) -> Call | None:
+    body = tidy(replaced(call.body, cuts), call.cleanup)
     return call.with_body(body) if body else None
 
 
@@ -108,7 +106,8 @@ def _growing_sets(cuts: Sequence[Replacement]) -> list[list[Replacement]]:
     return [chosen[: count + 1] for count in range(len(chosen))]
 
 
-def _cuts(source: Source) -> Iterator[Replacement]:
+def _cuts(call: Call) -> Iterator[Replacement]:
+    source = Source(call.body.encode())
     for node in ast.walk(source.tree):
         if isinstance(node, ast.stmt):
             yield from _statement_cuts(source, node)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from textwrap import indent
 
 from gates.languages.python.explore.nodes import first_name, has_call, reads, snippet
-from gates.languages.python.writing.names import bound
+from gates.languages.python.syntax.names import bound
 
 _INLINE_WIDTH = 60
 

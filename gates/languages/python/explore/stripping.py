@@ -10,8 +10,8 @@ from typing import TypeVar
 from gates.languages.python.explore.calls import Call, ModuleScope
 from gates.languages.python.explore.nodes import assign, has_call, last_name, parameters, reads
 from gates.languages.python.explore.slicing import TestStatement, body_for
+from gates.languages.python.syntax.names import bound
 from gates.languages.python.syntax.source import is_docstring
-from gates.languages.python.writing.names import bound
 
 _LOOP_TURNS = 4
 _HELPER_DEPTH = 2
@@ -44,7 +44,7 @@ def elements(node: ast.expr, scope: ModuleScope, local: Mapping[str, ast.expr]) 
             return [ast.Tuple([key, value], ast.Load()) for key, value in pairs if key]
         case ast.Call(func=ast.Name(id="range"), args=args):
             bounds = [arg.value for arg in args if isinstance(arg, ast.Constant)]
-            whole = [bound for bound in bounds if isinstance(bound, int)]
+            whole = [number for number in bounds if isinstance(number, int)]
             if args and len(whole) == len(args) <= 2:
                 return [ast.Constant(number) for number in range(*whole)[:100]]
             return [ast.Constant(number) for number in (1, 3, 5, 8)]

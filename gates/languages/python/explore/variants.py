@@ -82,7 +82,7 @@ def variants(call: Call, focus: Focus, options: KnownKeywords, count: int) -> li
     for pair in itertools.chain(*itertools.zip_longest(*turns)):
         if pair and len(chosen) < count:
             chosen.setdefault(*pair)
-    return [_varied(call, replaced(source, [edit]), change) for edit, change in chosen.items()]
+    return [_varied(call, replaced(call.body, [edit]), change) for edit, change in chosen.items()]
 
 
 def _varied(call: Call, body: str, change: _Variation) -> Call:

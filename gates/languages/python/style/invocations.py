@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gates.languages.python.project.files import Files, Table, is_within, join, listed
+from gates.languages.python.project.files import Files, Table, is_within, join, listed, tables
 from gates.repo.patterns import glob_matches, search
 
 _HOOKS = {"ruff": "ruff check", "ruff-check": "ruff check", "ruff-format": "ruff format"}
@@ -104,21 +104,16 @@ def _names(targets: Sequence[str], path: str) -> bool | None:
 
 
 def _hooks(config: Table, path: str) -> Iterator[Invocation]:
-    repositories = config.get("repos")
-    for repository in repositories if isinstance(repositories, list) else ():
-        hooks = repository.get("hooks") if isinstance(repository, dict) else None
-        for hook in hooks if isinstance(hooks, list) else ():
-            name = str(hook.get("id")) if isinstance(hook, dict) else ""
-            tool = _HOOKS.get(name, name.removesuffix("-jupyter"))
-            if tool not in TOOLS or listed(hook.get("stages")) == ["manual"]:
-                continue
-            words = [word for argument in listed(hook.get("args")) for word in argument.split(" ")]
-            plugins = listed(hook.get("additional_dependencies")) if tool == "flake8" else []
-            covers = _hook_covers(config, path) and _hook_covers(hook, path)
-            takes_files = hook.get("pass_filenames") is not False
-            yield Invocation(
-                tool, _split(words)[0], tuple(plugins), covers and (takes_files or None)
-            )
+    for hook in (hook for repo in tables(config, "repos") for hook in tables(repo, "hooks")):
+        name = str(hook.get("id"))
+        tool = _HOOKS.get(name, name.removesuffix("-jupyter"))
+        if tool not in TOOLS or listed(hook.get("stages")) == ["manual"]:
+            continue
+        words = [word for argument in listed(hook.get("args")) for word in argument.split(" ")]
+        plugins = listed(hook.get("additional_dependencies")) if tool == "flake8" else []
+        covers = _hook_covers(config, path) and _hook_covers(hook, path)
+        takes_files = hook.get("pass_filenames") is not False
+        yield Invocation(tool, _split(words)[0], tuple(plugins), covers and (takes_files or None))
 
 
 def _hook_covers(table: Table, path: str) -> bool:

@@ -3,7 +3,7 @@
 import posixpath
 from dataclasses import dataclass
 
-from gates.languages.python.project.files import Files, Table, folders_above, join, listed
+from gates.languages.python.project.files import Files, Table, folders_above, join, listed, table
 from gates.languages.python.style.invocations import TOOLS, Invocation, invocations
 from gates.repo.patterns import glob_matches, search
 
@@ -82,20 +82,19 @@ def tools_for(files: Files, path: str) -> list[LintTool]:
 def settings_of(files: Files, name: str, path: str) -> tuple[str, Table | None]:
     for folder in folders_above(path):
         for file, *keys in _SECTIONS[name]:
-            if (table := files.section(join(folder, file), *keys)) is not None:
-                return folder, {str(key).replace("_", "-"): value for key, value in table.items()}
+            if (found := files.section(join(folder, file), *keys)) is not None:
+                return folder, {str(key).replace("_", "-"): value for key, value in found.items()}
     return ".", None
 
 
 def sorts_imports(files: Files, path: str) -> bool:
     for tool in tools_for(files, path):
         settings = settings_of(files, tool.name, path)[1] or {}
-        lint = settings.get("lint")
         rules = [
             rule
-            for table in (settings, lint if isinstance(lint, dict) else {})
+            for section in (settings, table(settings, "lint"))
             for key in ("select", "extend-select")
-            for rule in (*listed(table.get(key)), *listed(tool.option(f"--{key}")))
+            for rule in (*listed(section.get(key)), *listed(tool.option(f"--{key}")))
         ]
         selects_sorting = {"I", "I0", "I00", "I001", "ALL"} & set(rules)
         if tool.name == "isort" or (tool.program == "ruff" and selects_sorting):

@@ -4,9 +4,8 @@ import ast
 from itertools import takewhile
 
 from gates.languages.formatting import keep_existing
+from gates.languages.python.syntax.names import ImportNode
 from gates.languages.python.syntax.source import Source, definitions, first_line, last_line, read
-
-_Import = ast.Import | ast.ImportFrom
 
 
 def accepted_lines(original: Source | None, draft: Source, output: Source) -> list[str] | None:
@@ -30,8 +29,8 @@ def _outline(source: Source) -> list[str]:
 def _boundaries(source: Source) -> list[int]:
     """Where statements begin and end. The opening imports count as one, as they get sorted."""
     body = source.tree.body
-    opening = list(takewhile(lambda node: isinstance(node, _Import | ast.Expr), body))
-    imports = [node for node in opening if isinstance(node, _Import)]
+    opening = list(takewhile(lambda node: isinstance(node, ImportNode | ast.Expr), body))
+    imports = [node for node in opening if isinstance(node, ImportNode)]
     rest = body[len(opening) :]
     if imports:
         found = [first_line(imports[0]) - 1, last_line(imports[-1])]

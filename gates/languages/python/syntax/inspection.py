@@ -4,17 +4,26 @@ import ast
 import hashlib
 import re
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import IntEnum, auto
+from typing import TypeGuard
 
 from gates.contract.language import Inspection, TestShape
-from gates.languages.python.syntax.source import Function, dotted, first_line, last_line, read
+from gates.languages.python.syntax.names import Naming
+from gates.languages.python.syntax.source import (
+    Function,
+    dotted,
+    first_line,
+    is_docstring,
+    last_line,
+    read,
+)
 
 BUILT_IN_TYPES = {"int", "float", "str", "bytes", "bool", "list", "tuple", "dict", "set", "object"}
 TYPE_CHECKS = ("assertIsNotNone", "callable", "hasattr")
 EXPECTS_ERROR = ("raises", "assertRaises", "assertRaisesRegex", "warns", "deprecated_call")
 
 
-class Strength(Enum):
+class Strength(IntEnum):
     NONE = auto()
     TYPE = auto()
     VALUE = auto()
@@ -26,20 +35,8 @@ def inspect(content: bytes) -> Inspection:
     except ValueError as error:
         return Inspection(error=str(error))
     reader = Reader(module)
-    return Inspection(tests=tuple(reader.shape(name, test) for name, test in _tests(module, "")))
-
-
-def _tests(parent: ast.Module | ast.ClassDef, prefix: str) -> Iterator[tuple[str, Function]]:
-    for node in parent.body:
-        if isinstance(node, ast.ClassDef):
-            yield from _tests(node, f"{prefix}{node.name}::")
-        elif isinstance(node, Function) and node.name.startswith("test") and not _is_fixture(node):
-            yield prefix + node.name, node
-
-
-def _is_fixture(function: Function) -> bool:
-    marks = (getattr(mark, "func", mark) for mark in function.decorator_list)
-    return any(dotted(mark).endswith("fixture") for mark in marks)
+    tests = Naming().tests(module.body)
+    return Inspection(tests=tuple(reader.shape(name, test) for name, test in tests))
 
 
 class Reader:
@@ -78,7 +75,7 @@ class Reader:
                 pending += helpers
         return nodes
 
-    def _is_assertion(self, node: ast.AST) -> bool:
+    def _is_assertion(self, node: ast.AST) -> TypeGuard[ast.Assert | ast.Call]:
         if not isinstance(node, ast.Call):
             return isinstance(node, ast.Assert)
         name = self._called(node)
@@ -86,16 +83,15 @@ class Reader:
 
     def shape(self, name: str, test: Function) -> TestShape:
         nodes = self._with_helpers(test)
-        assertions = [
-            n for n in nodes if isinstance(n, ast.Assert | ast.Call) and self._is_assertion(n)
-        ]
         # `if wrong: fail()` asserts without executing anything that we could point to.
         can_fail = any(is_explicit_failure(node) for node in nodes)
-        assertions = [node for node in assertions if not is_explicit_failure(node)]
+        assertions = [n for n in nodes if self._is_assertion(n) and not is_explicit_failure(n)]
         strengths = {self._strength(node) for node in assertions}
         decided = bool(assertions) and not can_fail
         lines = {line for node in assertions for line in range(node.lineno, last_line(node) + 1)}
-        body = [node for node in test.body if not _is_filler(node)]
+        body = [
+            node for node in test.body if not (isinstance(node, ast.Pass) or is_docstring(node))
+        ]
         flaw = ""
         if not body:
             flaw = "Its body is empty. Call the changed code and assert on the result."
@@ -136,9 +132,7 @@ class Reader:
         """Without the call that is being checked, which a repair may have to mend."""
         if isinstance(node, ast.Call):
             name = self._called(node)
-            compares = name.startswith("assert") and not name.startswith(
-                ("assertRaises", "assert_")
-            )
+            compares = re.match(r"assert(?!Raises|_)", name)
             parts = [*node.args, *(keyword.value for keyword in node.keywords)]
             return f"{name} {_expected(node.args) if compares else list(map(ast.unparse, parts))}"
         if isinstance(node.test, ast.Compare):
@@ -154,9 +148,8 @@ class Reader:
                     yield from map(ast.unparse, getattr(rows, "elts", [rows]))
         for node in ast.walk(test):
             if isinstance(node, ast.For):
-                yield from map(
-                    ast.unparse, getattr(self.tables.get(dotted(node.iter), node.iter), "elts", ())
-                )
+                rows = self.tables.get(dotted(node.iter), node.iter)
+                yield from map(ast.unparse, getattr(rows, "elts", ()))
             elif isinstance(node, ast.Assign) and re.match("expect|want", dotted(node.targets[0])):
                 yield ast.unparse(node.value)
 
@@ -164,12 +157,6 @@ class Reader:
 def _expected(sides: list[ast.expr]) -> list[str]:
     literal = [side for side in sides if not any(isinstance(n, ast.Name) for n in ast.walk(side))]
     return list(map(ast.unparse, literal or sides[1:]))
-
-
-def _is_filler(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Pass) or (
-        isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    )
 
 
 def is_explicit_failure(node: ast.AST) -> bool:
@@ -194,7 +181,7 @@ def _strength_of(test: ast.expr) -> Strength:
             return Strength.NONE
         case ast.BoolOp(op=op, values=values):
             pick = max if isinstance(op, ast.And) else min
-            return pick(map(_strength_of, values), key=lambda strength: strength.value)
+            return pick(map(_strength_of, values))
         case ast.Call(func=ast.Name(id=name), args=args):
             if name in TYPE_CHECKS or (name == "isinstance" and _is_built_in(args[1:])):
                 return Strength.TYPE

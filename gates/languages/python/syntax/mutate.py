@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from gates.contract.mutants import Mutant, MutantKind, shorten
 from gates.languages.python.syntax.source import Located, Source, dotted, last_line, read
@@ -48,54 +47,25 @@ TIDYING_FUNCTIONS = ("abs", "sorted", "reversed", "round")
 UNTESTED_KEYWORDS = ("help", "description", "doc", "encoding", "maxsize", "flush")
 
 
-@dataclass(frozen=True)
-class Edit:
-    kind: MutantKind
-    line: int
-    span: tuple[int, int]
-    text: str
-    before: str
-    after: str
-    blanks: bool = False
-
-
 def mutants(file: ChangedFile) -> list[Mutant]:
     source = read(file.after or b"")
     statements = changed(file)
     lines = file.lines
     found = [
-        _mutant(file.path, source, statement, edit)
+        mutant
         for statement in statements
-        for edit in Planter(source, statement).edits()
-        if edit.line in lines and source.between(*edit.span) != edit.text
+        for mutant in Planter(file.path, source, statement).mutants()
+        if mutant.line in lines and source.content[mutant.start : mutant.end] != mutant.replacement
     ]
     distinct = {hash(m.apply(source.content)): m for m in [*undo_mutants(file, statements), *found]}
     return sorted(distinct.values(), key=lambda mutant: (mutant.line, mutant.start, mutant.id))
 
 
-def _mutant(path: str, source: Source, statement: Statement, edit: Edit) -> Mutant:
-    loads = statement.function is None
-    return Mutant(
-        path=path,
-        line=edit.line,
-        kind=edit.kind,
-        start=edit.span[0],
-        end=edit.span[1],
-        replacement=edit.text.encode(source.encoding),
-        before=shorten(edit.before),
-        after=shorten(edit.after),
-        function=statement.name,
-        reached_by=statement.runs_on if statement.name else frozenset(),
-        at_import=loads,
-        blanks=edit.blanks,
-    )
-
-
 class Planter:
-    def __init__(self, source: Source, statement: Statement) -> None:
-        self.source, self.statement = source, statement
+    def __init__(self, path: str, source: Source, statement: Statement) -> None:
+        self.path, self.source, self.statement = path, source, statement
 
-    def edits(self) -> Iterator[Edit]:
+    def mutants(self) -> Iterator[Mutant]:
         node = self.statement.node
         if isinstance(node, ast.Assert | ast.match_case):
             return
@@ -103,19 +73,47 @@ class Planter:
         for part in head_parts(node):
             yield from self._expression(part, node, _is_message(node))
 
-    def _replace(self, kind: MutantKind, node: Located, text: str, *, blanks: bool = False) -> Edit:
-        before = self.source.segment(node)
-        after = "" if text == "pass" else text
-        return Edit(kind, node.lineno, self.source.span(node), text, before, after, blanks)
+    def _mutant(
+        self,
+        kind: MutantKind,
+        line: int,
+        span: tuple[int, int],
+        text: str,
+        before: str,
+        after: str,
+        blanks: bool = False,
+    ) -> Mutant:
+        return Mutant(
+            path=self.path,
+            line=line,
+            kind=kind,
+            start=span[0],
+            end=span[1],
+            replacement=text.encode(self.source.encoding),
+            before=shorten(before),
+            after=shorten(after),
+            function=self.statement.name,
+            reached_by=self.statement.runs_on if self.statement.name else frozenset(),
+            at_import=self.statement.function is None,
+            blanks=blanks,
+        )
 
-    def _keep_only(self, kind: MutantKind, node: ast.expr, kept: ast.expr) -> Edit:
-        text = self.source.segment(kept)
+    def _replace(self, kind: MutantKind, node: Located, text: str, blanks: bool = False) -> Mutant:
         span, before = self.source.span(node), self.source.segment(node)
-        return Edit(kind, node.lineno, span, f"({text})", before, text)
+        after = "" if text in ("pass", "**{}") else text
+        return self._mutant(kind, node.lineno, span, text, before, after, blanks)
+
+    def _enclose(self, kind: MutantKind, node: ast.expr, text: str, blanks: bool = False) -> Mutant:
+        """Replace it with `text` in parentheses, because `if(x)` and `if"a"in x` need no space."""
+        span, before = self.source.span(node), self.source.segment(node)
+        return self._mutant(kind, node.lineno, span, f"({text})", before, text, blanks)
+
+    def _keep_only(self, node: ast.expr, kept: ast.expr) -> Mutant:
+        return self._enclose(MutantKind.OPERATOR, node, self.source.segment(kept))
 
     def _operator(
         self, kind: MutantKind, left: ast.expr, right: ast.expr, old: str, new: str
-    ) -> Iterator[Edit]:
+    ) -> Iterator[Mutant]:
         start, end = self.source.span(left)[1], self.source.span(right)[0]
         gap = self.source.content[start:end]
         code = re.sub(rb"#[^\r\n]*", lambda comment: b" " * len(comment[0]), gap)
@@ -124,9 +122,10 @@ class Planter:
             span = start + found.start(), start + found.end()
             # Two of them on a line would read alike without their operands.
             one, other = (shorten(self.source.segment(side), 24) for side in (left, right))
-            yield Edit(kind, line, span, new, f"{one} {old} {other}", f"{one} {new} {other}")
+            before, after = f"{one} {old} {other}", f"{one} {new} {other}"
+            yield self._mutant(kind, line, span, new, before, after)
 
-    def _statement(self, node: ast.stmt | ast.ExceptHandler) -> Iterator[Edit]:
+    def _statement(self, node: ast.stmt | ast.ExceptHandler) -> Iterator[Mutant]:
         inside = self.statement.function is not None
         match node:
             case ast.Return(value=ast.expr() as value) if not isinstance(value, ast.Constant):
@@ -159,7 +158,7 @@ class Planter:
         names = {part.id for part in ast.walk(target) if isinstance(part, ast.Name)}
         return names <= earlier
 
-    def _expression(self, node: ast.AST, parent: ast.AST, is_message: bool) -> Iterator[Edit]:
+    def _expression(self, node: ast.AST, parent: ast.AST, is_message: bool) -> Iterator[Mutant]:
         if isinstance(node, ast.arg) or (
             isinstance(node, ast.keyword) and node.arg in UNTESTED_KEYWORDS
         ):
@@ -184,69 +183,57 @@ class Planter:
         for child in children:
             yield from self._expression(child, node, is_message)
 
-    def _condition(self, test: ast.expr, parent: ast.AST) -> Iterator[Edit]:
+    def _condition(self, test: ast.expr, parent: ast.AST) -> Iterator[Mutant]:
         if not any(isinstance(part, ast.NamedExpr) for part in ast.walk(test)):
-            # Parentheses, because `if(x)` and `if"a"in x` need no space.
             for value in ("False",) if isinstance(parent, ast.While) else ("False", "True"):
-                span, before = self.source.span(test), self.source.segment(test)
-                yield Edit(MutantKind.CONDITION, test.lineno, span, f"({value})", before, value)
+                yield self._enclose(MutantKind.CONDITION, test, value)
 
-    def _value(self, node: ast.expr, tested: bool) -> Iterator[Edit]:
+    def _value(self, node: ast.expr, tested: bool) -> Iterator[Mutant]:
         match node:
             case ast.Compare(left=left, ops=ops, comparators=others):
                 for one, op, other in zip([left, *others], ops, others, strict=False):
                     if type(op) in BOUNDARIES:
-                        yield from self._operator(
-                            MutantKind.BOUNDARY, one, other, *BOUNDARIES[type(op)]
-                        )
+                        old, new = BOUNDARIES[type(op)]
+                        yield from self._operator(MutantKind.BOUNDARY, one, other, old, new)
                     if not tested:
-                        yield from self._operator(
-                            MutantKind.CONDITION, one, other, *OPPOSITES[type(op)]
-                        )
+                        old, new = OPPOSITES[type(op)]
+                        yield from self._operator(MutantKind.CONDITION, one, other, old, new)
             case ast.BoolOp(op=op, values=values):
                 old, new = ("and", "or") if isinstance(op, ast.And) else ("or", "and")
                 yield from self._operator(MutantKind.CONDITION, values[0], values[1], old, new)
                 yield from self._without_each(node)
             case ast.UnaryOp(op=ast.Not() | ast.USub(), operand=operand) if not tested:
-                yield self._keep_only(MutantKind.OPERATOR, node, operand)
+                yield self._keep_only(node, operand)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in ARITHMETIC:
-                if not any(
-                    _is_text(side) or isinstance(side, ast.List | ast.Tuple)
-                    for side in (left, right)
-                ):
-                    yield from self._operator(
-                        MutantKind.OPERATOR, left, right, *ARITHMETIC[type(op)]
-                    )
+                if not (_is_sequence(left) or _is_sequence(right)):
+                    old, new = ARITHMETIC[type(op)]
+                    yield from self._operator(MutantKind.OPERATOR, left, right, old, new)
             case ast.Constant(value=bool() as value):
                 yield self._replace(MutantKind.CONSTANT, node, str(not value))
             case ast.Constant(value=int() | float() as value) if abs(value) < 1e15:
                 yield self._replace(MutantKind.CONSTANT, node, str(value + 1))
 
-    def _without_each(self, node: ast.BoolOp) -> Iterator[Edit]:
-        neutral = "(True)" if isinstance(node.op, ast.And) else "(False)"
+    def _without_each(self, node: ast.BoolOp) -> Iterator[Mutant]:
+        neutral = "True" if isinstance(node.op, ast.And) else "False"
         for operand in node.values:
             if isinstance(operand, ast.Compare | ast.Call | ast.UnaryOp | ast.Name | ast.Attribute):
-                span, before = self.source.span(operand), self.source.segment(operand)
-                yield Edit(
-                    MutantKind.CONDITION, operand.lineno, span, neutral, before, neutral[1:-1], True
-                )
+                yield self._enclose(MutantKind.CONDITION, operand, neutral, blanks=True)
 
-    def _call(self, call: ast.Call) -> Iterator[Edit]:
+    def _call(self, call: ast.Call) -> Iterator[Mutant]:
         function = call.func
         name = dotted(function).rpartition(".")[2]
         plain = not any(isinstance(arg, ast.Starred | ast.GeneratorExp) for arg in call.args)
         if isinstance(function, ast.Attribute) and name in TIDYING_METHODS:
-            yield self._keep_only(MutantKind.OPERATOR, call, function.value)
+            yield self._keep_only(call, function.value)
         elif isinstance(function, ast.Name) and name in TIDYING_FUNCTIONS and call.args and plain:
-            yield self._keep_only(MutantKind.OPERATOR, call, call.args[0])
+            yield self._keep_only(call, call.args[0])
         elif name in TWINS and ("split" not in name or len(call.args) > 1):
             end, twin = self.source.span(function)[1], TWINS[name]
             span = end - len(name), end
-            yield Edit(MutantKind.OPERATOR, last_line(function), span, twin, name, twin)
+            yield self._mutant(MutantKind.OPERATOR, last_line(function), span, twin, name, twin)
         for keyword in call.keywords if plain else ():
             if keyword.arg not in UNTESTED_KEYWORDS and not isinstance(keyword.value, ast.Constant):
-                span, before = self.source.span(keyword), self.source.segment(keyword)
-                yield Edit(MutantKind.STATEMENT, keyword.lineno, span, "**{}", before, "", True)
+                yield self._replace(MutantKind.STATEMENT, keyword, "**{}", blanks=True)
 
 
 def _is_message(node: ast.stmt | ast.ExceptHandler) -> bool:
@@ -264,6 +251,10 @@ def _is_text(node: ast.expr) -> bool:
         case ast.Call(func=ast.Attribute(value=value, attr="format")):
             return _is_text(value)
     return False
+
+
+def _is_sequence(node: ast.expr) -> bool:
+    return _is_text(node) or isinstance(node, ast.List | ast.Tuple)
 
 
 def _other_text(node: ast.expr) -> str:

@@ -4,6 +4,7 @@ import ast
 import re
 
 from gates.contract.language import Outside, OutsideUse
+from gates.languages.python.syntax.names import imported_by
 from gates.languages.python.syntax.source import Source, dotted
 
 _NAMES = {
@@ -18,12 +19,9 @@ _AN_ERROR = re.compile(r"(Error|Exception|Timeout|Expired|\.exceptions\..*)$")
 
 def outside_uses(source: Source, path: str) -> list[OutsideUse]:
     nodes = list(ast.walk(source.tree))
-    imported: dict[str, str] = {}
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            imported |= {alias.asname: alias.name for alias in node.names if alias.asname}
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            imported |= {a.asname or a.name: f"{node.module}.{a.name}" for a in node.names}
+    imports = (item for node in nodes for item in imported_by(node))
+    absolute = (item for item in imports if not item.module.startswith("."))
+    imported = {item.binds: item.target for item in absolute if item.name or item.alias}
     inner = {node.value for node in nodes if isinstance(node, ast.Attribute)}
     uses = [
         OutsideUse(kind=kind, path=path, line=node.lineno, name=name)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
 
+from gates.languages.python.syntax.names import ImportNode, imported_by
 from gates.languages.python.syntax.source import (
     Function,
     dotted,
@@ -175,10 +176,8 @@ def newly_imported(file: ChangedFile) -> set[str]:
 
 
 def _needed(node: ast.AST) -> Iterator[str]:
-    if isinstance(node, ast.Import):
-        yield from (alias.name.partition(".")[0] for alias in node.names)
-    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-        yield node.module.partition(".")[0]
+    if isinstance(node, ImportNode):
+        yield from filter(None, (item.module.partition(".")[0] for item in imported_by(node)))
     elif not isinstance(node, ast.Try | ast.expr):
         for child in ast.iter_child_nodes(node):
             # At the top of a module, a condition picks imports by platform or for type checkers.

@@ -3,17 +3,23 @@
 import ast
 import re
 
+from gates.languages.python.syntax.names import (
+    Imported,
+    Naming,
+    bound,
+    fixture_name,
+    imported_by,
+    is_autouse,
+)
 from gates.languages.python.syntax.source import Function, Source, first_line, last_line
 from gates.languages.python.writing.edits import Edits, reread
-from gates.languages.python.writing.imports import Imported, imported_by
-from gates.languages.python.writing.names import Naming, bound, fixture_name, is_autouse
 
 
 def confine(addition: Source, into: Source, naming: Naming) -> Source:
     """`pytestmark` and `autouse` become decorators, unless the other file has the very same."""
     body, edits = addition.tree.body, Edits(addition)
     present = set(map(ast.dump, into.tree.body))
-    has_pytest = any(Imported("pytest") in imported_by(node) for node in body)
+    has_pytest = Imported("pytest") in imported_by(addition.tree)
     marks = []
     for node in body:
         if ast.dump(node) in present:

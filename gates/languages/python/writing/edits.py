@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from gates.languages.python.syntax.names import fixture_name
 from gates.languages.python.syntax.source import (
     Definition,
     Function,
@@ -13,7 +14,6 @@ from gates.languages.python.syntax.source import (
     last_line,
     read,
 )
-from gates.languages.python.writing.names import fixture_name
 
 
 class CannotShare(Exception):

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gates.languages.python.syntax.names import Naming, is_test_case
 from gates.languages.python.syntax.source import Source
-from gates.languages.python.writing.names import Naming, is_test_case
 
 
 @dataclass(frozen=True)

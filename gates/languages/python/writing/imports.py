@@ -3,82 +3,27 @@
 import ast
 import builtins
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
+from gates.languages.python.syntax.names import (
+    Imported,
+    ImportNode,
+    bound,
+    imported_by,
+    unused_name,
+)
 from gates.languages.python.syntax.source import Definition, Source, is_docstring, last_line
 from gates.languages.python.writing.edits import Edits
-from gates.languages.python.writing.names import bound, unused_name
-
-ImportNode = ast.Import | ast.ImportFrom
 
 _FLAT_MODULES = ("datetime", "decimal", "functools", "itertools", "math", "pytest", "re", "time")
 
 
-@dataclass(frozen=True)
-class Imported:
-    """`from module import name as alias`, or without a name, `import module as alias`."""
-
-    module: str
-    name: str = ""
-    alias: str = ""
-
-    @property
-    def binds(self) -> str:
-        return self.alias or self.name or self.module.partition(".")[0]
-
-    @property
-    def spelling(self) -> str:
-        """How code refers to it."""
-        return self.alias or self.name or self.module
-
-    @property
-    def target(self) -> str:
-        joint = "." if self.name and not self.module.endswith(".") else ""
-        return f"{self.module}{joint}{self.name}"
-
-    @property
-    def clause(self) -> str:
-        return (self.name or self.module) + (f" as {self.alias}" if self.alias else "")
-
-    @property
-    def line(self) -> str:
-        return f"from {self.module} import {self.clause}" if self.name else f"import {self.clause}"
-
-    def binds_the_same(self, other: "Imported") -> bool:
-        if self.binds != other.binds:
-            return False
-        if not (self.name or self.alias or other.name or other.alias):
-            return True
-        shorter, longer = sorted((self.module, other.module), key=len)
-        is_reexport = self.name and self.name == other.name and longer.startswith(f"{shorter}.")
-        return self.target == other.target or bool(is_reexport)
-
-
-def imported_by(node: ast.AST) -> Iterator[Imported]:
-    if isinstance(node, ast.Import):
-        yield from (Imported(alias.name, alias=alias.asname or "") for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        module = "." * node.level + (node.module or "")
-        yield from (Imported(module, alias.name, alias.asname or "") for alias in node.names)
-
-
-def section(module: str, own_packages: Collection[str]) -> int:
-    top = module.partition(".")[0]
-    if top == "__future__":
-        return 0
-    if not top:
-        return 4
-    return 3 if top in own_packages else 1 if top in sys.stdlib_module_names else 2
-
-
 def name_order(clause: str) -> tuple[int, str]:
     name = clause.partition(" ")[0]
-    return (
-        0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2,
-        clause.lower(),
-    )
+    rank = 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2
+    return rank, clause.lower()
 
 
 @dataclass(frozen=True)
@@ -95,7 +40,7 @@ class ImportMerger:
         self._into, self._rules, self._fixed = into, rules, fixed
         head = takewhile(lambda node: not isinstance(node, Definition), into.tree.body)
         self._nodes = [node for node in head if isinstance(node, ImportNode)]
-        self._present = [item for node in into.tree.body for item in imported_by(node)]
+        self._known = list(imported_by(into.tree))  # the added ones join them
         self._taken = bound(into.tree) | set(dir(builtins))
         self._added: list[Imported] = []
 
@@ -105,13 +50,12 @@ class ImportMerger:
 
     def require(self, item: Imported, local_names: set[str]) -> str | None:
         """How code must spell it in this file. None if it cannot be had here."""
-        known = [*self._present, *self._added]
         if item.name == "*":
-            return "*" if item in known else None
-        if any(item.binds_the_same(other) and (item.name or item == other) for other in known):
+            return "*" if item in self._known else None
+        if item in self._known or (item.name and any(map(item.binds_the_same, self._known))):
             return item.binds
         can_respell = item.binds not in local_names and (item.name or item.spelling == item.binds)
-        usable = [other for other in known if other.binds not in local_names]
+        usable = [other for other in self._known if other.binds not in local_names]
         if can_respell and (spelling := self._reach(item, usable)):
             return spelling
         if self._is_free(item) and not (can_respell and self._upsets_sorter(item)):
@@ -162,14 +106,14 @@ class ImportMerger:
         return item.module in _FLAT_MODULES or not item.name.islower()
 
     def _add(self, item: Imported) -> str:
-        if item not in (*self._present, *self._added):
+        if item not in self._known:
+            self._known.append(item)
             self._added.append(item)
         self._taken.add(item.binds)
         return item.binds
 
     def _is_free(self, item: Imported) -> bool:
-        known = [*self._present, *self._added]
-        return item.binds not in self._taken or any(map(item.binds_the_same, known))
+        return item.binds not in self._taken or any(map(item.binds_the_same, self._known))
 
     def _suits(self, item: Imported) -> bool:
         return self._is_free(item) and not self._upsets_sorter(item)
@@ -232,7 +176,12 @@ class ImportMerger:
         return self._section(item), straight_first, item.module.lower(), bool(item.name)
 
     def _section(self, item: Imported) -> int:
-        return section(item.module, self._rules.own_packages)
+        top = item.module.partition(".")[0]
+        if top == "__future__":
+            return 0
+        if not top:
+            return 4
+        return 3 if top in self._rules.own_packages else 1 if top in sys.stdlib_module_names else 2
 
     @property
     def _mixes_forms(self) -> bool:

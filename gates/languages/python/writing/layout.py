@@ -18,7 +18,7 @@ from gates.languages.python.project.files import (
 )
 from gates.languages.python.project.modules import module_name
 from gates.languages.python.project.pytest_settings import pytest_settings
-from gates.languages.python.writing.names import Naming
+from gates.languages.python.syntax.names import Naming
 
 
 class Layout:

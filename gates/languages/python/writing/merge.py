@@ -4,6 +4,21 @@ import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from gates.languages.python.syntax.names import (
+    ImportNode,
+    Naming,
+    acts_on,
+    acts_unasked,
+    base_names,
+    bound,
+    fixture_name,
+    imported_by,
+    is_test_case,
+    parameters,
+    unused_name,
+    used,
+    used_when_defined,
+)
 from gates.languages.python.syntax.source import (
     Definition,
     Function,
@@ -20,25 +35,7 @@ from gates.languages.python.writing.edits import (
     respell,
     transplant,
 )
-from gates.languages.python.writing.imports import (
-    ImportMerger,
-    ImportNode,
-    ImportRules,
-    imported_by,
-)
-from gates.languages.python.writing.names import (
-    Naming,
-    acts_on,
-    acts_unasked,
-    base_names,
-    bound,
-    fixture_name,
-    is_test_case,
-    parameters,
-    unused_name,
-    used,
-    used_when_defined,
-)
+from gates.languages.python.writing.imports import ImportMerger, ImportRules
 from gates.languages.python.writing.neighbours import Neighbours
 
 
@@ -73,16 +70,10 @@ class _Merger:
 
     def run(self) -> bytes:
         originals = self._own_statements()
-        spellings = self._import_spellings()
-        self.addition = respell(self.addition, spellings)
+        self.addition = respell(self.addition, self._import_spellings())
         shared = self._settle_names()
-        pairs = [
-            (original, node)
-            for index, (original, node) in enumerate(
-                zip(originals, self._own_statements(), strict=True)
-            )
-            if index not in shared
-        ]
+        both = zip(originals, self._own_statements(), strict=True)
+        pairs = [(original, node) for original, node in both if node not in shared]
         helpers = [node for _, node in pairs if not self.naming.is_or_holds_test(node)]
         own = set().union(*map(bound, helpers))
         if any(acts_unasked(node) or not (bound(node) or acts_on(node) & own) for node in helpers):
@@ -107,7 +98,7 @@ class _Merger:
             for name in bound(part) or {""}
         }
         spellings = {}
-        for item in (item for node in self.addition.tree.body for item in imported_by(node)):
+        for item in imported_by(self.addition.tree):
             if item.module == "__future__":
                 continue  # it would change what the existing lines mean
             spelling = self.imports.require(item, local)
@@ -118,22 +109,15 @@ class _Merger:
         self.taken |= self.imports.names
         return spellings
 
-    def _settle_names(self) -> set[int]:
-        """Rename what clashes. Returns the places of the statements that the file has already."""
+    def _settle_names(self) -> set[ast.stmt]:
+        """Rename what clashes. Returns the statements that the file has already."""
         present = {ast.dump(node) for node in self.existing}
         while True:
             nodes = self._own_statements()
-            shared = {
-                index
-                for index, node in enumerate(nodes)
-                if ast.dump(node) in present and not self.naming.is_or_holds_test(node)
-            }
-            clashes = {
-                name
-                for index, node in enumerate(nodes)
-                if index not in shared and not self._host_for(node)
-                for name in bound(node) & self.taken
-            }
+            helpers = (node for node in nodes if not self.naming.is_or_holds_test(node))
+            shared = {node for node in helpers if ast.dump(node) in present}
+            apart = (node for node in nodes if node not in shared and not self._host_for(node))
+            clashes = set().union(*map(bound, apart)) & self.taken
             if not clashes:
                 return shared
             if any(acts_unasked(node) and bound(node) & clashes for node in nodes):

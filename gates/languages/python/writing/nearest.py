@@ -8,9 +8,9 @@ from collections.abc import Collection
 from functools import cached_property
 from itertools import pairwise
 
+from gates.languages.python.syntax.names import words
 from gates.languages.python.syntax.source import Definition, first_line, last_line, read_for_hints
 from gates.languages.python.writing.layout import Layout
-from gates.languages.python.writing.names import words
 
 _IMPORT = re.compile(
     r"^[ \t]*(?:from +([\w.]+) +import +(\([^)]*\)|.*)|import +(.*))", re.MULTILINE

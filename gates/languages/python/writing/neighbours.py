@@ -5,8 +5,8 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from gates.languages.python.syntax.names import Naming, words
 from gates.languages.python.syntax.source import Definition
-from gates.languages.python.writing.names import Naming, words
 
 
 class Neighbours:

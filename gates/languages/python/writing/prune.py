@@ -5,6 +5,20 @@ import copy
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from gates.languages.python.syntax.names import (
+    Imported,
+    ImportNode,
+    Naming,
+    acts_on,
+    acts_unasked,
+    attributes,
+    base_names,
+    bound,
+    bound_by_alias,
+    imported_by,
+    strings,
+    used,
+)
 from gates.languages.python.syntax.source import (
     Definition,
     Source,
@@ -14,18 +28,6 @@ from gates.languages.python.syntax.source import (
     last_line,
 )
 from gates.languages.python.writing.edits import join_statements
-from gates.languages.python.writing.imports import Imported, ImportNode, imported_by
-from gates.languages.python.writing.names import (
-    Naming,
-    acts_on,
-    acts_unasked,
-    attributes,
-    base_names,
-    bound,
-    bound_by_alias,
-    strings,
-    used,
-)
 
 
 def prune(source: Source, keep: Collection[str], naming: Naming) -> bytes:
@@ -37,6 +39,7 @@ class _Pruning:
         self.source, self.naming = source, naming
         self.body = [node for node in source.tree.body if not is_main_guard(node)]
         self.classes = {node.name: node for node in self.body if isinstance(node, ast.ClassDef)}
+        self.originals: dict[ast.stmt, ast.ClassDef] = {}  # by what remains of each
         self.wanted: set[ast.stmt] = set()
         for name in keep:
             self.wanted.update(self._find(self.body, re.split(r"[#\[]", name)[0].split("::")))
@@ -113,6 +116,7 @@ class _Pruning:
             kept |= more
         slim = copy.copy(node)
         slim.body = [slimmed[member] for member in node.body if member in kept]
+        self.originals[slim] = node
         return slim
 
     def _text_of(self, node: ast.stmt, slim: ast.stmt | None, names: set[str]) -> str:
@@ -120,24 +124,16 @@ class _Pruning:
             return self._import_text(node, names)
         if slim is None or (is_docstring(node) and node is not self.body[0]):
             return ""
-        return self._class_text(node, slim) if slim is not node else self.source.statement(node)
+        return self._remaining_text(slim)
 
-    def _class_text(self, node: ast.stmt, slim: ast.stmt) -> str:
-        assert isinstance(node, ast.ClassDef) and isinstance(slim, ast.ClassDef)
-        source, opening = self.source, first_line(node.body[0]) - 1
+    def _remaining_text(self, slim: ast.stmt) -> str:
+        source, node = self.source, self.originals.get(slim)
+        if node is None or not isinstance(slim, ast.ClassDef):
+            return source.statement(slim)
+        opening = first_line(node.body[0]) - 1
         while source.is_comment(opening) or not source.line(opening).strip():
             opening -= 1
-        originals = {(member.lineno, member.col_offset): member for member in node.body}
-        parts = []
-        for member in slim.body:
-            original = originals[member.lineno, member.col_offset]
-            whole = member is original
-            parts.append(
-                (
-                    original,
-                    source.statement(member) if whole else self._class_text(original, member),
-                )
-            )
+        parts = [(member, self._remaining_text(member)) for member in slim.body]
         members = join_statements(source, parts, gap=1)
         margin = source.margin(node.body[0].lineno)
         return source.excerpt(source.kept_lines(node)[0], opening) + (members or f"{margin}pass\n")
@@ -145,8 +141,7 @@ class _Pruning:
     def _is_used(self, alias: ast.alias, names: set[str]) -> bool:
         """`names` holds attributes too, each after a dot."""
         package, dot, submodule = alias.name.rpartition(".")
-        imports = [item for node in self.body for item in imported_by(node)]
-        if dot and not alias.asname and Imported(package) in imports:
+        if dot and not alias.asname and Imported(package) in imported_by(self.source.tree):
             return bound_by_alias(alias) in names and f".{submodule}" in names
         return bound_by_alias(alias) in {*names, "*"}
 

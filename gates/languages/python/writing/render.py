@@ -6,8 +6,9 @@ Nothing written here branches, so every line runs when the test passes. The form
 from collections.abc import Collection, Sequence
 from textwrap import indent
 
+from gates.languages.python.syntax.names import Imported
 from gates.languages.python.writing.habits import Habits
-from gates.languages.python.writing.imports import Imported, import_block
+from gates.languages.python.writing.imports import import_block
 
 _LONGEST_NAME = 73
 # For each comparison, how pytest and how unittest check an actual value {0} against {1}.

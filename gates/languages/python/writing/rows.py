@@ -6,10 +6,9 @@ import unicodedata
 from collections.abc import Collection, Sequence
 
 from gates.contract.rows import Equals, Predicate, Raises, RenderedRows, Row
+from gates.languages.python.syntax.names import Imported, unused_name, words
 from gates.languages.python.writing.habits import Habits
-from gates.languages.python.writing.imports import Imported
 from gates.languages.python.writing.literals import annotation, decode, holds_nan, is_nan, literal
-from gates.languages.python.writing.names import unused_name, words
 from gates.languages.python.writing.render import TestFileRenderer, TestRenderer, function_name
 from gates.languages.python.writing.targets import Targets, is_plain_name, positional_parameters
 

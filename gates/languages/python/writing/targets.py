@@ -5,12 +5,18 @@ import builtins
 import difflib
 import inspect
 import keyword
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from gates.contract.rows import Equals, Predicate, Raises, Row
-from gates.languages.python.syntax.source import Definition, Function, read_file, read_for_hints
-from gates.languages.python.writing.imports import Imported, ImportNode, imported_by
+from gates.languages.python.syntax.names import Imported, bound, imported_by
+from gates.languages.python.syntax.source import (
+    Definition,
+    Function,
+    definitions,
+    read_file,
+    read_for_hints,
+)
 from gates.languages.python.writing.layout import Layout
 from gates.languages.python.writing.literals import (
     SetOf,
@@ -20,7 +26,6 @@ from gates.languages.python.writing.literals import (
     is_number,
     members,
 )
-from gates.languages.python.writing.names import bound
 
 _KEEP_THE_SIGNATURE = ("staticmethod", "classmethod", "cache", "lru_cache", "final", "deprecated")
 
@@ -64,7 +69,8 @@ class Targets:
         scope: ast.Module | Definition = self._tree(row.path)
         parts = row.target.split(".")
         for depth, part in enumerate(parts):
-            found = {} if isinstance(scope, Function) else _definitions(scope.body)
+            inside = () if isinstance(scope, Function) else definitions(scope)
+            found = {name: node for name, node in inside if "." not in name}
             if part not in found:
                 where = ".".join(parts[:depth]) or row.path
                 raise ValueError(f"{where} defines no {part!r}{_suggestion(part, found)}")
@@ -79,10 +85,9 @@ class Targets:
         """The import that the error's name needs; None for a built-in one."""
         first, held = name.partition(".")[0], bound(self._tree(path))
         if all(map(is_plain_name, name.split("."))) and first in held:
-            for node in self._tree(path).body:
-                for item in imported_by(node):
-                    if item.binds == first and not item.module.startswith("."):
-                        return item
+            for item in imported_by(self._tree(path)):
+                if item.binds == first and not item.module.startswith("."):
+                    return item
             return self.import_of(path, first)
         built_in = {
             key
@@ -106,12 +111,8 @@ class Targets:
     def _offers(self, package: str, module: str, name: str) -> bool:
         source = read_for_hints(self._layout.workspace.read(self._layout.modules.get(package, "")))
         origins = (module, module.removeprefix(package))
-        return any(
-            item.module in origins and item.name == item.binds == name
-            for node in source.tree.body
-            if isinstance(node, ImportNode)
-            for item in imported_by(node)
-        )
+        imports = imported_by(source.tree)
+        return any(item.module in origins and item.name == item.binds == name for item in imports)
 
     def _tree(self, path: str) -> ast.Module:
         if path not in self._layout.files.paths or not path.endswith(".py"):
@@ -128,16 +129,6 @@ def positional_parameters(node: Definition) -> list[str]:
         return []
     names = [argument.arg for argument in (*node.args.posonlyargs, *node.args.args)]
     return names[1:] if "classmethod" in _decorators(node) else names
-
-
-def _definitions(body: Sequence[ast.AST]) -> dict[str, Definition]:
-    found: dict[str, Definition] = {}
-    for node in body:
-        if isinstance(node, Definition):
-            found[node.name] = node
-        elif not isinstance(node, ast.expr):
-            found |= _definitions(list(ast.iter_child_nodes(node)))
-    return found
 
 
 def _decorators(node: Definition) -> set[str]:

@@ -10,10 +10,11 @@ from gates.contract.rows import RenderedRows, Row
 from gates.languages.python.environment import Environment
 from gates.languages.python.project.roles import is_test
 from gates.languages.python.style.lint_tools import sorts_imports
+from gates.languages.python.syntax.names import imported_by
 from gates.languages.python.syntax.source import Source, read, read_file, read_for_hints
 from gates.languages.python.writing.edits import CannotShare
 from gates.languages.python.writing.habits import Habits
-from gates.languages.python.writing.imports import ImportNode, ImportRules, imported_by
+from gates.languages.python.writing.imports import ImportRules
 from gates.languages.python.writing.layout import Layout
 from gates.languages.python.writing.merge import merge
 from gates.languages.python.writing.nearest import NearestTests
@@ -130,8 +131,7 @@ class PythonWriter:
         lines = [
             f"`{item.line}`"
             for sample in self._samples(source_path)
-            for node in sample.tree.body
-            for item in imported_by(node)
+            for item in imported_by(sample.tree)
             if item.module.partition(".")[0] in (*self._own_packages, "")
         ]
         return list(dict.fromkeys(lines))[:8]
@@ -140,10 +140,9 @@ class PythonWriter:
         """The modules beside a test file, or above it among the tests, that it imports from."""
         folder = posixpath.dirname(test_path)
         paths = []
-        for node in read_for_hints(self._workspace.read(test_path)).tree.body:
-            for item in imported_by(node) if isinstance(node, ImportNode) else ():
-                stem = item.module.lstrip(".").replace(".", "/") or "__init__"
-                paths += [f"{folder}/{stem}.py", self._layout.modules.get(item.module, "")]
+        for item in imported_by(read_for_hints(self._workspace.read(test_path)).tree):
+            stem = item.module.lstrip(".").replace(".", "/") or "__init__"
+            paths += [f"{folder}/{stem}.py", self._layout.modules.get(item.module, "")]
         return [
             path
             for path in paths

@@ -2,8 +2,8 @@ import ast
 
 import pytest
 
+from gates.languages.python.syntax.names import used
 from gates.languages.python.syntax.source import read
-from gates.languages.python.writing.names import used
 
 
 def tree_of(code):

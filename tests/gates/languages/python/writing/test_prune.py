@@ -1,7 +1,7 @@
 import pytest
 
+from gates.languages.python.syntax.names import Naming
 from gates.languages.python.syntax.source import read
-from gates.languages.python.writing.names import Naming
 from gates.languages.python.writing.prune import prune
 from gates.values import TestFile
 from tests.repos import source

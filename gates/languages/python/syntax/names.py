@@ -1,4 +1,4 @@
-"""What the statements of a test file define and use, and which of them pytest calls."""
+"""What statements import, define and use, and which of them pytest calls."""
 
 import ast
 import re
@@ -8,11 +8,64 @@ from fnmatch import fnmatchcase
 
 from gates.languages.python.syntax.source import Definition, Function
 
+ImportNode = ast.Import | ast.ImportFrom
+
 _CALLED_BY_THE_RUNNER = re.compile(
     r"(async)?(set_?up|tear_?down)(_?(module|class|method|function|testdata))?"
     r"|pytest_\w+|pytestmark|load_tests|__\w+__",
     re.IGNORECASE,
 )
+
+
+@dataclass(frozen=True)
+class Imported:
+    """`from module import name as alias`, or without a name, `import module as alias`."""
+
+    module: str
+    name: str = ""
+    alias: str = ""
+
+    @property
+    def binds(self) -> str:
+        return self.alias or self.name or self.module.partition(".")[0]
+
+    @property
+    def spelling(self) -> str:
+        """How code refers to it."""
+        return self.alias or self.name or self.module
+
+    @property
+    def target(self) -> str:
+        joint = "." if self.name and not self.module.endswith(".") else ""
+        return f"{self.module}{joint}{self.name}"
+
+    @property
+    def clause(self) -> str:
+        return (self.name or self.module) + (f" as {self.alias}" if self.alias else "")
+
+    @property
+    def line(self) -> str:
+        return f"from {self.module} import {self.clause}" if self.name else f"import {self.clause}"
+
+    def binds_the_same(self, other: "Imported") -> bool:
+        if self.binds != other.binds:
+            return False
+        if not (self.name or self.alias or other.name or other.alias):
+            return True
+        shorter, longer = sorted((self.module, other.module), key=len)
+        is_reexport = self.name and self.name == other.name and longer.startswith(f"{shorter}.")
+        return self.target == other.target or bool(is_reexport)
+
+
+def imported_by(node: ast.AST) -> Iterator[Imported]:
+    """By a statement, or by those at the top level of a module."""
+    if isinstance(node, ast.Module):
+        yield from (item for statement in node.body for item in imported_by(statement))
+    elif isinstance(node, ast.Import):
+        yield from (Imported(alias.name, alias=alias.asname or "") for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        module = "." * node.level + (node.module or "")
+        yield from (Imported(module, alias.name, alias.asname or "") for alias in node.names)
 
 
 @dataclass(frozen=True)
