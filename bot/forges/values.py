@@ -82,4 +82,8 @@ class AccessCheck(Frozen):
     name: str
     ok: bool
     detail: str
-    fix: str = ""  # shown only if it is not ok
+    fix: str = ""
+
+    @classmethod
+    def of(cls, name: str, *, ok: bool, detail: str, fix: str) -> "AccessCheck":
+        return cls(name=name, ok=ok, detail=detail, fix="" if ok else fix)

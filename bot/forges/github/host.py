@@ -75,15 +75,15 @@ class GitHubHost:
         yield _grants("GitHub permissions", app, "Add them under Permissions & events on the App.")
         hook = self._app.get("/app/hook/config")
         address = hook.get("url") or "no address"
-        yield AccessCheck(
-            name="GitHub webhook",
+        yield AccessCheck.of(
+            "GitHub webhook",
             ok=address.endswith(WEBHOOK_ROUTE) and bool(hook.get("secret")),
             detail=f"{address}, {'with' if hook.get('secret') else 'without'} a secret",
             fix="Run `testwright setup github --url URL` with the service's public address.",
         )
         active = [one for one in self._app.pages("/app/installations") if not one["suspended_at"]]
-        yield AccessCheck(
-            name="GitHub installations",
+        yield AccessCheck.of(
+            "GitHub installations",
             ok=bool(active),
             detail=f"{len(active)} active",
             fix=f"Install the App at {app['html_url']}/installations/new",
@@ -103,7 +103,7 @@ def _grants(name: str, holder: Any, fix: str) -> AccessCheck:
     ]
     missing += [f"the {event} event" for event in sorted(NEEDED_EVENTS - set(holder["events"]))]
     detail = f"lacks {', '.join(missing)}" if missing else "all that are needed"
-    return AccessCheck(name=name, ok=not missing, detail=detail, fix=fix)
+    return AccessCheck.of(name, ok=not missing, detail=detail, fix=fix)
 
 
 def form_url(api_url: str, organization: str | None) -> str:

@@ -66,12 +66,12 @@ class GitLabHost:
         needed = {"api", "write_repository"} if self._account().get("bot") else {"api"}
         missing = ", ".join(sorted(needed - set(token["scopes"])))
         detail = f"acts as {login}" + (f", and lacks the scope {missing}" if missing else "")
-        checks = [AccessCheck(name="GitLab token", ok=not missing, detail=detail, fix=_NEW_TOKEN)]
+        checks = [AccessCheck.of("GitLab token", ok=not missing, detail=detail, fix=_NEW_TOKEN)]
         if expiry := token.get("expires_at"):
             left = (date.fromisoformat(expiry[:10]) - datetime.now(UTC).date()).days
             checks.append(
-                AccessCheck(
-                    name="GitLab token expiry",
+                AccessCheck.of(
+                    "GitLab token expiry",
                     ok=left > _RENEW_WITHIN_DAYS,
                     detail=f"expires on {expiry[:10]}",
                     fix="Rotate it, and put the new one in TESTWRIGHT_GITLAB_TOKEN.",
@@ -124,8 +124,8 @@ class GitLabHost:
 
     def _check_projects(self) -> Iterator[AccessCheck]:
         projects = self.repositories()
-        yield AccessCheck(
-            name="GitLab projects",
+        yield AccessCheck.of(
+            "GitLab projects",
             ok=bool(projects),
             detail=f"Developer or above in {len(projects)}",
             fix=f"Add {self._account()['username']} to a project as a Developer.",
@@ -136,8 +136,8 @@ class GitLabHost:
             except RefusedError:  # only a Maintainer sees them
                 continue
             working = [hook["url"] for hook in hooks if _is_ours(hook) and _is_working(hook)]
-            yield AccessCheck(
-                name=f"GitLab webhook of {project.path}",
+            yield AccessCheck.of(
+                f"GitLab webhook of {project.path}",
                 ok=bool(working),
                 detail=working[0] if working else "missing, disabled or short of an event",
                 fix=f"Run `testwright setup gitlab {project.path} --url URL`. If GitLab disabled "
