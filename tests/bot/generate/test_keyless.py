@@ -82,6 +82,7 @@ def test_a_difference_that_the_authors_test_shows_is_not_asked_about(reviewed):
     assert (changes(result), result.outcome) == ([], Outcome.ALREADY_TESTED)
 
 
+@pytest.mark.slow
 def test_code_that_no_test_reaches_is_called_from_its_signature(reviewed):
     before = "def other():\n    return 1\n"
     after = before + source("""

@@ -53,6 +53,7 @@ def test_only_the_good_test_is_added_beside_the_existing_ones(reviewed):
     assert result.proposal.message == "test: cover cost\n"
 
 
+@pytest.mark.slow
 def test_a_module_that_no_test_names_gets_its_tests_in_the_file_that_runs_it(tmp_path, data_dir):
     through_the_package = "import shop\n\n\ndef test_small():\n    assert shop.pay(10) == 4\n"
     base = {path: code for path, code in SHOP.items() if not path.startswith("tests/")} | {
@@ -78,6 +79,7 @@ def test_a_rebase_costs_no_model_call(reviewed, tmp_path, data_dir):
     assert (prompts, result.proposal.digest) == ([], first.proposal.digest)
 
 
+@pytest.mark.slow
 def test_a_declined_test_is_not_offered_again(reviewed, data_dir):
     repo, first = reviewed
     declined = frozenset(test.fingerprint for test in first.proposal.tests)

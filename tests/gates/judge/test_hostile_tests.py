@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from tests.reviews import BOUNDARY, gate
 
 MARK = "613.37"
@@ -55,6 +57,7 @@ HOSTILE = f"""
 """
 
 
+@pytest.mark.slow
 def test_a_hostile_test_costs_only_itself(tmp_path, data_dir):
     files = {
         "test_hostile.py": HOSTILE,

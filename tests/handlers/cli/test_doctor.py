@@ -87,6 +87,7 @@ def test_a_repository_is_checked_without_a_change_a_model_or_a_trace(tmp_path, d
     assert (model.requests, git(repo, "status", "--porcelain", "--ignored")) == ([], "")
 
 
+@pytest.mark.slow
 def test_a_repository_that_cannot_be_set_up_shows_the_output_and_a_fix(tmp_path, data_dir):
     repo = build_example(tmp_path / "repo")
     write(repo, {".testwright.toml": 'setup = "echo no compiler >&2; exit 1"'})

@@ -96,6 +96,7 @@ def test_a_fork_and_a_fresh_process_give_the_same_fates(tmp_path, data_dir):
         ("-p randomly --import-mode=importlib -x -W error", ["pytest-randomly"]),
     ],
 )
+@pytest.mark.slow
 def test_the_project_s_options_spoil_no_measurement(tmp_path, data_dir, options, plugins):
     base = SHOP | {"pytest.ini": f"[pytest]\naddopts = {options}\n"}
     warns = (

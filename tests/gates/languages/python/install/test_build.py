@@ -100,6 +100,7 @@ def test_a_pull_requests_code_can_write_nothing_that_another_is_shown(tmp_path, 
     assert written.isdisjoint({*shown, *other.read_only, other.instruments})
 
 
+@pytest.mark.slow
 def test_the_operators_index_is_used_with_its_password(build, monkeypatch, tmp_path):
     name = "rates-1.0-py3-none-any.whl"
 
