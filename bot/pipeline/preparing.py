@@ -89,7 +89,8 @@ def measure_package(
     known: Baseline | None = None,
 ) -> MeasuredPackage:
     with context.recorder.step("baseline"):
-        context.progress("Running the existing tests, then against planted bugs")
+        if known is None:
+            context.progress("Running the existing tests, then against planted bugs")
         baseline = known or measure_baseline(package, without=without)
         keep_baseline(context.recorder, number, baseline)
         context.progress(
