@@ -64,6 +64,7 @@ def test_each_test_gets_one_repair_and_the_loop_ends(prepared):
     assert sent_back == [[], ["test_a"], ["test_b"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", ["plain", "unittest"])
 def test_a_bad_row_costs_only_itself(prepared, variant):
     cases = """
@@ -89,6 +90,7 @@ def write_for_the_named_file(prompt):
     return answer({"shop/tax.py": TAX, "shop/cost.py": HEADER + FREE}.get(named, ""))
 
 
+@pytest.mark.slow
 def test_a_cut_off_reply_is_asked_for_again_in_pieces(prepared):
     cut = Step(answer(HEADER + FAR_ABOVE), stop_reason="max_tokens")
     with FakeModel([cut, *[write_for_the_named_file] * 3]) as model:

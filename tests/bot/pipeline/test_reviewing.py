@@ -68,6 +68,7 @@ def test_a_module_that_no_test_names_gets_its_tests_in_the_file_that_runs_it(tmp
     assert [file.path for file in result.proposal.files] == ["tests/test_orders.py"]
 
 
+@pytest.mark.slow
 def test_a_rebase_costs_no_model_call(reviewed, tmp_path, data_dir):
     _, first = reviewed
     moved = {path: "# moved down\n" + source(code) for path, code in INCLUSIVE.items()}

@@ -76,6 +76,7 @@ def test_a_wrong_setting_is_a_failed_check():
     assert "TESTWRIGHT_MAX_TESTS" in lines_of(done, "FAILED")[0]
 
 
+@pytest.mark.slow
 def test_a_repository_is_checked_without_a_change_a_model_or_a_trace(tmp_path, data_dir):
     repo = build_example(tmp_path / "repo")
     git(repo, "switch", "-q", "main")

@@ -76,6 +76,7 @@ def test_the_same_replies_give_byte_identical_prompts_and_tests(proposed, tmp_pa
     assert all(hashes[0][kind] for kind in ("source", "prompts", "tests"))
 
 
+@pytest.mark.slow
 def test_explain_tells_each_candidates_fate_and_the_cost(proposed):
     document = command("explain", proposed).stdout
 
