@@ -8,12 +8,16 @@ from __future__ import annotations
 
 import ast
 import re
+import threading
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
+# Python 3.11 keeps one depth counter for all threads while it builds a tree. If a garbage
+# collection lets a second thread parse meanwhile, the first one raises SystemError.
+_PARSING = threading.RLock()
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 _Node = TypeVar("_Node", bound=ast.AST)
 _KINDS = (
@@ -27,6 +31,11 @@ _KINDS = (
 
 def parse_any_version(text: str) -> ast.Module:
     """Raises our own Python's SyntaxError if newer syntax does not explain it."""
+    with _PARSING:
+        return _parse(text)
+
+
+def _parse(text: str) -> ast.Module:
     try:
         return ast.parse(text)
     except SyntaxError as error:

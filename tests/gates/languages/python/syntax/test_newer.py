@@ -1,8 +1,12 @@
 import ast
+import gc
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from gates.languages.python.syntax.names import used
+from gates.languages.python.syntax.newer import parse_any_version
 from gates.languages.python.syntax.source import read
 
 
@@ -56,3 +60,20 @@ def test_a_newer_f_string_compares_equal_to_its_older_spelling():
 def test_what_no_python_reads_is_an_error(code):
     with pytest.raises(ValueError, match="on line 1"):
         tree_of(code)
+
+
+def test_threads_can_parse_at_the_same_time():
+    def parse_at(depth):
+        return parse_at(depth - 1) if depth else parse_any_version("x = [1, (2, 3)]\n" * 500)
+
+    def let_another_thread_run(*_):
+        time.sleep(0.0001)
+
+    gc.callbacks.append(let_another_thread_run)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            trees = list(pool.map(parse_at, range(12)))
+    finally:
+        gc.callbacks.remove(let_another_thread_run)
+
+    assert {len(tree.body) for tree in trees} == {500}
