@@ -1,7 +1,11 @@
 import time
 
+import pytest
+
 from tests.fakes.forges import only_on
 from tests.scenarios.world import live_review, posts, reply_to, shop
+
+pytestmark = pytest.mark.slow
 
 
 def test_limits_lost_answers_and_expired_tokens_cost_no_second_post_commit_or_run(world, forge):

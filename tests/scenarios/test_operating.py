@@ -14,6 +14,8 @@ from tests.fakes.forges import FAKES, wait_for
 from tests.scenarios.service import ROOT, Process, Service, is_running
 from tests.scenarios.world import SCRIPTED, live_review, open_world, posts, shop
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
@@ -95,7 +97,6 @@ def test_usage_and_metrics_add_up_what_all_processes_did(strict):
     assert samples["testwright_step_seconds_count", "judge"] >= 2
 
 
-@pytest.mark.slow
 def test_serve_keeps_a_private_redis_drains_on_sigterm_and_resumes(tmp_path):
     with open_world(tmp_path, workers=1, own_redis=True) as world:
         service, forge = world.service, world.forges["gitlab"]
@@ -127,7 +128,6 @@ def test_serve_keeps_a_private_redis_drains_on_sigterm_and_resumes(tmp_path):
         assert len(running.bot_commits) == 1
 
 
-@pytest.mark.slow
 def test_a_run_past_its_time_limit_fails_visibly_and_a_timed_sweep_finds_it(tmp_path):
     with open_world(tmp_path, max_run_seconds=2, sweep_seconds=2) as world:
         pulls = []

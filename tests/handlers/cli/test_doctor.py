@@ -10,6 +10,8 @@ from tests.handlers.cli.operating import command, lines_of
 from tests.repos import git, write
 from tests.scenarios.service import RedisServer
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["forge"]
 
 
@@ -76,7 +78,6 @@ def test_a_wrong_setting_is_a_failed_check():
     assert "TESTWRIGHT_MAX_TESTS" in lines_of(done, "FAILED")[0]
 
 
-@pytest.mark.slow
 def test_a_repository_is_checked_without_a_change_a_model_or_a_trace(tmp_path, data_dir):
     repo = build_example(tmp_path / "repo")
     git(repo, "switch", "-q", "main")
@@ -88,7 +89,6 @@ def test_a_repository_is_checked_without_a_change_a_model_or_a_trace(tmp_path, d
     assert (model.requests, git(repo, "status", "--porcelain", "--ignored")) == ([], "")
 
 
-@pytest.mark.slow
 def test_a_repository_that_cannot_be_set_up_shows_the_output_and_a_fix(tmp_path, data_dir):
     repo = build_example(tmp_path / "repo")
     write(repo, {".testwright.toml": 'setup = "echo no compiler >&2; exit 1"'})

@@ -16,6 +16,8 @@ from tests.repos import git, write
 from tests.scenarios.service import Service
 from tests.stores import redis_server, settings, store
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["forge", "redis_server", "settings", "store"]
 
 REPLY = answer("""
@@ -65,7 +67,6 @@ def failed(tmp_path_factory, shared_cache):
     shutil.rmtree(kept)
 
 
-@pytest.mark.slow
 def test_the_same_replies_give_byte_identical_prompts_and_tests(proposed, tmp_path):
     first, second = proposed, review_with_the_model(tmp_path, 2)
 
@@ -76,7 +77,6 @@ def test_the_same_replies_give_byte_identical_prompts_and_tests(proposed, tmp_pa
     assert all(hashes[0][kind] for kind in ("source", "prompts", "tests"))
 
 
-@pytest.mark.slow
 def test_explain_tells_each_candidates_fate_and_the_cost(proposed):
     document = command("explain", proposed).stdout
 
@@ -87,7 +87,6 @@ def test_explain_tells_each_candidates_fate_and_the_cost(proposed):
     assert not [path for path in proposed.rglob("*.*") if KEY in path.read_text()]
 
 
-@pytest.mark.slow
 def test_replaying_generate_reuses_the_replies_and_calls_no_model(proposed):
     with FakeModel() as model:
         done = command("replay", proposed, "--step", "generate", **model.env)
@@ -98,7 +97,6 @@ def test_replaying_generate_reuses_the_replies_and_calls_no_model(proposed):
     assert "| proof |" not in done.stdout
 
 
-@pytest.mark.slow
 def test_a_reply_that_was_not_recorded_is_not_asked_for(proposed, tmp_path):
     shutil.copytree(proposed, tmp_path / "run", ignore=shutil.ignore_patterns("reply-*"))
     with FakeModel() as model:
@@ -136,7 +134,6 @@ def test_a_run_is_found_in_redis_from_another_machine(failed, store, redis_serve
     assert "7 days" in expired.stderr
 
 
-@pytest.mark.slow
 def test_a_services_run_is_replayed_from_the_forge_without_writing_to_it(forge, tmp_path):
     example = load_example()
     repo = forge.create_repo("acme/sizes", example.base | BROKEN_SETUP)

@@ -16,6 +16,8 @@ from tests.fakes.forges import forge, only_on, wait_for
 from tests.fakes.model import FakeModel, Step, answer
 from tests.handlers.cli.operating import command, lines_of
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["forge"]
 
 # The base's files are never laid over the head, so that both sides run the same copy.
@@ -33,7 +35,6 @@ def nothing_is_left_behind(tmp_path, monkeypatch):
     assert [path for place in places.values() for path in place.iterdir()] == []
 
 
-@pytest.mark.slow
 def test_a_sound_bot_is_green():
     with chat_service() as chat:
         done = command(
@@ -47,7 +48,6 @@ def test_a_sound_bot_is_green():
     assert f"local: {len(example_names())} ok, 0 failed" in report
 
 
-@pytest.mark.slow
 def test_a_fault_put_back_into_the_bot_turns_the_local_tier_red(tmp_path):
     copy = tmp_path / "faulty"
     for package in ("bot", "gates", "handlers"):
@@ -71,7 +71,6 @@ def test_a_fault_put_back_into_the_bot_turns_the_local_tier_red(tmp_path):
     assert all(f"# Run `{run.name}`" in explanation for run in kept)
 
 
-@pytest.mark.slow
 def test_going_over_the_budget_is_reported_and_stops_the_rest():
     with FakeModel([Step(answer(), usage={"output_tokens": 1_000_000})]) as model:
         done = command("selftest", "--tier", "local", **model.env)

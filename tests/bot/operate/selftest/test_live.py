@@ -39,7 +39,6 @@ def left_in(project):
     return sorted(branches), [pull.number for pull in project.pulls.values() if pull.is_open]
 
 
-@pytest.mark.slow
 def test_two_runs_at_once_pass_against_the_real_service_and_leave_nothing(
     forge, project, person, data_dir, tmp_path
 ):
@@ -130,6 +129,8 @@ def test_after_a_crash_the_prefix_alone_is_enough_to_tear_down(forge, project, p
     program = f"""
 from bot.operate.selftest.live import LiveTarget, run_live
 from bot.settings import load_settings
+
+pytestmark = pytest.mark.slow
 run_live(load_settings(), {where!r}, {prefix!r}, seconds=600)
 """
     env = os.environ | forge.env | {f"TESTWRIGHT_{k.upper()}": v for k, v in person.items()}

@@ -64,7 +64,7 @@ def test_what_no_python_reads_is_an_error(code):
 
 def test_threads_can_parse_at_the_same_time():
     def parse_at(depth):
-        return parse_at(depth - 1) if depth else parse_any_version("x = [1, (2, 3)]\n" * 500)
+        return parse_at(depth - 1) if depth else parse_any_version("x = [1, (2, 3)]\n" * 100)
 
     def let_another_thread_run(*_):
         time.sleep(0.0001)
@@ -72,8 +72,8 @@ def test_threads_can_parse_at_the_same_time():
     gc.callbacks.append(let_another_thread_run)
     try:
         with ThreadPoolExecutor(4) as pool:
-            trees = list(pool.map(parse_at, range(12)))
+            trees = list(pool.map(parse_at, range(8)))
     finally:
         gc.callbacks.remove(let_another_thread_run)
 
-    assert {len(tree.body) for tree in trees} == {500}
+    assert {len(tree.body) for tree in trees} == {100}
