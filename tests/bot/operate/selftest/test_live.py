@@ -12,6 +12,8 @@ from gates.errors import UsageError
 from tests.fakes.forges import forge, only_on, wait_for
 from tests.scenarios.service import Service
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["forge"]
 
 RUN = "20270131-093000-a1b2c3"
@@ -129,8 +131,6 @@ def test_after_a_crash_the_prefix_alone_is_enough_to_tear_down(forge, project, p
     program = f"""
 from bot.operate.selftest.live import LiveTarget, run_live
 from bot.settings import load_settings
-
-pytestmark = pytest.mark.slow
 run_live(load_settings(), {where!r}, {prefix!r}, seconds=600)
 """
     env = os.environ | forge.env | {f"TESTWRIGHT_{k.upper()}": v for k, v in person.items()}
