@@ -5,7 +5,7 @@ FROM debian:trixie-slim
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        bubblewrap ca-certificates g++ git make nodejs npm \
+        bubblewrap ca-certificates g++ git make nodejs npm postgresql \
         python3 python3-dev python3-venv redis-server tini tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 10001 testwright \

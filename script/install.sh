@@ -24,6 +24,7 @@ package_for() {
     dnf:redis-server | pacman:redis-server) echo valkey ;;
     apk:redis-server | brew:redis-server) echo redis ;;
     brew:node | brew:npm) echo node ;;
+    dnf:postgresql) echo postgresql-server ;;
     *:node) echo nodejs ;;
     apt-get:uv) echo python3-venv ;; # Debian has no uv; find_uv gets it with this.
     *) echo "$2" ;;
@@ -46,6 +47,7 @@ usable_uv() { [[ $("$1" pip install --help 2>/dev/null) == *--group* ]]; }
 is_present() {
   case $1 in
     bwrap | prlimit) ! on_linux || have "$1" ;;
+    postgresql) ! on_linux || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || have initdb ;;
     redis-server) have redis-server || have valkey-server ;;
     uv) [ -x "$venv/bin/uv" ] || python3 -c 'import ensurepip' 2>/dev/null || usable_uv uv ;;
     *) have "$1" ;;

@@ -24,7 +24,7 @@ class Workspace:
         return (self.pristine / path).read_bytes() if path in self.tracked else None
 
     def read_trusted(self, path: str) -> bytes | None:
-        if path not in self._trusted_paths:
+        if path not in self.trusted_paths:
             return None
         if path not in self._trusted_files:
             blob = f"{self.trusted_commit}:{path}"
@@ -36,7 +36,7 @@ class Workspace:
         return {}
 
     @cached_property
-    def _trusted_paths(self) -> frozenset[str]:
+    def trusted_paths(self) -> frozenset[str]:
         try:
             listing = git(self.repo, "ls-tree", "-rz", "--full-tree", self.trusted_commit)
         except GitError:

@@ -57,7 +57,7 @@ class Bubblewrap:
             as_root = os.geteuid() == 0
             user = FirstStage(self._handover, staging) if as_root else SameUser()
             launch = _Launch(user, self._system, cleanup)
-            launch.mount_system(command.memory_mb)
+            launch.mount_system(command.memory_mb, command.hosts)
             layered = self.overlays and not command.keep_writes
             launch.mount_tree(command, layered=layered)
             launch.lay_over(command, staging / "overlay")
@@ -110,12 +110,13 @@ class _Launch:
     def add_file(self, path: str, content: bytes) -> None:
         self.options += ["--perms", "0644", "--file", str(self.descriptor(content)), path]
 
-    def mount_system(self, memory_mb: int) -> None:
+    def mount_system(self, memory_mb: int, hosts: Sequence[str]) -> None:
         self.options += [*self._machine.mounts, "--proc", "/proc", "--dev", "/dev"]
         for folder, megabytes in (("/dev/shm", 256), ("/tmp", memory_mb), (system.HOME, memory_mb)):
             self.options += ["--size", str(megabytes * MEGABYTE), "--tmpfs", folder]
         self.options += ["--symlink", "/tmp", "/var/tmp"]
-        for path, text in system.FILES.items():
+        names = system.FILES["/etc/hosts"] + "".join(f"127.0.0.1 {host}\n" for host in hosts)
+        for path, text in (system.FILES | {"/etc/hosts": names}).items():
             self.add_file(path, text.encode())
 
     def mount_tree(self, command: Command, *, layered: bool) -> None:

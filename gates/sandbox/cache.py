@@ -12,7 +12,7 @@ import time
 import uuid
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -66,10 +66,14 @@ class Cache:
                     _record(slot)
         return content
 
+    def downloads(self, kind: str, reach: Reach) -> AbstractContextManager[Path]:
+        """For a package manager's own cache."""
+        return self.writable(f"{kind}-downloads", None, reach)
+
     @contextmanager
-    def downloads(self, kind: str, reach: Reach) -> Iterator[Path]:
-        """A folder that stays writable, for a package manager's own cache."""
-        slot = self._claim(f"{kind}-downloads", None, reach)
+    def writable(self, kind: str, key: object, reach: Reach) -> Iterator[Path]:
+        """A folder that stays writable, and that several workers may use at once."""
+        slot = self._claim(kind, key, reach)
         (slot / "content").mkdir(exist_ok=True)
         try:
             yield slot / "content"

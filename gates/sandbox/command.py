@@ -23,6 +23,7 @@ class Command:
     # Beside HOME, TMPDIR and LANG. A PATH given here goes in front of the system's.
     env: Mapping[str, str] = field(default_factory=dict)
     network: bool = False  # install steps only; brings the operator's index and CA settings
+    hosts: Sequence[str] = ()  # further names for the sandbox's own loopback address
     stdin: bytes = b""
     timeout: float = 120
     memory_mb: int = 2048

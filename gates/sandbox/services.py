@@ -19,11 +19,14 @@ def with_services(argv: Sequence[str], services: str) -> Sequence[str]:
     return ["/bin/sh", "-c", _SCRIPT, services, *argv] if services else argv
 
 
-def check_services(done: Completed) -> None:
+def check_services(done: Completed, *, own: bool = True) -> None:
+    """`own` says that the command was the repository's, and not ours."""
     if done.status == _FAILED and done.stderr.rstrip().endswith(_MARK.encode()):
         raise SetupError(
             "Starting the services",
             "the `services` command of .testwright.toml must start them in the background, wait "
-            "until they are ready, and end with status 0",
+            "until they are ready, and end with status 0"
+            if own
+            else "a server that started before did not start again. Run the review again",
             output=done.tail().removesuffix(_MARK).strip(),
         )

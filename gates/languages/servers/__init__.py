@@ -1,0 +1,1 @@
+"""The database servers that tests need, and the steps that prepare for the tests."""
