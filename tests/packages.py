@@ -39,7 +39,9 @@ def installed_package(workspace, data_dir, options=None):
     sources, base = change_in(workspace)
     settings = Settings(data_dir=data_dir)
     sandbox, cache = open_sandbox(settings), cache_folder(settings)
-    tools = PYTHON.set_up(Project(workspace, sources, options or ProjectOptions(), sandbox, cache))
+    tools = PYTHON.set_up(
+        Project(workspace, sources, options or ProjectOptions(), sandbox, cache, base)
+    )
     return InstalledPackage(workspace, PYTHON, tools, sources, base)
 
 

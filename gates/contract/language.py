@@ -1,7 +1,7 @@
 """What the gates need from a language. Paths are relative to the repository's root."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
@@ -108,6 +108,10 @@ class LintProblem(Frozen):
     message: str
 
 
+# A server, its host name, a role and a database can each be found missing in turn.
+MOST_MENDS = 4
+
+
 class Toolchain(Protocol):
     """A repository's test environment, installed and ready."""
 
@@ -120,7 +124,18 @@ class Toolchain(Protocol):
         """What a reader should know about how the environment was built."""
 
     @property
+    def own_command(self) -> str:
+        """The project's test command, as a person would type it."""
+
+    @property
     def mutant_budget(self) -> int: ...
+
+    @property
+    def failed_steps(self) -> Sequence[str]:
+        """The CI's preparation steps that failed here, which may explain why tests do."""
+
+    def mend(self, errors: str) -> bool:
+        """Starts a server that tests' errors show to be missing. False if there is none."""
 
     def test_files(self) -> list[str]:
         """The existing test files that the project's runner would run."""
@@ -144,6 +159,9 @@ class Placement(Frozen):
 
 
 class TestWriter(Protocol):
+    def guided_by(self, tests: Mapping[str, Sequence[str]]) -> "TestWriter":
+        """A writer that knows these sources' test files, best first, and need not guess them."""
+
     def conventions(self, source_path: str) -> str:
         """For a model: the framework, module style and how a test at `new_path` imports this."""
 
@@ -213,6 +231,7 @@ class Project:
     options: ProjectOptions
     sandbox: Sandbox
     cache: Path  # outlasts the run
+    base: Overlay = field(default_factory=dict)  # turns the head's tree into the base's
 
 
 @dataclass(frozen=True)
@@ -230,3 +249,4 @@ class Language:
     package_of: Callable[[Workspace, str], str]
     # Raises SetupError, as it does when the code that loads is not the copy under test.
     set_up: Callable[[Project], Tools]
+    sees_loading: bool = False  # its toolchain reports a watched data file that a test opens

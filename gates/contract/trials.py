@@ -57,7 +57,8 @@ class Session:
     watch: Mapping[str, frozenset[int]] = field(default_factory=dict)
     # The overlay puts the base's code back: a missing name should fail only the tests that use it.
     on_base: bool = False
-    # Run just as the project would, with its own ordering, plugins and warning settings.
+    # Run the test files whole, with the project's own command and nothing of ours beside it. There
+    # is one trial, of which only `budget_seconds` counts. Cases have a test's id, without `#N`.
     as_configured: bool = False
 
 

@@ -35,6 +35,7 @@ _OTHERS = {
     "Scala": "scala",
     "Shell": "sh bash",
     "Solidity": "sol",
+    "SQL": "sql",
     "Svelte": "svelte",
     "Swift": "swift",
     "Vue": "vue",

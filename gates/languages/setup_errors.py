@@ -1,20 +1,18 @@
 """Names what a suite lacks, from the errors that it gave."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gates.errors import SetupError
+from gates.languages.servers.programs import why_absent
+from gates.languages.servers.wanted import SIGNS, UNREACHABLE
 from gates.repo.workspace import Workspace
 
-START_POSTGRES = (
-    "PATH=$(echo /usr/lib/postgresql/*/bin | tr ' ' :):$PATH; "
-    "initdb -N -A trust -U postgres /tmp/db; pg_ctl -D /tmp/db -o '-k /tmp' -w start"
-)
-_SERVICES = {
-    r"5432|postgres": ("PostgreSQL", START_POSTGRES),
-    r"6379|redis": ("Redis", "redis-server --daemonize yes --dir /tmp"),
-    r"3306|mysql": ("MySQL", "<a command that starts MySQL>"),
-    r"27017|mongo": ("MongoDB", "<a command that starts MongoDB>"),
+_SERVERS = {
+    **{pattern: str(database) for database, pattern in SIGNS.items()},
+    r"\b3306\b|mysql": "MySQL",
+    r"\b27017\b|mongo": "MongoDB",
 }
 # Well-known Python modules that are installed under another name.
 PROVIDED_BY = {
@@ -27,10 +25,6 @@ PROVIDED_BY = {
     "rest_framework": "djangorestframework",
     "pkg_resources": "setuptools<81",
 }
-_REFUSED = (
-    r"(?i)connection refused|ECONNREFUSED|(could not|can't) connect|error \d+ connecting"
-    r"|connection to server"
-)
 _NO_MODULE = (
     r"No module named ['\"]?([\w-]+)|Cannot find (?:module|package) '([^'./][^']*)'"
     r"|Error loading (\w+)"
@@ -45,11 +39,12 @@ class SetupProblem:
 
 
 def diagnose(errors: str, workspace: Workspace) -> SetupProblem | None:
-    if re.search(_REFUSED, errors):
-        known = (found for pattern, found in _SERVICES.items() if re.search(pattern, errors, re.I))
-        name, command = next(known, ("a server", "<a command that starts it>"))
+    if UNREACHABLE.search(errors):
+        known = (name for pattern, name in _SERVERS.items() if re.search(pattern, errors, re.I))
+        name = next(known, "a server")
         return SetupProblem(
-            f"the tests need {name}, and none is running", f'services = "{command}"'
+            f"the tests need {name}, and could not reach it. {why_absent(name)}",
+            'services = "<a command that starts it>"',
         )
     for path in workspace.absent:
         if path.rpartition("/")[2] in errors or "git-lfs" in errors:
@@ -75,10 +70,11 @@ def _not_fetched(path: str) -> str:
     return f"`{path}` is a submodule or a Git LFS file, and those are not fetched"
 
 
-def setup_error(step: str, errors: str, workspace: Workspace) -> SetupError:
+def setup_error(
+    step: str, errors: str, workspace: Workspace, failed_steps: Sequence[str] = ()
+) -> SetupError:
     # Code that reads a pointer in place of the real file fails without naming it.
-    suspect = f"; {_not_fetched(min(workspace.absent))}" if workspace.absent else ""
-    found = diagnose(errors, workspace) or SetupProblem(
-        f"no test could run{suspect}", 'setup = "<the command that prepares the tests>"'
-    )
+    suspects = [*failed_steps, *map(_not_fetched, sorted(workspace.absent)[:1])]
+    unknown = "no test could run, for a reason that Testwright does not know. See the output"
+    found = diagnose(errors, workspace) or SetupProblem(". ".join([unknown, *suspects]))
     return SetupError(step, found.cause, output=errors[-3000:], config_line=found.config_line)

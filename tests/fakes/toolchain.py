@@ -62,9 +62,15 @@ class ScriptedToolchain:
     import_lines: Mapping[str, frozenset[int]] = field(default_factory=dict)
     lint_problems: Sequence[LintProblem] = ()
     mutant_budget: int = 80
+    own_command: str = "pytest"
     versions: Mapping[str, str] = field(default_factory=dict)
     notices: Sequence[str] = ()
     turns: list[Turn] = field(default_factory=list)  # all that were taken
+
+    failed_steps = ()
+
+    def mend(self, errors):
+        return False
 
     def test_files(self):
         return list(self.existing_files)

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
+from gates.ci.choosing import TestJob
 from gates.contract.language import Project
 from gates.languages.javascript.install import Installed
 from gates.languages.javascript.manifest import Manifest, inside, read_manifest, upwards
+from gates.languages.servers.running import Servers
 from gates.sandbox.command import TREE, Command, Completed
 from gates.sandbox.output import read_regular
 from gates.values import Overlay
@@ -19,6 +22,11 @@ class Environment:
     package: str  # owns the changed files
     root: str  # where the dependencies were installed
     installed: Installed
+    ci_job: TestJob | None = None
+
+    @cached_property
+    def servers(self) -> Servers:
+        return Servers(self.project, self.ci_job, self._command({}))
 
     @property
     def manifests(self) -> list[Manifest]:
@@ -66,22 +74,35 @@ class Environment:
         env: Mapping[str, str] | None = None,
         timeout: float = 300,
         installing: bool = False,
+        services: bool = False,
+        on_base: bool = False,
     ) -> Completed:
         """Only a step that is `installing` has a network, and changes the tree for later ones."""
-        own = [f"{TREE}/{inside(folder, 'node_modules/.bin')}" for folder in upwards(self.package)]
-        variables = {"CI": "1", "NO_COLOR": "1", "npm_config_update_notifier": "false"}
-        variables |= {"PATH": ":".join([*map(str, self.installed.programs), *own])}
-        command = Command(
+        like = self._command(env or {})
+        command = replace(
+            like,
             argv=argv,
-            tree=self.project.workspace.tree,
             cwd=cwd,
             overlay=overlay or {},
             keep_writes=installing,
             network=installing,
-            read_only=(*self.installed.folders, *read_only),
+            read_only=(*like.read_only, *read_only),
             writable=writable,
-            env={**variables, **(env or {}), **self.project.options.env},
             timeout=timeout,
+        )
+        if services:
+            return self.servers.run(command, on_base=on_base)
+        return self.project.sandbox.run(command)
+
+    def _command(self, env: Mapping[str, str]) -> Command:
+        own = [f"{TREE}/{inside(folder, 'node_modules/.bin')}" for folder in upwards(self.package)]
+        variables = {"CI": "1", "NO_COLOR": "1", "npm_config_update_notifier": "false"}
+        variables |= self.ci_job.variables if self.ci_job else {}
+        variables |= {"PATH": ":".join([*map(str, self.installed.programs), *own])}
+        return Command(
+            argv=(),
+            tree=self.project.workspace.tree,
+            read_only=self.installed.folders,
+            env={**variables, **env, **self.project.options.env},
             memory_mb=3072,
         )
-        return self.project.sandbox.run(command)

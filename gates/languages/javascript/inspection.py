@@ -20,7 +20,6 @@ _MARKS = {
 _MARKS["fails"] = _MARKS["failing"]
 _CONTINUATIONS = ("then", "catch", "finally")
 _TIMERS = ("setTimeout", "setImmediate", "nextTick", "queueMicrotask")
-_SNAPSHOTS = ("toMatchSnapshot", "toThrowErrorMatchingSnapshot", "toMatchFileSnapshot")
 
 
 def inspect(test_file: TestFile) -> Inspection:
@@ -95,7 +94,9 @@ def _flaw(test: Block, made: list[Assertion]) -> str:
     if test.body is None:
         return "It has no body. Call the changed code and assert on the result."
     if not made:
-        return "It holds no assertion. Assert on a value or an effect of the changed code."
+        return (
+            ""  # A library's query may throw in place of an assertion, which only a run can show.
+        )
     real = [assertion for assertion in made if not assertion.is_vacuous]
     if not real:
         return "Its assertions hold whatever the code does. Compare the result with a fixed value."
@@ -105,8 +106,6 @@ def _flaw(test: Block, made: list[Assertion]) -> str:
         line = assertion.node.line
         if _is_never_awaited(assertion, test.body):
             return f"The test can end before the assertion on line {line} is made. Await it."
-        if assertion.names[-1] in _SNAPSHOTS:
-            return f"Line {line} needs a snapshot file, which is not committed. State the value."
     return ""
 
 

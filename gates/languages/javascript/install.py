@@ -24,7 +24,14 @@ from gates.sandbox.output import read_regular, remove_folder
 from gates.sandbox.overlay import write_overlay
 
 _LAYOUT = 1
-_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml", ".pnpmfile.cjs")
+_SETTINGS = (
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    "pnpm-workspace.yaml",
+    ".pnpmfile.cjs",
+    "bunfig.toml",
+)
 _SETTINGS_FOLDERS = (".yarn", "patches")
 _NOTES = "notes.json"
 _INSTALL_SECONDS = 1200
@@ -85,7 +92,9 @@ def _node_version(project: Project) -> str:
 
 def _fetch_manager(project: Project, cache: Cache, manager: Manager) -> Path:
     def build(folder: Path) -> None:
-        argv = ["npm", "install", "--prefix", ".", "--ignore-scripts", "--no-audit"]
+        argv = ["npm", "install", "--prefix", ".", "--no-audit"]
+        # Bun's own install script puts the binary for this machine in place.
+        argv += [] if manager.name == "bun" else ["--ignore-scripts"]
         command = Command(
             [*argv, manager.package], folder, keep_writes=True, network=True, timeout=600
         )
@@ -137,7 +146,8 @@ class _Build:
             done = self._attempt(skeleton, argv, scripts=True)
         if not done.ok and not done.timed_out:
             scripts = False
-            done = self._attempt(skeleton, argv, scripts=False)
+            skipping = ["--ignore-scripts"] if self.manager.name == "bun" else []
+            done = self._attempt(skeleton, [*argv, *skipping], scripts=False)
         if not done.ok:
             raise _install_error(argv, done)
         if not scripts:
@@ -205,7 +215,7 @@ def _install_error(argv: list[str], done: Completed) -> SetupError:
             f"the registry does not have {name}. Correct the name, or add its registry to .npmrc"
         )
     elif re.search(
-        r"in sync|OUTDATED_LOCKFILE|lockfile needs to be updated|YN0028",
+        r"in sync|OUTDATED_LOCKFILE|lockfile (needs to be updated|had changes)|YN0028",
         output + done.stderr.decode(errors="replace"),
     ):
         cause = f"the lock file does not match package.json. Run `{argv[0]} install` and commit it"

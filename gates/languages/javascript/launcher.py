@@ -18,7 +18,6 @@ from gates.languages.javascript.manifest import inside
 from gates.languages.javascript.script import NODE_TEST, TestScript
 from gates.sandbox.command import TREE, Completed
 from gates.sandbox.output import read_regular, temporary_folder
-from gates.sandbox.services import check_services, with_services
 from gates.values import Overlay
 
 _PROBE = Path(__file__).with_name("probe")
@@ -79,7 +78,14 @@ class Launcher:
             if not launch.as_configured:
                 variables |= {"TS_NODE_TRANSPILE_ONLY": "true"} if self.transpile_only else {}
             overlay = {**launch.overlay, **self._own_files}
-            done = self._run(self._argv(launch), overlay, variables, [folder], launch.timeout)
+            done = self._run(
+                self._argv(launch),
+                overlay,
+                variables,
+                [folder],
+                launch.timeout,
+                bool(launch.plan.get("onBase")),
+            )
             events = Events(timed_out=done.timed_out, seconds=done.seconds)
             events.read(read_regular(folder, "events", _MAX_EVENTS) or b"")
         if not done.ok:
@@ -106,22 +112,23 @@ class Launcher:
         variables: Mapping[str, str],
         writable: Sequence[Path],
         timeout: float,
+        on_base: bool = False,
     ) -> Completed:
         if self.build:
             argv = ["/bin/sh", "-c", _BUILD_FIRST, self.build, *argv]
         own = {"TESTWRIGHT_ROOT": TREE, "TESTWRIGHT_PROBE": str(self._probe)}
         own["NODE_COMPILE_CACHE"] = str(self._cache / "node")
-        done = self.environment.run(
-            with_services(argv, self.environment.project.options.services),
+        return self.environment.run(
+            argv,
             cwd=self.script.folder,
             overlay=overlay,
             read_only=[self._probe],
             writable=[self._cache, *writable],
             env={**own, **self.script.variables, **variables},
             timeout=timeout,
+            services=True,
+            on_base=on_base,
         )
-        check_services(done)
-        return done
 
     @cached_property
     def _own_files(self) -> dict[str, bytes]:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from gates.languages.javascript.environment import Environment
-from gates.languages.javascript.manifest import inside, upwards
+from gates.languages.javascript.manifest import upwards
 from gates.languages.javascript.tree import is_typescript
+from gates.languages.javascript.type_check import type_check_of
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,12 @@ _STANDARD = _matching(
     r"^\s+(?P<path>/.+?):(?P<line>\d+):\d+: (?P<message>.*?(?:\((?P<rule>[\w/@-]+)\))?)$"
 )
 _TSC = _matching(r"^(?P<path>.+?)\((?P<line>\d+),\d+\): error (?P<message>TS\d+: .*)")
-_TSC_OPTIONS = ("--noEmit", "--emitDeclarationOnly", "false", "--pretty", "false")
 _PRETTIER_SETTINGS = r"\.prettierrc(\.\w+)?|prettier\.config\.\w+"
 
 
-def tools_for(environment: Environment, path: str) -> list[LintTool]:
+def tools_for(
+    environment: Environment, path: str, unchecked: Callable[[str], None]
+) -> list[LintTool]:
     """Those that apply to a test file, in the order in which their fixes should be made."""
     workspace = environment.project.workspace
     manifests = environment.manifests
@@ -113,12 +115,12 @@ def tools_for(environment: Environment, path: str) -> list[LintTool]:
     if (program := environment.program("prettier")) and folder:
         report, fix = [program, "--check"], [program, "--write"]
         tools.append(LintTool("prettier", folder, report, _PRETTIER, fix, only_formats=True))
-    folder = configured(r"tsconfig\.json")
-    if (program := environment.program("typescript", "tsc")) and folder:
-        settings = workspace.read(inside(folder, "tsconfig.json")) or b""
-        if is_typescript(path) or re.search(rb'"checkJs"\s*:\s*true', settings):
-            names = ("tsconfig.test.json", "tsconfig.spec.json", "tsconfig.json")
-            name = next(name for name in names if inside(folder, name) in workspace.tracked)
-            report = [program, "--project", name, *_TSC_OPTIONS]
-            tools.append(LintTool("tsc", folder, report, _TSC, takes_files=False))
+    if (program := environment.program("typescript", "tsc")) and configured(r"tsconfig\.json"):
+        arguments = type_check_of(environment, program, path)
+        if arguments:
+            report = [program, *arguments, "--pretty", "false"]
+            tools.append(LintTool("tsc", ".", report, _TSC, takes_files=False))
+        elif is_typescript(path):
+            folder = posixpath.dirname(path) or "."
+            unchecked(f"No tsconfig covers the tests in `{folder}`, so no type check was made.")
     return tools

@@ -12,6 +12,7 @@ _YARN_FOR_LOCK = {"4": "2", "5": "3", "6": "3"}
 # For a project that implies only a major version. Refresh them from `npm view PACKAGE versions`.
 _PINS = {
     "pnpm": {"6": "6.35.1", "7": "7.33.7", "8": "8.15.9", "10": "10.34.10"},
+    "bun": {"1": "1.5.0"},
     "yarn": {"1": "1.22.22", "2": "2.4.2", "3": "3.8.7", "4": "4.19.0"},
 }
 
@@ -40,6 +41,8 @@ class Manager:
         frozen = ["--frozen-lockfile"] if self.locked else []
         if self.name == "yarn":
             return ["yarn", "install", *frozen, "--non-interactive", "--ignore-engines"]
+        if self.name == "bun":
+            return ["bun", "install", *frozen, "--backend=copyfile"]
         return ["pnpm", "install", *(frozen or ["--no-frozen-lockfile"])]
 
     def variables(self, downloads: str, *, scripts: bool = True) -> dict[str, str]:
@@ -51,7 +54,9 @@ class Manager:
             settings |= {"store_dir": f"{downloads}/pnpm", "package_import_method": "copy"}
             settings |= {"manage_package_manager_versions": "false"}
         variables = {f"npm_config_{name}": value for name, value in settings.items()}
-        if self.is_berry:
+        if self.name == "bun":
+            variables["BUN_INSTALL_CACHE_DIR"] = f"{downloads}/bun"
+        elif self.is_berry:
             variables |= {"YARN_NODE_LINKER": "node-modules", "YARN_ENABLE_TELEMETRY": "0"}
             variables |= {"YARN_GLOBAL_FOLDER": f"{downloads}/berry"}
             variables |= {} if scripts else {"YARN_ENABLE_SCRIPTS": "false"}
@@ -70,6 +75,7 @@ def find_manager(workspace: Workspace, root: Manifest) -> Manager:
         "pnpm": lock("pnpm-lock.yaml"),
         "yarn": lock("yarn.lock"),
         "npm": lock("npm-shrinkwrap.json", "package-lock.json"),
+        "bun": lock("bun.lock", "bun.lockb"),
     }
     name, _, pin = str(root.data.get("packageManager", "")).partition("@")
     if name not in locks:
@@ -78,6 +84,8 @@ def find_manager(workspace: Workspace, root: Manifest) -> Manager:
         pin = root.table("volta").get(name, "")
         if not pin and name == "pnpm":
             pin = _pnpm_for(locks[name])
+        elif not pin and name == "bun":
+            pin = "1"
         elif not pin and name == "yarn":
             written = re.search(r"__metadata:\s+version: (\d+)", locks[name])
             pin = _YARN_FOR_LOCK.get(written[1], "4") if written else "1"

@@ -14,7 +14,7 @@ from gates.repo.patterns import glob_matches
 from gates.repo.workspace import Workspace
 
 _DEPENDENCY_KINDS = ("peerDependencies", "optionalDependencies", "dependencies", "devDependencies")
-_MANAGERS = ("npm", "pnpm", "yarn")
+_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _SCRIPT_RUNNERS = ("run-s", "run-p", "npm-run-all", "npm-run-all2")
 
 
@@ -52,6 +52,7 @@ class Manifest:
         for words in _split(scripts.get(script, "") if script not in seen else ""):
             start = next((i for i, w in enumerate(words) if w in _MANAGERS + _SCRIPT_RUNNERS), None)
             asked = [] if start is None else [w.replace("*", ".*") for w in words[start + 1 :]]
+            asked = [] if words[:2] == ["bun", "test"] else asked  # That is Bun's own runner.
             called = [n for w in asked for n in scripts if n == w or _is_matched(w, n)]
             for name in called:
                 settings = [word for word in words[:start] if re.match(r"\w+=", word)]

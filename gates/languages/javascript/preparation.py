@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+from dataclasses import replace
 
 from gates.contract.language import Project, Tools
 from gates.contract.trials import Session, Trial
@@ -18,10 +19,11 @@ from gates.languages.javascript.manifest import (
     package_of,
     read_manifest,
 )
-from gates.languages.javascript.script import scripted, unscripted
+from gates.languages.javascript.script import configured, runs_tests, scripted, unscripted
 from gates.languages.javascript.toolchain import JavaScriptToolchain
 from gates.languages.javascript.trial import TrialRun
 from gates.languages.javascript.writing.writer import JavaScriptWriter
+from gates.languages.servers.wanted import usable_job
 from gates.languages.setup_errors import setup_error
 from gates.repo.generated import without_generated
 
@@ -33,8 +35,16 @@ _BUILD_SCRIPTS = ("pretest", "build", "compile", "prepare")
 def set_up(project: Project) -> Tools:
     package = package_of(project.workspace, project.sources[0].path)
     root = install_root(project.workspace, package)
-    script = scripted([read_manifest(project.workspace, folder) for folder in (package, root)])
-    environment = Environment(project, package, root, install(project, root))
+    manifests = [read_manifest(project.workspace, folder) for folder in (package, root)]
+    command = project.options.test_command
+    # In a repository of two languages, the command may be the other's.
+    is_ours = command and not re.search(r"pytest|unittest|manage\.py", command)
+    script = configured(command, manifests[0]) if is_ours else scripted(manifests)
+    job = usable_job(project, package, runs_tests)
+    if job and not job.servers:
+        # Its steps mostly build, and a build made once would hide every planted bug.
+        job = replace(job, preparation=())
+    environment = Environment(project, package, root, install(project, root), job)
     if project.options.setup:
         _run_step(environment, project.options.setup, ".", "The `setup` command")
     launcher = Launcher(environment, script or unscripted(environment))

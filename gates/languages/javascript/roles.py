@@ -6,7 +6,14 @@ from pathlib import PurePosixPath
 from gates.contract.language import Role
 
 EXTENSIONS = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts")
-LOCK_FILES = ("pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.json")
+LOCK_FILES = (
+    "pnpm-lock.yaml",
+    "yarn.lock",
+    "npm-shrinkwrap.json",
+    "package-lock.json",
+    "bun.lock",
+    "bun.lockb",
+)
 TEST_FOLDERS = frozenset({"test", "tests", "__tests__", "spec", "specs", "__test__"})
 _SUPPORT_FOLDERS = frozenset({"__mocks__", "__fixtures__", "e2e", "cypress", "test-d"})
 _PROJECT_FOLDERS = frozenset({"docs", "examples", "example", "benchmark", "benchmarks", "bench"})

@@ -2,9 +2,12 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from gates.ci.choosing import NODE_MANAGERS
+from gates.ci.commands import SimpleCommand
 from gates.errors import SetupError
 from gates.languages.javascript.environment import Environment
 from gates.languages.javascript.manifest import Manifest, inside, matches_glob
@@ -14,7 +17,10 @@ from gates.languages.javascript.tree import is_typescript
 NODE_TEST = "node:test"
 _PROGRAMS = {"vitest": "vitest", "jest": "jest", "mocha": "mocha", "_mocha": "mocha"}
 _PROGRAMS |= {"ts-mocha": "mocha", "borp": NODE_TEST}
-_OTHER_RUNNERS = ("ava", "tap", "tape", "jasmine", "karma", "uvu", "qunit", "lab", "react-scripts")
+_OTHER_RUNNERS = (
+    *("ava", "tap", "tape", "jasmine", "karma", "uvu", "qunit", "lab", "react-scripts"),
+    *("bun test", "deno test", "ng test"),
+)
 _NODE_VALUE_FLAGS = frozenset(
     {"--require", "-r", "--import", "--loader", "--experimental-loader", "--conditions", "-C"}
 )
@@ -36,6 +42,10 @@ class TestScript:
     arguments: tuple[str, ...] = ()  # for node:test, only the places to look
     node_flags: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        start = ("node", *self.node_flags, "--test") if self.runner == NODE_TEST else (self.runner,)
+        return shlex.join([*start, *self.arguments])
 
     def node_finds(self, path: str) -> bool:
         relative = posixpath.relpath(path, self.folder)
@@ -61,6 +71,22 @@ def scripted(manifests: Sequence[Manifest]) -> TestScript | None:
     return None
 
 
+def configured(command: str, manifest: Manifest) -> TestScript:
+    """From `test_command`, which may call the package's scripts."""
+    scripts = {**manifest.table("scripts"), "test_command": command}
+    commands = Manifest(manifest.folder, {"scripts": scripts}).commands("test_command")
+    if script := next(filter(None, (_read(words, manifest.folder) for words in commands)), None):
+        return script
+    cause = "it runs none of mocha, jest, vitest and `node --test`. Name one of those"
+    raise SetupError("Reading `test_command`", cause)
+
+
+def runs_tests(command: SimpleCommand) -> bool:
+    if command.program in NODE_MANAGERS:
+        return any(re.match("t$|test|unit", word) for word in command.words[1:])
+    return _read([*command.words], ".") is not None
+
+
 def unscripted(environment: Environment) -> TestScript:
     for runner in ("vitest", "jest", "mocha"):
         asked = any(
@@ -68,6 +94,10 @@ def unscripted(environment: Environment) -> TestScript:
         )
         if asked or environment.declares(runner):
             return TestScript(runner, environment.package)
+    workspace = environment.project.workspace
+    tests = (path for path in workspace.tracked if is_named_as_test(path))
+    if any(b"bun:test" in (workspace.read(path) or b"") for path in tests):
+        raise _unsupported("bun test")
     if not any(is_typescript(file.path) for file in environment.project.sources):
         return TestScript(NODE_TEST, environment.package)
     if environment.module("tsx"):
@@ -92,11 +122,14 @@ def _test_commands(manifest: Manifest) -> Iterator[list[str]]:
 
 def _refuse_other_runner(manifest: Manifest) -> None:
     words = {word for command in manifest.commands("test") for word in command}
+    words |= {" ".join(command[:2]) for command in manifest.commands("test")}
     if other := next((name for name in _OTHER_RUNNERS if name in words), None):
-        cause = (
-            f"the tests run with {other}, and only mocha, jest, vitest and node:test are supported"
-        )
-        raise SetupError("Finding the test runner", cause)
+        raise _unsupported(other)
+
+
+def _unsupported(runner: str) -> SetupError:
+    cause = f"the tests run with {runner}, and only mocha, jest, vitest and node:test are supported"
+    return SetupError("Finding the test runner", cause)
 
 
 def _read(words: list[str], folder: str) -> TestScript | None:

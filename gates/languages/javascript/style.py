@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from gates.contract.language import LintProblem
 from gates.languages.formatting import keep_existing
@@ -35,6 +36,7 @@ class Style:
         self._environment, self._test_files = environment, test_files
         self._workspace = environment.project.workspace
         self._tolerated: dict[tuple[str, str], set[str]] = {}
+        self._tools_for = cache(lambda path: tools_for(environment, path, self._notice))
 
     def format(self, files: Sequence[TestFile]) -> list[TestFile]:
         drafts = {file.path: self._draft(file) for file in files}
@@ -55,27 +57,31 @@ class Style:
             _problem(tool, path, found)
             for tool, paths in self._tools(contents)
             for path, found in self._messages(tool, paths, contents)
-            if found.rule not in self._broken_already(tool, path)
+            if found.rule not in self._broken_already(tool, path, contents[path])
         ]
 
     def _tools(self, contents: Mapping[str, bytes]) -> list[tuple[LintTool, list[str]]]:
-        grouped: dict[tuple[str, str], tuple[LintTool, list[str]]] = {}
+        grouped: dict[tuple[str, ...], tuple[LintTool, list[str]]] = {}
         for path in contents:
-            for tool in tools_for(self._environment, path):
-                grouped.setdefault((tool.name, tool.folder), (tool, []))[1].append(path)
+            for tool in self._tools_for(path):
+                grouped.setdefault((tool.folder, *tool.report), (tool, []))[1].append(path)
         return list(grouped.values())
 
+    def _notice(self, text: str) -> None:
+        if text not in self._notices:
+            self._notices.append(text)
+
     def _neighbour(self, path: str) -> str | None:
-        """The file itself if it exists already, or else the test file that is most like it."""
+        """The other test file that is most like it."""
 
         def likeness(other: str) -> tuple[bool, bool, int]:
             same_folder = posixpath.dirname(other) == posixpath.dirname(path)
             same_kind = posixpath.splitext(other)[1] == posixpath.splitext(path)[1]
             return same_kind, same_folder, len(posixpath.commonprefix([path, other]))
 
-        if path in self._workspace.tracked:
-            return path
-        return max(self._test_files, key=likeness, default=None)
+        return max(
+            (other for other in self._test_files if other != path), key=likeness, default=None
+        )
 
     def _draft(self, file: TestFile) -> bytes:
         source = parse(file.content, file.path).checked()
@@ -121,18 +127,23 @@ class Style:
         done = self._environment.run(argv, cwd=tool.folder, overlay=overlay, timeout=600)
         tree, _, output = done.stdout.decode(errors="replace").partition("\n")
         found = [(_in_repository(m.path, tree, tool.folder), m) for m in tool.read(output)]
-        notice = f"`{tool.name}` did not run to its end, so the tests were not checked with it."
-        if not done.ok and not found and notice not in self._notices:
-            self._notices.append(notice)
+        if not done.ok and not found:
+            self._notice(
+                f"`{tool.name}` did not run to its end, so the tests were not checked with it."
+            )
         return [(path, message) for path, message in found if path in paths]
 
-    def _broken_already(self, tool: LintTool, path: str) -> set[str]:
+    def _broken_already(self, tool: LintTool, path: str, content: bytes = b"") -> set[str]:
         """The rules that the existing tests break, which the project evidently does not enforce."""
-        neighbour = self._neighbour(path)
+        earlier = self._workspace.read(path)
+        if earlier == content:  # The change's own tests are being judged, and excuse nothing.
+            earlier = self._workspace.read_trusted(path)
+        neighbour = path if earlier else self._neighbour(path)
         if neighbour is None:
             return set()
         if (key := (tool.name, neighbour)) not in self._tolerated:
-            self._tolerated[key] = {f.rule for _, f in self._messages(tool, [neighbour], {})}
+            found = self._messages(tool, [neighbour], {path: earlier} if earlier else {})
+            self._tolerated[key] = {message.rule for _, message in found}
         return self._tolerated[key]
 
 

@@ -35,6 +35,17 @@ class JavaScriptToolchain:
         return {"node": node, runner: str(module.data.get("version")) if module else node}
 
     @property
+    def own_command(self) -> str:
+        return str(self._launcher.script)
+
+    @property
+    def failed_steps(self) -> Sequence[str]:
+        return list(self._environment.servers.failed_steps)
+
+    def mend(self, errors: str) -> bool:
+        return self._environment.servers.mend(errors)
+
+    @property
     def mutant_budget(self) -> int:
         """By kind of runner, never by the clock, so that each run plants the same bugs."""
         script = self._launcher.script

@@ -227,6 +227,7 @@ class TrialRun:
             "seed": f"{session.conditions.hash_seed}:{trial.random_seed}",
             "daysAhead": session.conditions.days_ahead,
             "onBase": session.on_base,
+            "wrongOnPurpose": bool(session.on_base or trial.mutant or trial.distortion),
         }
         zone = session.conditions.timezone
         return Launch(

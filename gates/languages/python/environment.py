@@ -1,12 +1,15 @@
 """A Python repository's test environment, once it is built."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
+from gates.ci.choosing import TestJob
 from gates.contract.language import Project
+from gates.languages.python.project.own_command import OwnCommand
+from gates.languages.servers.running import Servers
 from gates.sandbox.command import Command, Completed
-from gates.sandbox.services import check_services, with_services
 from gates.values import Overlay
 
 
@@ -41,6 +44,19 @@ class Environment:
     installed: Mapping[str, str]  # every package's version, by its normalised name
     pytest_args: tuple[str, ...] = ()  # what the project passes outside pytest's own config
     notices: tuple[str, ...] = field(default=())
+    own_command: OwnCommand = field(default_factory=OwnCommand)
+    ci_job: TestJob | None = None
+
+    @cached_property
+    def servers(self) -> Servers:
+        return Servers(self.project, self.ci_job, self._command)
+
+    @property
+    def _command(self) -> Command:
+        read_only = (*self.read_only, self.instruments)
+        return Command(
+            (), self.project.workspace.tree, self.package, {}, False, read_only, env=self.env
+        )
 
     def run(
         self,
@@ -54,20 +70,20 @@ class Environment:
         timeout: float = 120,
         keep_writes: bool = False,
         services: bool = True,
+        on_base: bool = False,
     ) -> Completed:
         """Run in the package's folder, without a network, after starting the services."""
-        command = Command(
-            argv=with_services(argv, self.project.options.services if services else ""),
-            tree=self.project.workspace.tree,
-            cwd=self.package,
+        command = replace(
+            self._command,
+            argv=argv,
             overlay=overlay or {},
             keep_writes=keep_writes,
-            read_only=(*self.read_only, self.instruments, *read_only),
+            read_only=(*self._command.read_only, *read_only),
             writable=writable,
             env={**self.env, **(env or {})},
             stdin=stdin,
             timeout=timeout,
         )
-        done = self.project.sandbox.run(command)
-        check_services(done)
-        return done
+        if not services:
+            return self.project.sandbox.run(command)
+        return self.servers.run(command, on_base=on_base)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from gates.contract.language import Language, LintProblem, Project, Tools
+from gates.contract.language import MOST_MENDS, Language, LintProblem, Project, Tools
 from gates.contract.trials import Session, SessionReport
 from gates.errors import SetupError
 from gates.languages.python.environment import Environment
@@ -30,13 +30,17 @@ class PythonToolchain:
         self._runner = Runner(environment)
         self._style = Style(environment)
         survey = self._runner.survey()
+        for _ in range(MOST_MENDS):
+            if not self.mend("\n".join([survey.problem, *(survey.load_errors or {}).values()])):
+                break
+            survey = self._runner.survey()
         if survey.problem:
-            raise setup_error("Loading the tests", survey.problem, environment.project.workspace)
+            workspace = environment.project.workspace
+            raise setup_error("Loading the tests", survey.problem, workspace, self.failed_steps)
         _require_own_copy(survey)
         self._not_installed = [n for n in self._runner.imported if n in survey.not_installed]
-        errors = survey.load_errors or {}
         tracked = environment.project.workspace.tracked
-        found = [*survey.test_files, *errors, *self._unittest_files()]
+        found = [*survey.test_files, *(survey.load_errors or {}), *self._unittest_files()]
         self._test_files = [path for path in dict.fromkeys(found) if path in tracked]
 
     def _unittest_files(self) -> list[str]:
@@ -63,6 +67,17 @@ class PythonToolchain:
             for name in self._not_installed
         )
         return [*self._environment.notices, *lacking, *self._style.notices]
+
+    @property
+    def own_command(self) -> str:
+        return str(self._environment.own_command)
+
+    @property
+    def failed_steps(self) -> Sequence[str]:
+        return list(self._environment.servers.failed_steps)
+
+    def mend(self, errors: str) -> bool:
+        return self._environment.servers.mend(errors)
 
     def test_files(self) -> list[str]:
         return self._test_files
@@ -95,4 +110,4 @@ def set_up(project: Project) -> Tools:
     return Tools(toolchain, writer, PythonExplorer(environment, writer))
 
 
-PYTHON = Language("Python", PythonSyntax(), package_of, set_up)
+PYTHON = Language("Python", PythonSyntax(), package_of, set_up, sees_loading=True)

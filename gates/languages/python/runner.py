@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,9 @@ from pydantic import JsonValue, ValidationError
 
 from gates.contract.trials import CaseResult, Session, SessionReport, Trial, TrialReport
 from gates.languages.python.environment import Environment
+from gates.languages.python.own_runs import run_as_configured
 from gates.languages.python.project.modules import module_name, root_of
+from gates.languages.python.project.own_command import Framework
 from gates.languages.python.project.roles import TEST_PATH
 from gates.languages.python.syntax.statements import body_lines, changed, newly_imported
 from gates.repo.change import ChangedFile
@@ -26,6 +29,11 @@ PROBE = Path(__file__).with_name("probe")
 MOST_REPORT_BYTES = 64_000_000
 # The probe keeps a deadline for every test and every load. This one is for the probe itself.
 LAST_RESORT_SECONDS = 3600
+# pytest runs our trials for every project, and must then run no test that unittest would not.
+AS_UNITTEST_FINDS_THEM = (
+    *("-p", "no:django", "--noconftest", "-o", "addopts=", "-o", "python_files=test*.py *_test.py"),
+    *("-o", "python_classes=", "-o", "python_functions="),
+)
 
 
 class Message(Frozen):
@@ -50,6 +58,7 @@ class Job:
 
     folder: Path
     hash_seed: int
+    on_base: bool  # the servers hold the base's data
     sessions: dict[int, Session]
     survey: bool
 
@@ -68,35 +77,53 @@ class Runner:
         # A copy, in which the survey can leave bytecode for the project's Python.
         self.probe = Path(tempfile.mkdtemp(dir=project.workspace.scratch), "probe")
         shutil.copytree(PROBE, self.probe, ignore=shutil.ignore_patterns("__pycache__"))
+        self.migrated = self.probe.with_name(
+            "migrated"
+        )  # databases, as their migrations leave them
+        self.migrated.mkdir()
         self.imported = sorted(set[str]().union(*map(newly_imported, project.sources)))
         self.lines_wanted = {file.path: _lines_wanted(file) for file in project.sources}
         self.cores = commands_at_once(isolated=project.sandbox.isolates)
 
     def survey(self, paths: Sequence[str] = ()) -> Message:
         """Load the tests as the project would. The bytecode is kept, to speed every later run."""
-        (messages,) = self._messages([Session(tuple(paths), trials=())], survey=True)
+        with command_threads(1) as pool:
+            (messages,) = self._messages([Session(tuple(paths), trials=())], pool, survey=True)
         told = (found for found in messages if found.load_errors is not None or found.problem)
         return next(told, Message(session=0, problem="pytest gave no report"))
 
     def run(self, sessions: Sequence[Session]) -> list[SessionReport]:
-        messages = self._messages(sessions, survey=False)
-        return [_report(*pair) for pair in zip(sessions, messages, strict=True)]
+        with command_threads(self.cores) as pool:
+            own = {
+                number: pool.submit(run_as_configured, self.environment, session)
+                for number, session in enumerate(sessions)
+                if session.as_configured and session.test_files
+            }
+            messages = self._messages(sessions, pool, survey=False)
+            return [
+                own[number].result() if number in own else _report(session, messages[number])
+                for number, session in enumerate(sessions)
+            ]
 
-    def _messages(self, sessions: Sequence[Session], *, survey: bool) -> list[list[Message]]:
-        by_seed: dict[int, dict[int, Session]] = defaultdict(dict)
+    def _messages(
+        self, sessions: Sequence[Session], pool: Executor, *, survey: bool
+    ) -> list[list[Message]]:
+        groups: dict[tuple[int, bool], dict[int, Session]] = defaultdict(dict)
+        two_states = self.environment.servers.differs_on_base
         for number, session in enumerate(sessions):
-            if session.test_files or survey:
-                by_seed[session.conditions.hash_seed][number] = session
+            if (session.test_files or survey) and not session.as_configured:
+                groups[session.conditions.hash_seed, session.on_base and two_states][number] = (
+                    session
+                )
         messages: list[list[Message]] = [[] for _ in sessions]
         with temporary_folder(self.environment.project.workspace.scratch) as folder:
-            jobs = [Job(folder / str(seed), seed, group, survey) for seed, group in by_seed.items()]
+            jobs = [Job(folder / str(n), *key, groups[key], survey) for n, key in enumerate(groups)]
             for job in jobs:
                 self._write(job)
             probes = [(job, copy) for job in jobs for copy in range(self._copies(job))]
-            with command_threads(self.cores) as pool:
-                for found in pool.map(lambda probe: list(self._probe(*probe)), probes):
-                    for number, message in found:
-                        messages[number].append(message)
+            for found in pool.map(lambda probe: list(self._probe(*probe)), probes):
+                for number, message in found:
+                    messages[number].append(message)
         return messages
 
     def _copies(self, job: Job) -> int:
@@ -104,11 +131,15 @@ class Runner:
         return min(self.cores, work)
 
     def _write(self, job: Job) -> None:
-        options = self.environment.project.options
+        options, own = self.environment.project.options, self.environment.own_command
+        as_theirs = () if own.framework is Framework.PYTEST else AS_UNITTEST_FINDS_THEM
+        managed = {"folder": own.folder, "words": [*own.start, *own.options, "--noinput"]}
         described = {
+            "managed": managed if own.framework is Framework.DJANGO else None,
+            "migrated": str(self.migrated),
             "to_root": os.path.relpath(".", self.environment.package),
             "instruments": str(self.environment.instruments),
-            "arguments": [*self.environment.pytest_args, *options.test_args],
+            "arguments": [*as_theirs, *self.environment.pytest_args, *options.test_args],
             "isolated": self.environment.project.sandbox.isolates,
             "modules": self.modules,
             "imported": self.imported,
@@ -134,10 +165,11 @@ class Runner:
                     name,
                 ],
                 read_only=[] if job.survey else [self.probe],
-                writable=[job.folder, self.probe] if job.survey else [job.folder],
+                writable=[job.folder, self.migrated, *([self.probe] if job.survey else [])],
                 env={"PYTHONHASHSEED": str(job.hash_seed)},
                 timeout=LAST_RESORT_SECONDS,
                 keep_writes=job.survey,
+                on_base=job.on_base,
             )
             report = read_regular(job.folder, name, MOST_REPORT_BYTES) or b""
             for line in report.splitlines():
@@ -156,7 +188,7 @@ class Runner:
 def _lines_wanted(file: ChangedFile) -> list[int]:
     """The changed statements and their functions. A large suite runs millions of other lines."""
     spans = [body_lines(found.owner) if found.owner else found.lines for found in changed(file)]
-    return sorted(set().union(*spans))
+    return sorted(set().union(*spans, *(found.runs_on for found in changed(file))))
 
 
 def _encode(content: bytes | None) -> str | None:
@@ -171,12 +203,11 @@ def _describe(session: Session, survey: bool, wanted: Mapping[str, list[int]]) -
         "test_files": [*session.test_files],
         "overlay": {path: _encode(content) for path, content in session.overlay.items()},
         "watch": {path: [*sorted(lines)] for path, lines in watch.items()},
-        "lines_wanted": {path: [*wanted.get(path, ())] for path in watch},
+        "lines_wanted": {path: [*(wanted.get(path, ()) if watch[path] else ())] for path in watch},
         "count_lines": bool(watch and (swapped or any(trial.cover for trial in session.trials))),
         "timezone": session.conditions.timezone,
         "days_ahead": session.conditions.days_ahead,
         "on_base": session.on_base,
-        "as_configured": session.as_configured,
         "trials": [_describe_trial(trial) for trial in session.trials],
     }
 

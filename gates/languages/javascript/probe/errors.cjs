@@ -3,6 +3,7 @@
 
 const ASSERTION_NAME = /Assert(ion)?Error|ExpectationError|UnexpectedError/
 const ASSERTION_TEXT = /^(Error: )?(expect[(.]|expected |plan expected|promise (resolved|rejected) |Snapshot .* mismatched|assert[.(])/i
+const LANGUAGE_ERROR = /^(Type|Range|Reference|Syntax|URI)Error$/
 const NO_MODULE = /Cannot find (module|package)|does not provide an export|Named export .* not found|Failed to (load|resolve) (url|import)/
 const NO_NAME = /is not a (function|constructor)|Right-hand side of 'instanceof'|Class extends value undefined/
 const TIMEOUT = /^(Error: |thrown: ")?(Timeout of \d+ms|Exceeded timeout|: Timeout - Async|Timeout - Async|(Test|Hook|test) timed out)/
@@ -48,6 +49,9 @@ function statusOf (error, name, text, plan) {
   }
   if (NO_MODULE.test(text) || (NO_NAME.test(text) && !thrownIn(plan.sources, stack, plan.root) && byTest)) return 'missing'
   const firstFrame = stack.split('\n').find((line) => /^\s+at /.test(line)) || ''
+  // Where the code is wrong on purpose, a library's own error is its way of asserting.
+  const byLibrary = firstFrame.includes('node_modules') && !LANGUAGE_ERROR.test(name)
+  if (plan.wrongOnPurpose && byLibrary && byTest) return 'failed'
   return name === 'Error' && thrownIn(plan.files, firstFrame, plan.root) ? 'failed' : 'crashed'
 }
 

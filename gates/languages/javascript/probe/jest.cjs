@@ -78,6 +78,7 @@ module.exports = async function (globalConfig, config, environment, runtime, tes
   const runner = require(require('path').resolve(plan.root, plan.jestRunner))
   recorder.attach(environment.global)
   if (recorder.observer) recorder.observer.willBeRestored = (value) => config.restoreMocks && environment.moduleMocker.isMockFunction(value)
+  if (recorder.observer) recorder.observer.ownRealm = true
   if (plan.jestRunner.includes('jasmine2')) {
     // Jasmine is made after this call and before the test file loads.
     const { requireModule } = runtime

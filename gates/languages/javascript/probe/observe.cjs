@@ -112,6 +112,8 @@ exports.Observer = class Observer {
   finish () {
     const leaks = this.folder === process.cwd() ? [] : ['the working folder']
     for (const [object, { name, values, always }] of this.snapshots) {
+      // Where each file has globals of its own, no other file can meet these.
+      if (this.ownRealm && (object === this.realm || BUILT_INS.includes(name))) continue
       const now = valuesOf(object)
       for (const key of new Set([...values.keys(), ...now.keys()])) {
         const [before, after] = [values.get(key), now.get(key)]

@@ -30,7 +30,11 @@ if (plan.list) {
   process.exit(0)
 }
 
-for (const { config } of vitest.projects) {
+for (const project of vitest.projects) {
+  const { config } = project
+  // The installed packages are linked from outside the tree, where Vite would refuse to read.
+  const vite = project.vite || project.server
+  vite.config.server.fs.strict = false
   config.setupFiles.unshift(fileURLToPath(new URL('vitest-setup.mjs', import.meta.url)))
   if (!plan.asConfigured) Object.assign(config, { testTimeout: NO_LIMIT, hookTimeout: NO_LIMIT, retry: 0 })
 }

@@ -68,6 +68,7 @@ afterAll(() => {
   if (config.restoreMocks) vi.restoreAllMocks()
   if (config.unstubEnvs) vi.unstubAllEnvs()
   if (config.unstubGlobals) vi.unstubAllGlobals()
+  if (recorder.observer) recorder.observer.ownRealm = config.isolate !== false
   recorder.finish()
   recorder.allow(0)
 })

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import count
 
@@ -32,6 +32,7 @@ def stem_of(path: str) -> str:
 
 class Layout:
     def __init__(self, environment: Environment, test_files: Sequence[str]) -> None:
+        self.measured: Mapping[str, Sequence[str]] = {}  # the tests seen to run each source
         self._workspace = environment.project.workspace
         self._manifest = environment.manifests[0]
         self._package = environment.package
@@ -79,6 +80,8 @@ class Layout:
 
     def covering(self, source: str) -> list[str]:
         """The tests that reach it, best first: by their names, then by how they import it."""
+        if source in self.measured:
+            return [*self.measured[source]]
         stem = stem_of(source)
         name = posixpath.basename(posixpath.dirname(source)) if stem == "index" else stem
         own = words(posixpath.relpath(posixpath.splitext(source)[0], self._package))

@@ -1,6 +1,7 @@
 """The `TestWriter` for JavaScript and TypeScript."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 
 from gates.contract.language import Placement, Role
 from gates.contract.rows import RenderedRows, Row
@@ -33,6 +34,12 @@ class JavaScriptWriter:
         self._environment, self._script = environment, script
         self._workspace = environment.project.workspace
         self.layout = Layout(environment, test_files)
+
+    def guided_by(self, tests: Mapping[str, Sequence[str]]) -> "JavaScriptWriter":
+        writer = copy(self)
+        writer.layout = copy(self.layout)
+        writer.layout.measured = tests
+        return writer
 
     def conventions(self, source_path: str) -> str:
         path, habits = self.new_path(source_path), self._habits(source_path)

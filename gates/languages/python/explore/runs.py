@@ -134,6 +134,7 @@ class CallRuns:
                 writable=[results],
                 env={"PYTHONHASHSEED": str(setting.hash_seed), "TZ": setting.timezone},
                 timeout=seconds,
+                on_base="base" in versions,
             )
             self.cut_short |= done.timed_out
             return {

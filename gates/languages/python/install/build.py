@@ -4,10 +4,12 @@ Three layers, cached apart: the dependencies, which pull requests can share; eac
 repository's own packages; and a thin environment that joins them, with the tree in front.
 """
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gates.ci.choosing import TestJob
 from gates.contract.language import Project
 from gates.errors import SetupError
 from gates.languages.python.environment import Environment, Interpreter
@@ -30,11 +32,14 @@ from gates.languages.python.install.venvs import (
     site_of,
 )
 from gates.languages.python.project.files import Files, is_within
+from gates.languages.python.project.own_command import find_own_command, runs_tests
 from gates.languages.python.project.packages import guess_roots, package_of
+from gates.languages.servers.wanted import usable_job
 from gates.sandbox.cache import Reach
 from gates.sandbox.command import TREE, Command
 
 _INSTRUMENTS = ("coverage", "time-machine")
+_NEEDS_PYTHON = re.compile(r"does not satisfy Python ?([<>=!~][\d.,<>=!~*]+)")
 
 
 @dataclass
@@ -59,15 +64,30 @@ def build_environment(project: Project) -> Environment:
     """Raises SetupError."""
     workspace, options = project.workspace, project.options
     package = package_of(workspace, project.sources[0].path) if project.sources else "."
+    job = usable_job(project, package, runs_tests)
+    try:
+        return _build(project, package, job, "")
+    except SetupError as error:
+        # Sometimes only a dependency says which Python is needed.
+        needed = _NEEDS_PYTHON.search(" ".join(error.output.split()))
+        if not needed or options.python or options.use_environment:
+            raise
+        return _build(project, package, job, needed[1].rstrip(",."))
+
+
+def _build(project: Project, package: str, job: TestJob | None, needed: str) -> Environment:
+    workspace, options = project.workspace, project.options
+    own = find_own_command(workspace, package, options, job.command if job else None)
     uv, files = Uv(project), Files(workspace)
     manifests = manifests_for(files, package)
     if options.use_environment:
         layers = _Layers(interpreter_of(options.use_environment))
     else:
-        interpreter, notices = choose_interpreter(uv, files, manifests, options.python)
+        in_ci = job.versions["python"] if job else ()
+        interpreter, notices = choose_interpreter(uv, files, manifests, in_ci, needed)
         layers = _Layers(interpreter, notices=notices)
     interpreter = layers.interpreter
-    plan = make_plan(project, files, manifests, interpreter.minor)
+    plan = make_plan(project, files, manifests, interpreter.minor, own)
 
     # The probe reads coverage.py's private data, so no other version will do.
     exact = [*pins_for(_INSTRUMENTS, interpreter).values()]
@@ -80,7 +100,7 @@ def build_environment(project: Project) -> Environment:
             installed = install_dependencies(uv, files, plan, interpreter, shareable=shareable)
             layers.add(installed.venv)
             layers.notices += installed.notices
-    env = {**plan.env, **options.env, TREE_VARIABLE: TREE}
+    env = {**plan.env, **(job.variables if job else {}), **options.env, TREE_VARIABLE: TREE}
     venv = _join(uv, layers, package, env)
     versions = installed_versions([site_of(venv, interpreter), *layers.sites])
     return Environment(
@@ -96,6 +116,8 @@ def build_environment(project: Project) -> Environment:
         installed=versions,
         pytest_args=tuple(plan.pytest_args),
         notices=tuple(layers.notices),
+        own_command=own,
+        ci_job=job,
     )
 
 

@@ -27,8 +27,7 @@ def _listing(tree: Path) -> dict[str, tuple[int, int]]:
     found = {}
     for folder, folders, names in os.walk(tree):
         folders[:] = [f for f in folders if f != "__pycache__" and not f.endswith(".egg-info")]
-        links = [name for name in folders if Path(folder, name).is_symlink()]
-        for path in (Path(folder, name) for name in (*names, *links)):
+        for path in (Path(folder, name) for name in (*names, *folders)):
             status = path.lstat()
             found[path.relative_to(tree).as_posix()] = status.st_mtime_ns, status.st_size
     return found
@@ -51,7 +50,7 @@ def keeping_generated(
         archive = entry / _ARCHIVE
         archive.parent.mkdir()
         names = b"".join(os.fsencode(f"./{path}\0") for path in written)
-        argv = ["tar", "-cf", str(archive), "--null", "-T", "-"]
+        argv = ["tar", "-cf", str(archive), "--no-recursion", "--null", "-T", "-"]
         _tar(project, Command(argv, workspace.tree, writable=[archive.parent], stdin=names))
 
 

@@ -49,7 +49,7 @@ def plugins_for(settings: dict[str, object], arguments: Sequence[str]) -> list[s
 
 
 def django_settings(files: Files, folder: str) -> str:
-    """For a project whose tests are run by `manage.py test` or a script like it."""
+    """For a project whose tests are run by pytest, or by a script that sets Django up."""
     names = ("manage.py", "src/manage.py", "runtests.py", "tests/manage.py", "tests/runtests.py")
     for name in names:
         script = files.workspace.read(join(folder, name)) or b""

@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -61,27 +61,30 @@ def interpreter_of(environment: Path) -> Interpreter:
 
 
 def choose_interpreter(
-    uv: Uv, files: Files, manifests: list[Manifest], configured: str
+    uv: Uv, files: Files, manifests: list[Manifest], in_ci: Sequence[str], needed: str
 ) -> tuple[Interpreter, list[str]]:
-    """With a notice, if it is not the one that the repository pins."""
-    if configured:
+    """With a notice, if it is not one that the repository asks for. A dependency has `needed`."""
+    if configured := uv.project.options.python:
         exact = re.fullmatch(r"3(\.\d+){0,2}", configured)
         return _required(uv, f"=={configured}.*" if exact else configured, ".testwright.toml"), []
     declared = next((each.requires_python for each in manifests if each.requires_python), "")
-    pin, source = _pinned(files, manifests[0].folder)
-    if pin and (found := _obtain(uv, _specifiers(declared) & f"=={pin}.*")):
+    allowed = _specifiers(declared) & _specifiers(needed)
+    pins, source = _pinned(files, manifests[0].folder)
+    if not pins:
+        pins, source = re.findall(r"(?m)^3\.\d+", "\n".join(in_ci)), "The CI"
+    if pins and (found := _obtain(uv, allowed, pins)):
         return found, []
-    found = _required(uv, declared if _specifiers(declared) else "", "the project")
-    notice = f"{source} asks for Python {pin}, which cannot be used here, so {found.minor} was."
-    return found, [notice] if pin else []
+    found = _required(uv, str(allowed), "a dependency" if needed else "the project")
+    asked = f"{source} asks for Python {' or '.join(pins)}"
+    return found, [f"{asked}, which cannot be used here, so {found.minor} was."] if pins else []
 
 
-def _pinned(files: Files, folder: str) -> tuple[str, str]:
+def _pinned(files: Files, folder: str) -> tuple[list[str], str]:
     for above in upwards(folder):
         for name, pattern in _PINS.items():
             if found := re.search(pattern, files.text(join(above, name)), re.MULTILINE):
-                return found[1], name
-    return "", ""
+                return [found[1]], name
+    return [], ""
 
 
 def _specifiers(text: str) -> SpecifierSet:
@@ -103,11 +106,12 @@ def _required(uv: Uv, wanted: str, asker: str) -> Interpreter:
     )
 
 
-def _obtain(uv: Uv, wanted: SpecifierSet) -> Interpreter | None:
+def _obtain(uv: Uv, wanted: SpecifierSet, among: Sequence[str] = ()) -> Interpreter | None:
     ours = sys.version_info.minor
     # The nearest to our own, for which wheels are likeliest to exist.
     by_distance = sorted(range(_OLDEST, ours + 10), key=lambda minor: (abs(minor - ours), -minor))
     minors = [m for m in by_distance if any(f"3.{m}.{patch}" in wanted for patch in range(30))]
+    minors = [minor for minor in minors if f"3.{minor}" in among or not among]
     for minor in minors:
         for executable in _installed(f"python3.{minor}"):
             if (found := _describe_installed(executable)) and found.version in wanted:

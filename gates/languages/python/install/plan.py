@@ -14,6 +14,7 @@ from gates.languages.python.install.manifest import Manifest, read_manifest
 from gates.languages.python.install.requirements import Requirements, name_of
 from gates.languages.python.install.tox_nox import Recipe, read_recipe
 from gates.languages.python.project.files import Files, strings, upwards
+from gates.languages.python.project.own_command import Framework, OwnCommand
 from gates.languages.python.project.packages import owners
 from gates.languages.python.project.pytest_settings import pytest_settings
 
@@ -47,7 +48,7 @@ def manifests_for(files: Files, package: str) -> list[Manifest]:
 
 
 def make_plan(
-    project: Project, files: Files, manifests: list[Manifest], python: str
+    project: Project, files: Files, manifests: list[Manifest], python: str, own: OwnCommand
 ) -> InstallPlan:
     home, *above = manifests
     sources = [source.path for source in project.sources]
@@ -64,13 +65,15 @@ def make_plan(
     tests = _test_dependencies(found, manifests, recipe, imports, runtime)
 
     _, settings = pytest_settings(files, home.folder)
-    arguments = [*recipe.pytest_args, *project.options.test_args]
+    by_pytest = own.framework is Framework.PYTEST
+    pytest_args = [*(own.options or recipe.pytest_args)] if by_pytest else []
+    arguments = [*pytest_args, *project.options.test_args]
     guessed = [*implied.plugins_for(settings, arguments), *imports.well_known]
     env = dict(recipe.env)
     configured = "django_settings_module" in map(str.lower, settings)
-    if not configured and (module := implied.django_settings(files, home.folder)):
+    if by_pytest and not configured and (module := implied.django_settings(files, home.folder)):
         env.setdefault("DJANGO_SETTINGS_MODULE", module)
-    if "DJANGO_SETTINGS_MODULE" in env | project.options.env:
+    if by_pytest and "DJANGO_SETTINGS_MODULE" in env | project.options.env:
         guessed.append("pytest-django")
     declared = set(map(name_of, runtime + tests))
     # A guess with a version says more than the project's own bare name does.
@@ -83,9 +86,7 @@ def make_plan(
     extras = ["test", "tests", "testing", *re.findall(r"\.\[([\w.-]+)]", " ".join(recipe.lines))]
     lock = find_lock(files, home.folder)
     files.read(lock)
-    return InstallPlan(
-        found, runtime, tests, guessed, overrides, lock, extras, env, recipe.pytest_args
-    )
+    return InstallPlan(found, runtime, tests, guessed, overrides, lock, extras, env, pytest_args)
 
 
 def _test_dependencies(

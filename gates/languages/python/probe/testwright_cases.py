@@ -5,7 +5,7 @@ from __future__ import annotations
 import resource
 import signal
 import sys
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from types import FunctionType
 from typing import Any
 
@@ -20,8 +20,9 @@ from testwright_state import Snapshot
 
 MOST_PROCESSES = 256
 MOST_OUTPUT = 1_000_000
-# Session fixtures, such as a database, are set up anew in each fork.
 SET_UP_SECONDS = 10
+# For what a whole run shares, such as a migrated database. No test is charged for it.
+SHARED_SET_UP_SECONDS = 600
 
 
 class LoadedTests:
@@ -37,12 +38,19 @@ class LoadedTests:
         self.counter: LineCounter | None = None
         self.auditor: AuditListener | None = None
 
+    def take_lines(self) -> dict[str, list[int]]:
+        """A watched file that is not Python counts as run, at its first line, if it was opened."""
+        opened = self.auditor.take_opened() if self.auditor else ()
+        return {**(self.counter.take() if self.counter else {}), **{path: [1] for path in opened}}
+
 
 class CaseRunner:
     def __init__(self, loaded: LoadedTests) -> None:
         self.loaded = loaded
         self.trial: Json = {}
         self.result: Json = {}
+        self.allow: Callable[[float | None], None] = lambda seconds: None
+        self.shared_seconds = 0.0
 
     def run(self, trial: Json, cases: list[str], deadline: float, send: Send) -> None:
         self.trial, loaded = trial, self.loaded
@@ -60,6 +68,7 @@ class CaseRunner:
         allowed = trial["seconds_per_test"]
         if trial["mutant"]:
             allowed = allowed * 3 + SET_UP_SECONDS  # processor time is the tighter limit
+        self.allow = lambda seconds: send({"timeout": min(seconds or allowed, deadline - now())})
         caught_by = None
         for case, item, following in zip(cases, items, [*items[1:], None]):
             test = case.partition("#")[0]
@@ -67,9 +76,9 @@ class CaseRunner:
                 internals.tear_down(item, following)
                 send({"id": case, "status": "skipped"})
                 continue
-            send({"timeout": min(allowed, deadline - now())})
+            self.allow(None)
             self.result = {"id": case, "status": "passed"}
-            randomness.reset()
+            randomness.reset(case)
             if distorter:
                 distorter.reset()
             self._run_one(item, following)
@@ -101,18 +110,19 @@ class CaseRunner:
         counter = loaded.counter if self.trial["cover"] else None
         if loaded.auditor:
             loaded.auditor.spawned = 0
+            loaded.auditor.take_opened()
         if counter:
             counter.start()
-        started = now()
+        started, self.shared_seconds = now(), 0
         try:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         except BaseException as error:  # pytest.exit, KeyboardInterrupt, or a full disk
             self._fail("aborted", classify(error, loaded.repo)[1])
-        result["seconds"] = now() - started
+        result["seconds"] = now() - started - self.shared_seconds
         spawned = loaded.auditor.spawned if loaded.auditor else 0
         if counter:
             result["spawns"] = bool(spawned) and counter.take_from_subprocesses() < spawned
-            result["lines"] = counter.take()
+            result["lines"] = loaded.take_lines()
         if loaded.auditor:
             result["reads_source"] = loaded.auditor.reads_source
         if before:
@@ -125,6 +135,17 @@ class CaseRunner:
     def _fail(self, status: str, message: str) -> None:
         if self.result["status"] in ("passed", "skipped"):
             self.result.update(status=status, message=message)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None]:
+        if fixturedef.scope not in ("session", "package"):
+            yield
+            return
+        started, earlier = now(), self.shared_seconds
+        self.allow(SHARED_SET_UP_SECONDS)
+        yield
+        self.shared_seconds = earlier + now() - started
+        self.allow(None)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self) -> Generator[None]:
@@ -145,7 +166,8 @@ class CaseRunner:
             error = call.excinfo.value
             if type(error).__name__ == "FixtureLookupError":
                 self._fail("crashed", f"there is no fixture named {error.argname!r}")
-            status, message = classify(error, self.loaded.repo)
+            is_wrong = self.trial["mutant"] or self.trial["distortion"] or self.loaded.repo.on_base
+            status, message = classify(error, self.loaded.repo, wrong_on_purpose=bool(is_wrong))
             self._fail(
                 "crashed" if status == "failed" and call.when == "setup" else status, message
             )

@@ -85,7 +85,7 @@ class TreeWatcher:
         while pending:
             with contextlib.suppress(OSError), os.scandir(pending.pop()) as entries:
                 for entry in entries:
-                    if entry.name in CACHES or entry.path in self.folders:
+                    if entry.name in CACHES or entry.path in self.folders or entry.path in _SERVERS:
                         continue
                     if not entry.is_dir(follow_symlinks=False):
                         stat = entry.stat(follow_symlinks=False)
@@ -131,3 +131,7 @@ def _mounts() -> frozenset[str]:
 
 
 _MOUNTS = _mounts()
+# A sandbox starts with these folders empty, so what is there now belongs to the servers.
+_SERVERS = {
+    str(path) for top in (Path.home(), Path(tempfile.gettempdir())) for path in top.glob("*")
+}

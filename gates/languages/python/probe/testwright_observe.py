@@ -6,6 +6,7 @@ import os
 import random
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -87,7 +88,20 @@ class AuditListener:
         self.repo = repo
         self.spawned = 0
         self.reads_source = False
+        self._data = {path.rpartition("/")[2] for path in repo.changed if not path.endswith(".py")}
+        self._opened: set[str] = set()
         sys.addaudithook(self._on_event)
+
+    def take_opened(self) -> set[str]:
+        opened, self._opened = self._opened, set()
+        return opened
+
+    def _open_data(self, name: str, frame: FrameType) -> None:
+        if (path := self.repo.relative(name)) and path in self.repo.changed:
+            self._opened.add(path)
+            while frame.f_back and str(frame.f_globals.get("__name__")).startswith("pathlib"):
+                frame = frame.f_back
+            self.reads_source |= self.repo.is_test(frame.f_code.co_filename)
 
     def _on_event(self, event: str, args: tuple[Any, ...]) -> None:
         if event in SPAWNING:
@@ -97,6 +111,8 @@ class AuditListener:
             name = os.fspath(args[0])
             if isinstance(name, str) and name.endswith(".py"):
                 self._read(os.path.realpath(name), internals.frame_at_depth(1), through=None)
+            elif isinstance(name, str) and name.rpartition("/")[2] in self._data:
+                self._open_data(os.path.realpath(name), internals.frame_at_depth(1))
         elif event == "object.__getattr__" and args[1] == "__code__":
             self._read_code(args[0], internals.frame_at_depth(1))
 
@@ -150,11 +166,13 @@ class SeededRandomness:
         self.drawn |= matters
         return matters
 
-    def reset(self) -> None:
-        random.seed(self.seed)
-        self.entropy.seed(self.seed)
+    def reset(self, case: str) -> None:
+        """Each case has its own seed, since tests often draw names that must be unique."""
+        seed = zlib.crc32(f"{self.seed} {case}".encode(errors="replace"))
+        random.seed(seed)
+        self.entropy.seed(seed + 1)
         if numpy_random := sys.modules.get("numpy.random"):
-            numpy_random.seed(self.seed)
+            numpy_random.seed(seed)
         self.drawn, self.state = False, self._state()
 
     @staticmethod

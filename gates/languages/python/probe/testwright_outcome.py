@@ -23,8 +23,14 @@ LIMITS = {
 NO_SUCH_PARAMETER = re.compile(r"unexpected keyword argument|takes .* positional argument")
 
 
-def classify(error: BaseException, repo: RepoFiles) -> tuple[str, str]:
-    """The status and a message."""
+def classify(
+    error: BaseException, repo: RepoFiles, *, wrong_on_purpose: bool = False
+) -> tuple[str, str]:
+    """The status and a message.
+
+    Where the code is `wrong_on_purpose`, a library's own error is its way of asserting, as when a
+    query that the test makes finds no row.
+    """
     frames = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
@@ -52,7 +58,15 @@ def classify(error: BaseException, repo: RepoFiles) -> tuple[str, str]:
     no_parameter = isinstance(error, TypeError) and NO_SUCH_PARAMETER.search(text)
     if isinstance(error, ImportError) or no_parameter or (absent and in_test):
         return "missing", message
+    if wrong_on_purpose and frames and in_test and _is_a_library_s(error, repo):
+        return "failed", message
     return "crashed", message
+
+
+def _is_a_library_s(error: BaseException, repo: RepoFiles) -> bool:
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+    is_thrown_there = "/site-packages/" in files[-1] and not any(map(repo.is_source, files))
+    return is_thrown_there and type(error).__module__ != "builtins"
 
 
 class MissingName:

@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import testwright_servers as servers
 from testwright_files import TreeWatcher, laid_over
 from testwright_processes import Json, adopt_orphans, supervise
 
@@ -51,6 +52,7 @@ class Probe:
 
     def work(self) -> None:
         numbers = range(len(self.job["sessions"]))
+        servers.save("session")
         for number in numbers:
             if self.claim(number):
                 self.run_session(number)
@@ -99,7 +101,7 @@ class Probe:
                 self.report(number, **message)
 
         timeout = LOAD_SECONDS + LOAD_SECONDS_PER_FILE * len(session["test_files"])
-        with tempfile.TemporaryFile() as output:
+        with tempfile.TemporaryFile() as output, servers.restoring("session"):
             work = partial(run_pytest, self.job, session, claim, output.fileno())
             fork_exit = supervise(work, on_message, timeout * (10 if session["survey"] else 1))
             if not planted and not any("load_errors" in message for message in messages):

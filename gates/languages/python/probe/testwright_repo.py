@@ -15,6 +15,7 @@ class RepoFiles:
         self.root = Path(job["root"])
         self.test_files = set(session["test_files"])
         self.changed = {path: lines for path, lines in session["watch"].items() if lines}
+        self.on_base = session["on_base"]
         self._test_path = re.compile(job["test_path"])
         self._known: dict[str, str | None] = {}
         self._temp = tempfile.gettempdir()

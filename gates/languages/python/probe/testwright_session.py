@@ -10,6 +10,7 @@ import os
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable, Generator
 from pathlib import Path
@@ -17,7 +18,8 @@ from typing import Any
 
 import pytest
 import testwright_internals as internals
-from testwright_cases import LoadedTests
+from testwright_cases import SHARED_SET_UP_SECONDS, LoadedTests
+from testwright_django import ManagedTests, keep_migrated
 from testwright_files import OUR_TEMP
 from testwright_observe import AuditListener, LineCounter
 from testwright_outcome import classify, forgiving_imports
@@ -29,8 +31,8 @@ from testwright_trials import Trials
 # These values switch off options that would spoil a measurement. Their plugins chose the names.
 ALWAYS = {"numprocesses": 0, "dist": "no", "tx": [], "looponfail": False, "usepdb": False}
 ALWAYS |= {"cov_source": [], "maxfail": 0, "lf": False, "stepwise": False, "testmon": False}
-WHILE_MEASURING = {"randomly_reset_seed": False, "randomly_reorganize": False}
-WHILE_MEASURING |= {"random_order_enabled": False}
+ALWAYS |= {"randomly_reset_seed": False, "randomly_reorganize": False, "randomly_seed": 1}
+ALWAYS |= {"random_order_enabled": False, "verbose": 0}
 
 
 def warm_up(job: Json) -> None:
@@ -41,6 +43,9 @@ def warm_up(job: Json) -> None:
     for name in likely if sum(len(session["trials"]) for session in sessions) > 1 else ():
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
+    if job["managed"]:
+        with contextlib.suppress(ImportError):
+            importlib.import_module("django.test.runner")
     internals.keep_plugin_bytecode(Path(job["root"]))
     sys.path.insert(0, job["instruments"])
     if any(session["count_lines"] for session in sessions):
@@ -74,7 +79,10 @@ def run_pytest(
     arguments += [str(Path(job["root"], path)) for path in session["test_files"]]
     sys.argv = ["pytest"]
     with plugin.imports:
-        pytest.main(arguments, plugins=[plugin])
+        if plugin.managed:
+            plugin.managed.run(lambda: pytest.main(arguments, plugins=[plugin]))
+        else:
+            pytest.main(arguments, plugins=[plugin])
     sys.stdout.flush()
     sys.stderr.flush()
 
@@ -84,6 +92,10 @@ class SessionPlugin:
         self.job, self.session, self.claim, self.send = job, session, claim, send
         self.repo = RepoFiles(job, session)
         self.loaded = LoadedTests(self.repo, job["isolated"])
+        command = job["managed"]
+        self.managed = command and ManagedTests(
+            self.repo.root / command["folder"], command["words"]
+        )
         self.load_errors: dict[str, str] = {}
         self.cases: Counter[str] = Counter()
         self.ids: dict[pytest.Item, str] = {}
@@ -98,8 +110,7 @@ class SessionPlugin:
             self.loaded.counter.start()
 
     def _override_options(self, options: Any) -> None:
-        wanted = ALWAYS if self.session["as_configured"] else {**ALWAYS, **WHILE_MEASURING}
-        for name, value in {**wanted, "randomly_seed": 1, "verbose": 0}.items():
+        for name, value in ALWAYS.items():
             if hasattr(options, name):
                 setattr(options, name, value)
 
@@ -160,9 +171,20 @@ class SessionPlugin:
             self.send({"finished": True, "error": str(error)})
             return
         loaded = self.loaded
-        loaded.items = {self.ids[item]: item for item in session.items if item in self.ids}
+        items = [item for item in session.items if item in self.ids]
+        keep_migrated(Path(self.job["migrated"]), self.session, self.repo.root)
+        if self.managed and (self.session["trials"] or self.session["survey"]):
+            self.send({"timeout": SHARED_SET_UP_SECONDS})
+            try:
+                items = self.managed.prepare(items)
+            except (Exception, SystemExit):
+                self.send(
+                    {"finished": True, "error": self.repo.scrub(traceback.format_exc()[-3000:])}
+                )
+                return
+        loaded.items = {self.ids[item]: item for item in items}
         if loaded.counter:
-            loaded.import_lines = loaded.counter.take()
+            loaded.import_lines = loaded.take_lines()
             loaded.counter.stop()
         found = self._survey() if self.session["survey"] else {}
         if not self.session["trials"] and not self.session["survey"]:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 
 import testwright_internals as internals
+import testwright_servers as servers
 from testwright_cases import CaseRunner, LoadedTests
 from testwright_files import TreeWatcher, laid_over
 from testwright_processes import Json, Send, now, supervise
@@ -54,6 +55,8 @@ class Trials:
         self.send({"ran_at_import": at_import, "timeout": FOREVER})
         if load_errors and self.session.get("planted"):
             return
+        if trials:
+            servers.save("trial")
         for index, trial in trials.items():
             if trial["fresh"] or index in at_import or not claim(index):
                 continue
@@ -136,7 +139,8 @@ class Trials:
                 results.append(message)
 
         work = partial(self._in_fork, trial, cases, swaps, started + seconds)
-        fork_exit = supervise(work, on_message, 30)
+        with servers.restoring("trial"):
+            fork_exit = supervise(work, on_message, 30)
         for item in list(self.loaded.items.values())[:1]:
             internals.empty_capture_files(item.config)
         out_of_time = fork_exit.timed_out and now() >= started + seconds

@@ -93,7 +93,7 @@ class Reader:
             node for node in test.body if not (isinstance(node, ast.Pass) or is_docstring(node))
         ]
         flaw = ""
-        if not body:
+        if not body and not test.decorator_list:  # A plugin's decorator can supply the steps.
             flaw = "Its body is empty. Call the changed code and assert on the result."
         elif decided and strengths == {Strength.NONE}:
             flaw = "Its assertions hold whatever the code does. Compare with the expected value."

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from gates.contract.mutants import Mutant, MutantKind, shorten
+from gates.languages.python.syntax.annotations import annotation_calls
 from gates.languages.python.syntax.source import Located, Source, dotted, last_line, read
 from gates.languages.python.syntax.statements import Statement, changed, head_parts
 from gates.languages.python.syntax.undo import undo_mutants
@@ -70,7 +71,8 @@ class Planter:
         if isinstance(node, ast.Assert | ast.match_case):
             return
         yield from self._statement(node)
-        for part in head_parts(node):
+        settings = annotation_calls(node) if self.statement.at_load else ()
+        for part in (*head_parts(node), *settings):
             yield from self._expression(part, node, _is_message(node))
 
     def _mutant(

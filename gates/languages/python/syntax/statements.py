@@ -1,4 +1,4 @@
-"""Which statements a change really changed: not comments, types, logging or layout."""
+"""Which statements a change really changed: not comments, mere types, logging or layout."""
 
 import ast
 import re
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
 
+from gates.languages.python.syntax.annotations import changed_annotations
 from gates.languages.python.syntax.names import ImportNode, imported_by
 from gates.languages.python.syntax.source import (
     Function,
@@ -28,6 +29,7 @@ _LOG_CALL = re.compile(
 )
 _TYPING_CALLS = ("TypeVar", "ParamSpec", "TypeVarTuple", "NewType", "getLogger", "get_logger")
 _TYPING_MODULES = ("typing", "typing_extensions", "collections.abc", "__future__")
+_MIGRATION = re.compile(r"(^|/)migrations/\d")
 Node = ast.stmt | ast.ExceptHandler | ast.match_case
 
 
@@ -40,12 +42,13 @@ class Statement:
     scope: str  # that function's dotted name, or else its class's
     nesting: str
     lines: range
+    at_load: bool = False  # a signature that a framework reads when the function is defined
 
     @property
     def runs_on(self) -> frozenset[int]:
         """A signature takes effect when its function is called."""
         if isinstance(self.node, Function):
-            return body_lines(self.node)
+            return body_lines(self.node).union(self.lines if self.at_load else ())
         return frozenset(self.lines)
 
     @property
@@ -163,6 +166,12 @@ def changed(file: ChangedFile) -> list[Statement]:
             if kind != "equal" and (touched or old):
                 found += touched or [neighbour]
     found += _redirected_imports(file)
+    for node, scope in changed_annotations(file):
+        found = [statement for statement in found if statement.node is not node]
+        found.append(Statement(node, None, scope, "", _head_lines(node), at_load=True))
+    if _MIGRATION.search(file.path):
+        # The rest only lists operations, which mirror a change to the models.
+        found = [statement for statement in found if statement.owner]
     return sorted(dict.fromkeys(found), key=lambda statement: statement.lines.start)
 
 

@@ -2,12 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 
 from gates.contract.language import Placement
 from gates.contract.rows import RenderedRows, Row
 from gates.languages.python.environment import Environment
+from gates.languages.python.project.own_command import Framework, uses_pytest
 from gates.languages.python.project.roles import is_test
 from gates.languages.python.style.lint_tools import sorts_imports
 from gates.languages.python.syntax.names import imported_by
@@ -24,9 +26,6 @@ from gates.languages.python.writing.targets import Targets
 from gates.values import TestFile
 
 _NEAREST = 4
-_DECLARES_TOOLS = re.compile(
-    r"(^|/)(pyproject\.toml|setup\.(cfg|py)|tox\.ini|noxfile\.py|Pipfile|[^/]*requirements.*\.(txt|in))$"
-)
 
 
 class PythonWriter:
@@ -38,6 +37,11 @@ class PythonWriter:
         self._targets = Targets(self._layout)
         self._covering: dict[str, list[str]] = {}
         self._habits: dict[str, Habits] = {}
+
+    def guided_by(self, tests: Mapping[str, Sequence[str]]) -> "PythonWriter":
+        writer = copy(self)
+        writer._covering, writer._habits = {path: [*own] for path, own in tests.items()}, {}
+        return writer
 
     def conventions(self, source_path: str) -> str:
         module, path = self._layout.module_of(source_path), self.new_path(source_path)
@@ -124,7 +128,9 @@ class PythonWriter:
     def habits_for(self, source_path: str) -> Habits:
         if source_path not in self._habits:
             samples = self._samples(source_path)
-            self._habits[source_path] = Habits.of(samples, self._layout.naming, self._has_pytest)
+            by_pytest = self._environment.own_command.framework is Framework.PYTEST
+            has_pytest = by_pytest and uses_pytest(self._workspace)
+            self._habits[source_path] = Habits.of(samples, self._layout.naming, has_pytest)
         return self._habits[source_path]
 
     def _own_imports(self, source_path: str) -> list[str]:
@@ -152,18 +158,3 @@ class PythonWriter:
     @cached_property
     def _own_packages(self) -> frozenset[str]:
         return frozenset(name.partition(".")[0] for name in self._layout.modules)
-
-    @cached_property
-    def _has_pytest(self) -> bool:
-        """False only where every sign says that the project runs plain unittest."""
-        files = self._layout.files
-        texts = [files.text(path) for path in self._layout.tests]
-        if not any("TestCase" in text for text in texts):
-            return True
-        if any(re.search(r"(?m)^(def test|(import|from) pytest)", text) for text in texts):
-            return True
-        return any(
-            posixpath.basename(path) in ("conftest.py", "pytest.ini")
-            or (_DECLARES_TOOLS.search(path) and "pytest" in files.text(path))
-            for path in files.paths
-        )

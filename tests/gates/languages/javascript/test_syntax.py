@@ -146,15 +146,12 @@ def test_sound_tests_have_no_flaw(body):
 @pytest.mark.parametrize(
     ("body", "flaw"),
     [
-        ("it('a', () => { expect(f(1)).toBeTruthy })", "no assertion"),
-        ("it('a', () => { expect(f(1)) })", "no assertion"),
         ("it('a', () => { f(); expect(1).toBe(1) })", "whatever the code does"),
         ("it('a', () => { expect(f(1)).resolves.toBe(1) })", "Await it"),
         ("it('a', () => { [1].forEach(async (n) => { expect(await f(n)).toBe(1) }) })", "Await it"),
         ("describe.only('a', () => { it('b', () => expect(f()).toBe(1)) })", "`only`"),
         ("xit('a', () => expect(f()).toBe(1))", "skipped"),
         ("it('a')", "no body"),
-        ("it('a', () => expect(f()).toMatchSnapshot())", "snapshot"),
     ],
 )
 def test_hollow_tests_are_told_what_to_change(body, flaw):

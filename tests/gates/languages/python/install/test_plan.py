@@ -4,6 +4,7 @@ from gates.languages.python.install import package_of, poetry
 from gates.languages.python.install.locks import locked_versions
 from gates.languages.python.install.plan import make_plan, manifests_for
 from gates.languages.python.project.files import Files
+from gates.languages.python.project.own_command import OwnCommand
 from gates.sandbox.command import TREE
 from tests.gates.languages.python.install.shapes import Shape, project
 
@@ -18,7 +19,7 @@ def plan(repository):
     def make(files):
         found = repository(files)
         reader = Files(found.workspace)
-        return make_plan(found, reader, manifests_for(reader, "."), "3.12")
+        return make_plan(found, reader, manifests_for(reader, "."), "3.12", OwnCommand())
 
     return make
 

@@ -8,7 +8,6 @@ import pytest
 from gates.contract.mutants import MutantKind
 from gates.contract.options import ProjectOptions
 from gates.contract.trials import Session, Status, Trial, file_of
-from gates.languages.setup_errors import START_POSTGRES
 from tests.gates.languages.python.install.shapes import AFTER, DJANGO, NEEDS_REDIS, SHAPES, Shape
 from tests.marks import slow_except
 from tests.packages import installed_package
@@ -16,6 +15,10 @@ from tests.repos import git, source
 from tests.workspaces import exported
 
 POSTGRES = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
+START_POSTGRES = (
+    "PATH=$(echo /usr/lib/postgresql/*/bin | tr ' ' :):$PATH; "
+    "initdb -N -A trust -U postgres /tmp/db; pg_ctl -D /tmp/db -o '-k /tmp' -w start"
+)
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 1\n"
 
 
@@ -95,10 +98,16 @@ def test_postgresql_can_be_started_beside_the_tests(tried):
 
 
 @pytest.mark.slow
-def test_a_missing_service_is_named_with_the_line_that_starts_it(judge):
-    result = judge(Shape(NEEDS_REDIS))
-    assert (result.outcome, "Redis" in result.reason) == ("failed", True)
-    assert SHAPES["a suite that needs Redis"].config["services"] in result.failure.config_line
+def test_redis_is_started_for_tests_that_cannot_reach_it(tried):
+    assert tried(Shape(NEEDS_REDIS)) == WORKS
+
+
+@pytest.mark.slow
+def test_a_server_that_we_cannot_start_is_named(judge):
+    refused = 'raise OSError("Can\'t connect to MySQL server")\n'
+    result = judge(Shape({"tests/conftest.py": refused}))
+    assert (result.outcome, "need MySQL" in result.reason) == ("failed", True)
+    assert result.failure.config_line.startswith("services")
 
 
 @pytest.mark.slow

@@ -1,0 +1,110 @@
+"""Suites as JavaScript applications have them."""
+
+import json
+
+import pytest
+
+from gates.errors import SetupError
+from gates.values import TestFile
+from tests.gates.languages.javascript import packages
+from tests.gates.languages.javascript.packages import manifest, rejections
+from tests.workspaces import changed
+
+pytestmark = pytest.mark.slow
+
+BIG = changed("src/a.js", "exports.big = (n) => n > 10\n", "exports.big = (n) => n >= 10\n")
+
+
+def test_a_snapshot_counts_only_if_it_is_committed(tmp_path, data_dir):
+    test = "test('%s', () => expect(require('./a').big(10)).toMatchSnapshot())"
+    snapshot = "// Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing\n\n"
+    files = {
+        "package.json": manifest("jest", packages.JEST),
+        "src/__snapshots__/b.test.js.snap": snapshot + "exports[`kept 1`] = `true`;\n",
+    }
+    measured = packages.measured_package(tmp_path, data_dir, files, BIG)
+
+    verdicts = rejections(
+        measured, {"src/b.test.js": test % "kept", "src/c.test.js": test % "lost"}
+    )
+
+    assert verdicts == {"kept": None, "lost": "passes"}
+
+
+def test_a_test_with_no_assertion_is_found_out_by_running(tmp_path, data_dir):
+    bodies = {"unused": "expect(big(10))", "uncalled": "expect(big(10)).toBeTruthy"}
+    tests = "".join(f"test('{name}', () => {{ {body} }})\n" for name, body in bodies.items())
+    files = {"package.json": manifest("jest", packages.JEST)}
+    measured = packages.measured_package(tmp_path, data_dir, files, BIG)
+
+    verdicts = rejections(measured, {"src/b.test.js": f"const {{ big }} = require('./a')\n{tests}"})
+
+    assert verdicts == dict.fromkeys(bodies, "content")
+
+
+def test_vitest_with_a_set_up_file_from_a_package_a_throwing_query_and_fake_timers(
+    tmp_path, data_dir
+):
+    needed = {"jsdom": "26.1.0", "@testing-library/dom": "10.4.0"}
+    needed |= {"@testing-library/jest-dom": "6.6.3", **packages.VITEST}
+    settings = {"environment": "jsdom", "setupFiles": ["@testing-library/jest-dom/vitest"]}
+    files = {
+        "package.json": manifest("vitest run", needed, type="module"),
+        "vitest.config.js": f"export default {json.dumps({'test': settings})}",
+    }
+    label = "export const show = (n) => { document.body.innerHTML = `<p>${%s}</p>` }\n"
+    change = changed("src/a.js", label % "n", label % "n || 'Sold out'")
+    test = """
+        import { screen } from '@testing-library/dom'
+        import { beforeEach, test, vi } from 'vitest'
+        import { show } from './a.js'
+
+        beforeEach(() => { vi.useFakeTimers() })
+
+        test('says so', () => {
+          show(0)
+          screen.getByText('Sold out')
+        })
+    """
+    measured = packages.measured_package(tmp_path, data_dir, files, change)
+
+    assert rejections(measured, {"src/a.test.js": test}) == {"says so": None}
+
+
+@pytest.mark.parametrize(("include", "problems", "notices"), [("src", 1, 0), ("src/a.ts", 0, 1)])
+def test_types_are_checked_with_the_settings_that_cover_the_test(
+    tmp_path, data_dir, include, problems, notices
+):
+    test = TestFile(path="src/a.test.ts", content=b"export const n: number = 'one'\n")
+    files = {
+        "package.json": manifest("vitest run", packages.VITEST | {"typescript": "5.6.3"}),
+        "tsconfig.json": '{"files": [], "references": [{"path": "./tsconfig.app.json"}]}',
+        "tsconfig.app.json": json.dumps({"compilerOptions": {"types": []}, "include": [include]}),
+    }
+    change = changed("src/a.ts", "export const a = 1\n", "export const a = 2\n")
+    toolchain = packages.set_up(tmp_path, data_dir, files, change).toolchain
+
+    assert len(toolchain.lint([test])) == problems
+    assert sum("no type check was made" in notice for notice in toolchain.notices) == notices
+
+
+def test_bun_s_lock_file_decides_the_versions(tmp_path, data_dir):
+    lock = {
+        "lockfileVersion": 1,
+        "workspaces": {"": {"name": "shop", "devDependencies": {"ms": "^2.0.0"}}},
+        "packages": {"ms": ["ms@2.1.1", "", {}, ""]},
+    }
+    files = {
+        "package.json": manifest("node --test", {"ms": "^2.0.0"}),
+        "bun.lock": json.dumps(lock),
+    }
+
+    packages.set_up(tmp_path, data_dir, files, BIG)
+
+    installed = json.loads((tmp_path / "tree/node_modules/ms/package.json").read_text())
+    assert installed["version"] == "2.1.1"
+
+
+def test_bun_s_own_runner_is_named_as_unsupported(tmp_path, data_dir):
+    with pytest.raises(SetupError, match="the tests run with bun test"):
+        packages.set_up(tmp_path, data_dir, {"package.json": manifest("bun test")}, BIG)

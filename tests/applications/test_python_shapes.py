@@ -1,0 +1,110 @@
+"""Changes and suites as Python applications have them."""
+
+import pytest
+
+from bot import pipeline
+from bot.pipeline import mapping
+from tests.repos import make_change, source
+from tests.reviews import BOUNDARY, INCLUSIVE, SHOP, gate, gates_by_test, request_for, resources_for
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_changed_sql_file_is_code(tmp_path, data_dir):
+    base = SHOP | {
+        "shop/fee.sql": "select 4",
+        "shop/fees.py": """
+            import sqlite3
+            from pathlib import Path
+
+
+            def fee():
+                query = Path(__file__).with_name("fee.sql").read_text()
+                return sqlite3.connect(":memory:").execute(query).fetchone()[0]
+        """,
+    }
+    tests = {"test_new.py": "from shop.fees import fee\n\ndef test_fee():\n    assert fee() == 5\n"}
+
+    result = gate(tmp_path, data_dir, tests, base=base, head={"shop/fee.sql": "select 5"})
+
+    assert [(test.accepted, test.on_base) for test in result.tests] == [(True, "fails")]
+
+
+def test_sql_that_no_code_names_is_said_to_be_unsupported(tmp_path, data_dir):
+    result = gate(tmp_path, data_dir, {"test_new.py": BOUNDARY}, head={"views.sql": "select 5"})
+
+    assert (result.outcome, "SQL" in result.reason) == ("unsupported", True)
+
+
+def test_a_limit_in_an_annotation_can_be_tested(tmp_path, data_dir):
+    model = source("""
+        from typing import Annotated
+
+        from pydantic import BaseModel, Field
+
+
+        class Booking(BaseModel):
+            nights: Annotated[int, Field(ge=1)]
+    """)
+    test = """
+        import pytest
+
+        from booking import Booking
+
+
+        def test_too_long():
+            with pytest.raises(ValueError, match="28"):
+                Booking(nights=29)
+    """
+    base = {"requirements.txt": "pydantic\npytest\n", "booking.py": model}
+    head = {"booking.py": model.replace("ge=1", "ge=1, le=28")}
+
+    result = gate(tmp_path, data_dir, {"test_new.py": test}, base=base, head=head)
+
+    assert gates_by_test(result) == {"test_too_long": None}
+
+
+def test_tests_that_draw_unique_names_each_get_their_own(tmp_path, data_dir):
+    suite = """
+        import random
+
+        import pytest
+
+        NAMES = set()
+
+
+        @pytest.mark.parametrize("n", range(3))
+        def test_register(n):
+            NAMES.add(random.getrandbits(64))
+            assert len(NAMES) == n + 1
+    """
+    repo = make_change(tmp_path, SHOP | {"tests/test_users.py": suite}, {})
+
+    (found,) = pipeline.check_setup(request_for(repo), resources_for(data_dir)).packages.values()
+
+    assert (found.passed, found.failed) == (4, 0)
+
+
+def test_the_map_is_measured_once_and_spares_the_tests_that_cannot_matter(
+    tmp_path, data_dir, monkeypatch
+):
+    monkeypatch.setattr(mapping, "FEW_FILES", 1)
+    through_a_registry = f"""
+        from importlib import import_module
+
+
+        def test_by_name():  # {tmp_path}
+            assert import_module("shop.ship" + "ping").cost(50) in (0, 4)
+    """
+    base = SHOP | {"tests/test_a.py": through_a_registry, "tests/test_b.py": "def test_b(): pass"}
+    repo = make_change(tmp_path, base, INCLUSIVE | {"tests/test_new.py": BOUNDARY})
+
+    def said():
+        resources = resources_for(data_dir)
+        pipeline.gate(request_for(repo), [], resources)
+        return " ".join(str(event.get("text")) for event in resources.recorder.events)
+
+    first, second = said(), said()
+
+    assert ("on the default branch" in first, "on the default branch" in second) == (True, False)
+    assert "Existing tests: 2 passing" in second
