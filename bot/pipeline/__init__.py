@@ -3,7 +3,8 @@
 Each function here returns a result whatever happens: a crash is the outcome `failed`.
 """
 
+from bot.pipeline.checking import SetupCheck, check_setup
 from bot.pipeline.own_tests import gate
-from bot.pipeline.reviewing import check_setup, prove_again, review
+from bot.pipeline.reviewing import prove_again, review
 
-__all__ = ["check_setup", "gate", "prove_again", "review"]
+__all__ = ["SetupCheck", "check_setup", "gate", "prove_again", "review"]

@@ -11,20 +11,14 @@ from gates.judge.evidence import MeasuredPackage
 from gates.repo.generated import is_generated
 from gates.values import TestFile
 
-_MOST_OPTIONS = 4
 # How much more alike a file must be to win over the one ranked before it.
 _HEAD_START = 0.1
 
 
 def destination_of(measured: MeasuredPackage, test: TestFile, source_path: str) -> TestFile | None:
-    """`test` holds one test with what it needs."""
+    """`test` holds the tests of one function, with what they need."""
     package = measured.package
-    # A module that is tested only through the public interface is named by no test file.
-    options = (
-        editable_tests(package, package.writer.nearest_tests(source_path))
-        or editable_tests(package, measured.baseline.files_running(source_path))[:_MOST_OPTIONS]
-    )
-    return most_alike(test, options)
+    return most_alike(test, editable_tests(package, package.writer.nearest_tests(source_path)))
 
 
 def editable_tests(package: InstalledPackage, paths: Iterable[str]) -> list[TestFile]:

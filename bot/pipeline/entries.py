@@ -1,7 +1,7 @@
 """Turns what the gates found into the entries and warnings of a result."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from bot.values.results import MutantCounts, RunWarning, TestEntry, WarningKind
 from gates.baseline.result import Baseline
@@ -57,9 +57,14 @@ def entry_of(verdict: Verdict) -> TestEntry:
     )
 
 
-def unguarded_warnings(mutants: Iterable[Mutant]) -> Iterator[RunWarning]:
+def unguarded_warnings(baseline: Baseline, caught: Collection[Mutant]) -> Iterator[RunWarning]:
+    mutants = (mutant for mutant in baseline.unguarded if mutant not in caught)
     for mutant in sorted(mutants, key=lambda mutant: (mutant.path, mutant.line)):
         text = f"Every test still passes with {describe(mutant)}."
+        if baseline.incomplete:
+            text = (
+                f"Could not tell whether a test fails with {describe(mutant)}: none that ran does."
+            )
         yield RunWarning(kind=WarningKind.UNGUARDED, text=text, path=mutant.path, line=mutant.line)
 
 
@@ -97,4 +102,5 @@ def count_mutants(baselines: Sequence[Baseline], caught: Collection[Mutant]) -> 
         timed_out=fates[Fate.TIMED_OUT],
         broken=fates[Fate.BROKEN],
         not_run=fates[Fate.NOT_RUN],
+        all_tests_ran=not any(baseline.incomplete for baseline in baselines),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
+from bot.pipeline.added_tests import added_tests
 from bot.pipeline.context import Context
 from bot.pipeline.entries import describe_use, entry_of, notice
 from bot.pipeline.outside_uses import new_uses
@@ -31,7 +32,7 @@ _NO_CODE = "The change has no code that this file could test. Check --base and t
 
 
 def gate(request: Request, files: Sequence[Path], resources: Resources) -> RunResult:
-    """Raises UsageError for a file that cannot be read."""
+    """With no files, the tests that the change adds. Raises UsageError for an unreadable file."""
     given = {path: _read(path) for path in dict.fromkeys(path.resolve() for path in files)}
     outside = [path.name for path in given if not path.is_relative_to(request.repo)]
     if twice := next((name for name in outside if outside.count(name) > 1), None):
@@ -43,6 +44,12 @@ def gate(request: Request, files: Sequence[Path], resources: Resources) -> RunRe
 def _gate_steps(context: Context, given: Mapping[Path, bytes]) -> Iterator[StepValue]:
     repo = context.request.repo
     yield (scoped := read_change(context))
+    added = {} if given else added_tests(scoped)
+    if not given and not (added and scoped.scope.packages):
+        why = "alters no code that its tests could run" if added else "adds no test"
+        yield Conclusion(Outcome.NOTHING_TO_TEST, f"The change {why}.")
+        return
+    given = given or {repo / path: scoped.workspace.read(path) or b"" for path in added}
     owners = {path: _package_for(scoped, repo, path) for path in given}
     wanted = [changed for changed in scoped.scope.packages if changed in owners.values()]
     packages = tuple(install_package(context, scoped, changed) for changed in wanted)
@@ -52,13 +59,18 @@ def _gate_steps(context: Context, given: Mapping[Path, bytes]) -> Iterator[StepV
         for changed, package in zip(wanted, packages, strict=True)
     ]
     measured = tuple(
-        measure_package(context, package, number, without=[file.path for file in files[number]])
+        measure_package(context, package, number, without=_judged(files[number], added))
         for number, package in enumerate(packages)
     )
     yield (measurement := Measurement(measured))
     unowned = [_within(repo, path) or path.name for path in given if owners[path] is None]
-    yield (assessment := _assess(context, measurement, files, unowned))
+    yield (assessment := _assess(context, measurement, files, unowned, added))
     yield _conclude(context, scoped, measurement, assessment)
+
+
+def _judged(files: Sequence[TestFile], added: Mapping[str, list[str]]) -> list[str]:
+    """Whole files by their paths, and single tests by their ids."""
+    return [name for file in files for name in added.get(file.path) or [file.path]]
 
 
 def _read(path: Path) -> bytes:
@@ -93,13 +105,14 @@ def _assess(
     measurement: Measurement,
     files: Sequence[Sequence[TestFile]],
     unowned: Sequence[str],
+    added: Mapping[str, list[str]],
 ) -> Assessment:
     verdicts: list[Verdict] = []
     notices: list[RunWarning] = []
     for measured, own in zip(measurement.packages, files, strict=True):
         with context.recorder.step("gates"):
             context.progress("Putting the tests through the gates")
-            judgement = judge(measured, own, offered_lines={})
+            judgement = judge(measured, own, only=_judged(own, added), offered_lines={})
             keep_judgement(context.recorder, judgement)
         verdicts += judgement.verdicts
         notices += (

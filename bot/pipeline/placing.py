@@ -60,7 +60,9 @@ def _place(
     groups: dict[tuple[str, TestFile | None], list[Verdict]] = {}
     for verdict in chosen:
         origin = candidates.origin(verdict)
-        alone = writer.prune(origin.file, [verdict.name])
+        # Tests about one function stay together, and share their set-up.
+        alike = [other.name for other in chosen if _subject(other) == _subject(verdict)]
+        alone = writer.prune(origin.file, alike)
         into = destination_of(measured, alone, origin.candidate.target) if into_existing else None
         groups.setdefault((verdict.file, into), []).append(verdict)
     files: dict[str, TestFile] = {}
@@ -79,6 +81,11 @@ def _place(
         files[file.path] = file
         ids |= {f"{path}::{name}": f"{file.path}::{renamed.get(name, name)}" for name in names}
     return _PlacedTests(list(files.values()), ids)
+
+
+def _subject(verdict: Verdict) -> tuple[str, str]:
+    shown = (behaviour.rpartition(":")[2] for behaviour in verdict.behaviours)
+    return verdict.file, min([*shown, *(mutant.function for mutant in verdict.catches)], default="")
 
 
 def _prove(

@@ -7,11 +7,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from bot.pipeline.context import Context
+from bot.pipeline.mapping import current_map
 from bot.pipeline.reading import ScopedChange
 from bot.pipeline.recorded import keep_baseline
 from bot.pipeline.sandbox import cache_folder
 from gates.baseline.measure import measure_baseline
 from gates.baseline.package import InstalledPackage
+from gates.baseline.related import guided
 from gates.baseline.result import Baseline
 from gates.baseline.scope import ChangedPackage
 from gates.contract.language import Project
@@ -56,10 +58,12 @@ def install_package(
         options = context.config.project_options(context.request.use_environment)
         cache = cache_folder(context.settings).resolve()
         tools = changed.language.set_up(
-            Project(workspace, changed.sources, options, context.sandbox, cache)
+            Project(workspace, changed.sources, options, context.sandbox, cache, scoped.scope.base)
         )
     recorder.note(tools={**recorder.table("tools"), **tools.toolchain.versions})
-    return InstalledPackage(workspace, changed.language, tools, changed.sources, scoped.scope.base)
+    return InstalledPackage(
+        workspace, changed.language, tools, changed.sources, scoped.scope.base, changed.data
+    )
 
 
 def measure(
@@ -89,15 +93,16 @@ def measure_package(
     known: Baseline | None = None,
 ) -> MeasuredPackage:
     with context.recorder.step("baseline"):
-        if known is None:
+        if (baseline := known) is None:
+            test_map = current_map(context, package)
             context.progress("Running the existing tests, then against planted bugs")
-        baseline = known or measure_baseline(package, without=without)
+            baseline = measure_baseline(package, without=without, test_map=test_map)
         keep_baseline(context.recorder, number, baseline)
         context.progress(
             f"Existing tests: {len(baseline.green)} passing, "
             f"{len(baseline.unguarded)} of {len(baseline.mutants)} planted bugs missed"
         )
-    return MeasuredPackage(package, baseline)
+    return MeasuredPackage(guided(package, baseline), baseline)
 
 
 def _require_one(packages: Sequence[object], left_out: Sequence[tuple[str, SetupError]]) -> None:

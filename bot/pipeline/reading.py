@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from pathlib import Path
 
 from bot.pipeline.context import Context
 from gates.baseline.scope import Scope, scope_of
@@ -22,12 +23,12 @@ class ScopedChange:
 
     @property
     def sources(self) -> list[ChangedFile]:
-        return [file for package in self.scope.packages for file in package.sources]
+        return [file for package in self.scope.packages for file in package.files]
 
     @property
     def digest(self) -> str:
         """The same for the same edits, wherever they are rebased."""
-        edits = repr([(file.path, file.edits) for file in self.sources])
+        edits = repr([(file.path, file.edits or file.after) for file in self.sources])
         return hashlib.sha256(edits.encode()).hexdigest()
 
 
@@ -35,7 +36,7 @@ def read_change(context: Context) -> ScopedChange:
     request, folder, recorder = context.request, context.folder, context.recorder
     with recorder.step("change"):
         context.progress("Reading the change")
-        (folder / "scratch").mkdir(parents=True)
+        folder.mkdir(parents=True)
         history = History(request.repo)
         head = tree = history.commit(request.head or "HEAD")
         base = history.merge_base(request.base, head)
@@ -59,17 +60,7 @@ def read_change(context: Context) -> ScopedChange:
             files=tuple(files),
             skipped=tuple(skipped),
         )
-        tracked, absent = export(history, tree, folder / "tree", folder / "pristine")
-        workspace = Workspace(
-            tree=folder / "tree",
-            scratch=folder / "scratch",
-            tracked=tracked,
-            absent=absent,
-            repo=request.repo,
-            trusted_commit=trusted,
-            repository=request.repository,
-            scope=request.scope,
-        )
+        workspace = copy_of(context, history, tree, trusted, folder)
         found = ScopedChange(
             change, workspace, scope_of(change, workspace, context.config.skips_path)
         )
@@ -82,3 +73,18 @@ def read_change(context: Context) -> ScopedChange:
             seeds=[0, *(conditions.hash_seed for conditions in CONDITIONS)],
         )
     return found
+
+
+def copy_of(context: Context, history: History, tree: str, trusted: str, folder: Path) -> Workspace:
+    (folder / "scratch").mkdir(parents=True)
+    tracked, absent = export(history, tree, folder / "tree", folder / "pristine")
+    return Workspace(
+        tree=folder / "tree",
+        scratch=folder / "scratch",
+        tracked=tracked,
+        absent=absent,
+        repo=context.request.repo,
+        trusted_commit=trusted,
+        repository=context.request.repository,
+        scope=context.request.scope,
+    )

@@ -107,7 +107,12 @@ def _result(recorder: Recorder, values: Sequence[StepValue], ending: Conclusion)
     candidates = _last(values, Candidates) or Candidates()
     assessment = _last(values, Assessment) or Assessment()
     warnings = dict.fromkeys(w for value in values for w in _warnings(value, assessment))
-    checklist = (item for package in candidates.packages for item in package.generation.checklist)
+    lost = {t.name for t in assessment.tests} - {t.name for t in assessment.tests if t.accepted}
+    checklist = (
+        item.model_copy(update={"tests": tuple(name for name in item.tests if name not in lost)})
+        for package in candidates.packages
+        for item in package.generation.checklist
+    )
     baselines = [measured.baseline for measured in measurement.packages]
     return RunResult(
         run_id=recorder.run_id,
@@ -138,9 +143,7 @@ def _warnings(value: StepValue, assessment: Assessment) -> Iterator[RunWarning]:
             yield from (notice(f"{name} got no tests. {error}") for name, error in value.left_out)
             for baseline in (measured.baseline for measured in value.packages):
                 yield from baseline_warnings(baseline)
-                yield from unguarded_warnings(
-                    mutant for mutant in baseline.unguarded if mutant not in assessment.caught
-                )
+                yield from unguarded_warnings(baseline, assessment.caught)
         case Candidates():
             yield from (w for package in value.packages for w in package.generation.warnings)
         case Assessment():

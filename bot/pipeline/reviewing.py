@@ -7,9 +7,7 @@ from bot.pipeline.context import Context
 from bot.pipeline.preparing import (
     Installation,
     Measurement,
-    describe,
     install,
-    install_package,
     measure,
 )
 from bot.pipeline.proposing import Assessment, propose
@@ -26,8 +24,6 @@ from bot.pipeline.writing import Candidates, take_earlier, write
 from bot.values.proposal import OfferedTest
 from bot.values.request import Request, Resources
 from bot.values.results import Outcome, RunResult
-from gates.baseline.measure import check_suite
-from gates.baseline.scope import sample_packages
 
 
 @dataclass(frozen=True)
@@ -96,26 +92,3 @@ def _prove_again_steps(context: Context) -> Iterator[StepValue]:
     else:
         reason = "The change no longer touches the code that a test is about."
         yield Conclusion(Outcome.ALL_REJECTED, reason)
-
-
-def check_setup(request: Request, resources: Resources) -> RunResult:
-    """Whether the repository's tests can run, with or without a change. Nothing is generated."""
-    context = Context(request, resources)
-    return carry_out(context, _check_setup_steps(context))
-
-
-def _check_setup_steps(context: Context) -> Iterator[StepValue]:
-    yield (scoped := read_change(context))
-    said = []
-    for changed in scoped.scope.packages or sample_packages(scoped.workspace):
-        package = install_package(context, scoped, changed)
-        yield Installation((package,))
-        with context.recorder.step("baseline"):
-            context.progress("Running the existing tests")
-            passed, failed = check_suite(package)
-        said.append(f"{describe(changed)}: {passed} tests pass, {failed} fail.")
-    if said:
-        yield Conclusion(Outcome.NOTHING_TO_TEST, " ".join(said))
-    else:
-        reason = "The repository holds no code for which tests can be written."
-        yield Conclusion(Outcome.UNSUPPORTED, reason)

@@ -38,9 +38,8 @@ def what_they_show(result: RunResult, tests: Sequence[OfferedTest]) -> str:
     sentences = []
     if counts.caught:
         bugs = _share(counts.caught, counts.missed_by_suite, "planted bug")
-        sentences.append(
-            f"{'It catches' if one else 'They catch'} {bugs} that the current tests miss."
-        )
+        missed = "the current tests miss" if counts.all_tests_ran else "no test that ran noticed"
+        sentences.append(f"{'It catches' if one else 'They catch'} {bugs} that {missed}.")
     if failing == len(tests):
         sentences.append(f"{'It fails' if one else 'Each fails'} without this change.")
     elif failing:

@@ -18,6 +18,8 @@ from gates.repo.patterns import glob_matches
 from gates.values import Frozen
 
 CONFIG_FILE = ".testwright.toml"
+# The keys that say how the tests run.
+SETUP_KEYS = tuple(key for key in ProjectOptions.model_fields if key != "use_environment")
 
 _MAX_BYTES = 100_000
 _MOST_MISTAKES = 5
@@ -94,6 +96,11 @@ class RepoConfig(Frozen):
     python: str = Field(
         default="", description='The Python version, such as `"3.12"`. Unset, the project\'s own.'
     )
+    test_command: str = Field(
+        default="",
+        description="The command that runs the tests, such as `python manage.py test`. "
+        "Unset, it is read from the project's CI and files.",
+    )
     test_args: Annotated[tuple[str, ...], BeforeValidator(_arguments)] = Field(
         default=(), description="Further arguments for the test runner."
     )
@@ -161,7 +168,7 @@ class RepoConfig(Frozen):
         return _account(login) in map(_account, self.skip_authors)
 
     def project_options(self, use_environment: Path | None = None) -> ProjectOptions:
-        shared = self.model_dump(include=set(ProjectOptions.model_fields))
+        shared = self.model_dump(include=set(SETUP_KEYS))
         return ProjectOptions(**shared, use_environment=use_environment)
 
 

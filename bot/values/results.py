@@ -64,6 +64,7 @@ class MutantCounts(Frozen):
     timed_out: int = 0
     broken: int = 0
     not_run: int = 0
+    all_tests_ran: bool = True  # of those that might reach the change
 
 
 class Cost(Frozen):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from gates.baseline.loaded_files import undone
 from gates.contract.language import Definition, Language, Syntax, TestWriter, Toolchain, Tools
 from gates.contract.mutants import Mutant
 from gates.repo.change import ChangedFile
@@ -16,8 +17,10 @@ class InstalledPackage:
     workspace: Workspace
     language: Language
     tools: Tools
-    sources: tuple[ChangedFile, ...]  # each exists on the head and has a changed statement
+    # Each exists on the head, and has a changed statement or loads one of the `data` files.
+    sources: tuple[ChangedFile, ...]
     base: Overlay  # turns the head's tree into the base's code under the head's tests
+    data: tuple[ChangedFile, ...] = ()  # changed templates and the like
 
     @property
     def folder(self) -> str:
@@ -37,7 +40,9 @@ class InstalledPackage:
 
     @cached_property
     def statements(self) -> Mapping[str, Mapping[int, frozenset[int]]]:
-        return {file.path: self.syntax.changed_statements(file) for file in self.sources}
+        """A data file counts as one statement, on its first line."""
+        code = {file.path: self.syntax.changed_statements(file) for file in self.sources}
+        return code | {file.path: {1: frozenset([1])} for file in self.data}
 
     @cached_property
     def watch(self) -> Mapping[str, frozenset[int]]:
@@ -54,8 +59,14 @@ class InstalledPackage:
 
     @cached_property
     def all_mutants(self) -> list[Mutant]:
-        return [mutant for file in self.sources for mutant in self.syntax.mutants(file)]
+        in_code = [mutant for file in self.sources for mutant in self.syntax.mutants(file)]
+        return [*in_code, *(undone(file) for file in self.data if file.before is not None)]
 
     @cached_property
     def definitions(self) -> Mapping[str, list[Definition]]:
         return {f.path: self.syntax.definitions(f.after or b"", f.path) for f in self.sources}
+
+    def function_at(self, path: str, line: int) -> str:
+        """The name of the outermost function around a line. Empty outside any."""
+        around = (d for d in self.definitions.get(path, ()) if d.first_line <= line <= d.last_line)
+        return next((d.name for d in around if d.is_function), "")

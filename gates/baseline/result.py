@@ -1,11 +1,10 @@
 """What the existing tests already do for a change."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gates.contract.mutants import Fate, Mutant, MutantResult
-from gates.contract.trials import CaseResult, file_of
+from gates.contract.trials import CaseResult
 from gates.values import Place
 
 
@@ -21,11 +20,8 @@ class Baseline:
     mutants: tuple[MutantResult, ...]
     notices: tuple[str, ...] = ()
     near_files: tuple[str, ...] = ()  # the test files that bear on the change
-
-    def files_running(self, source_path: str) -> list[str]:
-        """The test files that run its changed functions, those with the most such tests first."""
-        tests = dict.fromkeys(case.test for case in self.green if case.lines.get(source_path))
-        return [path for path, _ in Counter(map(file_of, tests)).most_common()]
+    # Some tests that might reach the change did not run, or not as they do in the project's CI.
+    incomplete: bool = False
 
     @property
     def unguarded(self) -> list[Mutant]:

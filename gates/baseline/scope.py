@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
+from gates.baseline.loaded_files import loader_of
 from gates.contract.language import Language, Role
-from gates.languages.registry import classify, other_language
+from gates.languages.registry import LANGUAGES, classify, other_language
 from gates.repo.change import Change, ChangedFile, SkippedFile
 from gates.repo.export import LFS_POINTER
 from gates.repo.generated import GENERATED_PATH, is_generated
@@ -21,6 +22,11 @@ class ChangedPackage:
     language: Language
     folder: str
     sources: tuple[ChangedFile, ...]
+    data: tuple[ChangedFile, ...] = ()  # changed files that its code loads
+
+    @property
+    def files(self) -> tuple[ChangedFile, ...]:
+        return (*self.sources, *self.data)
 
 
 @dataclass(frozen=True)
@@ -33,27 +39,30 @@ class Scope:
 
 
 def scope_of(change: Change, workspace: Workspace, excludes: Callable[[str], bool]) -> Scope:
-    packages: dict[tuple[str, str], list[ChangedFile]] = defaultdict(list)
-    languages, unsupported = {}, set()
-    skipped, excluded = list(change.skipped), []
+    sources: dict[str, ChangedFile] = {}
+    loaded: dict[str, list[ChangedFile]] = defaultdict(list)  # by the source that loads them
+    skipped, excluded, unsupported = list(change.skipped), [], set()
     for file in change.files:
         language, role = classify(file.path) or (None, None)
         other = other_language(file.path) if language is None else None
-        if file.after is None or not (other or role is Role.SOURCE):
+        loader = _loader(file, workspace) if language is None else None
+        if file.after is None or not (other or loader or role is Role.SOURCE):
             continue
         if excludes(file.path):
             excluded.append(file.path)
         elif reason := _untestable(file, language, workspace):
             skipped.append(SkippedFile(path=file.path, reason=reason))
+        elif loader and not excludes(loader):
+            loaded[loader].append(file)
         elif language is None:
-            unsupported.add(other or "")
+            unsupported |= {other} if other else set()
         elif language.syntax.changed_statements(file):
-            languages[language.name] = language
-            packages[language.name, language.package_of(workspace, file.path)].append(file)
+            sources[file.path] = file
+    files = [*sources.values(), *(untouched(workspace, p) for p in loaded if p not in sources)]
     return Scope(
         packages=tuple(
-            ChangedPackage(languages[name], package, tuple(files))
-            for (name, package), files in sorted(packages.items())
+            replace(package, data=tuple(d for file in package.sources for d in loaded[file.path]))
+            for package in _by_package(files, workspace)
         ),
         base=_base_overlay(change),
         skipped=tuple(skipped),
@@ -62,24 +71,55 @@ def scope_of(change: Change, workspace: Workspace, excludes: Callable[[str], boo
     )
 
 
-def sample_packages(workspace: Workspace, most: int = 5) -> list[ChangedPackage]:
-    """With no change to go by: the largest packages, each with one untouched source file."""
-    found: dict[tuple[str, str], list[str]] = defaultdict(list)
+def sample_packages(
+    workspace: Workspace, excludes: Callable[[str], bool], most: int = 5
+) -> list[ChangedPackage]:
+    """With no change to go by: the largest packages that have tests, each with one source file."""
+    paths = sorted(workspace.tracked, key=lambda path: (path.count("/") == 0, path))
+    files = [
+        ChangedFile(path=path, old_path=path, before=b"", after=b"")
+        for path in paths
+        if classify(path) and not GENERATED_PATH.search(path) and not excludes(path)
+    ]
+    found = []
+    for package in _by_package(files, workspace):
+        roles = [package.language.syntax.role(file.path) for file in package.sources]
+        if Role.SOURCE in roles:
+            source = untouched(workspace, package.sources[roles.index(Role.SOURCE)].path)
+            found.append((roles, replace(package, sources=(source,))))
+    found.sort(key=lambda pair: (-pair[0].count(Role.TEST), -len(pair[0])))
+    # A demo or a stray script has few tests or none, and is no package to check.
+    least = found[0][0].count(Role.TEST) // 10 + 1 if found else 0
+    tested = [package for roles, package in found if roles.count(Role.TEST) >= least]
+    return tested[:most] or [package for _, package in found[:1]]
+
+
+def untouched(workspace: Workspace, path: str) -> ChangedFile:
+    content = workspace.read(path)
+    return ChangedFile(path=path, old_path=path, before=content, after=content)
+
+
+def _by_package(files: Iterable[ChangedFile], workspace: Workspace) -> list[ChangedPackage]:
+    groups: dict[tuple[str, str], list[ChangedFile]] = defaultdict(list)
     languages = {}
-    for path in sorted(workspace.tracked, key=lambda path: (path.count("/") == 0, path)):
-        language, role = classify(path) or (None, None)
-        if language and role is Role.SOURCE and not GENERATED_PATH.search(path):
-            languages[language.name] = language
-            found[language.name, language.package_of(workspace, path)].append(path)
-    largest = sorted(found.items(), key=lambda item: -len(item[1]))[:most]
-    packages: list[ChangedPackage] = []
-    for (name, package), (path, *others) in largest:
-        # A stray script or two in another language is no package of its own.
-        if not packages or len(others) >= len(largest[0][1]) // 4 + 2:
-            content = workspace.read(path)
-            file = ChangedFile(path=path, old_path=path, before=content, after=content)
-            packages.append(ChangedPackage(languages[name], package, (file,)))
-    return packages
+    for file in files:
+        if found := classify(file.path):
+            language = languages[found[0].name] = found[0]
+            groups[language.name, language.package_of(workspace, file.path)].append(file)
+    return [
+        ChangedPackage(languages[name], folder, tuple(own))
+        for (name, folder), own in sorted(groups.items())
+    ]
+
+
+def _loader(file: ChangedFile, workspace: Workspace) -> str | None:
+    is_text = file.after is not None and b"\0" not in file.after
+    if not is_text or file.after == file.before or _TEST_DATA.search(file.path):
+        return None
+    if other_language(file.path) not in (None, "SQL"):
+        return None
+    loaders = (loader_of(file.path, each, workspace) for each in LANGUAGES if each.sees_loading)
+    return next(filter(None, loaders), None)
 
 
 def _untestable(file: ChangedFile, language: Language | None, workspace: Workspace) -> str:

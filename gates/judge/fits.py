@@ -1,20 +1,20 @@
-"""Fits: the test passes the repository's own linter, type checker and test settings."""
+"""Fits: the test passes the repository's own linter, type checker and test command."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 
+from gates.baseline.calibration import own_session
 from gates.contract.language import LintProblem
-from gates.contract.trials import SessionReport
+from gates.contract.trials import SessionReport, Status, file_of
 from gates.judge.evidence import (
     MeasuredPackage,
     PendingTest,
     Rejection,
     SessionRequest,
     by_file,
-    trial_of,
+    not_rejected,
 )
 from gates.judge.stable import fault
 from gates.judge.verdicts import Gate
@@ -57,15 +57,27 @@ def blame(
 
 
 def as_configured(
-    measured: MeasuredPackage, tests: Sequence[PendingTest]
+    measured: MeasuredPackage, tests: Sequence[PendingTest], reports: list[SessionReport]
 ) -> Iterator[SessionRequest]:
-    if tests:
-        session = replace(measured.session(tests, [trial_of(tests)]), as_configured=True)
-        yield SessionRequest(session, partial(_read, tests))
+    """Runs the files of the tests that are left, whole, with the project's own command."""
+    files = {}
+    for group in by_file(tests):
+        if left := not_rejected(group):
+            file, statuses = group[0].file, {case.status for t in group for case in t.cases}
+            if statuses & {Status.TIMED_OUT, Status.ABORTED}:  # It would take the others with it.
+                file = measured.package.writer.prune(file, [test.shape.name for test in left])
+            files[file.path] = file.content
+    if files:
+        cases = [*measured.baseline.green, *(case for test in tests for case in test.cases)]
+        session = own_session(list(files), sum(c.seconds for c in cases if file_of(c.id) in files))
+        yield SessionRequest(replace(session, overlay=files), reports.append)
 
 
-def _read(tests: Sequence[PendingTest], report: SessionReport) -> None:
+def check_own_run(
+    measured: MeasuredPackage, tests: Sequence[PendingTest], report: SessionReport
+) -> None:
+    command = measured.package.toolchain.own_command
     for test in tests:
         if (message := fault(test, report)) is not None:
-            reason = f"It fails under the repository's own test settings: {message}"
+            reason = f"It fails under the repository's own test command, `{command}`: {message}"
             test.reject(Rejection(Gate.FITS, reason))

@@ -17,7 +17,6 @@ from gates.judge.evidence import (
     trial_of,
 )
 from gates.judge.verdicts import Gate, OnBase
-from gates.values import Place
 
 
 def on_the_base(
@@ -86,13 +85,8 @@ def behaviours(measured: MeasuredPackage, test: PendingTest) -> frozenset[str]:
     reach = test.reach or measured.package.reached(test.import_lines)
     if not reach and not baseline.shown:
         return frozenset(["in another process"])
-    return frozenset(_function_at(measured, place) for place in reach - baseline.shown)
-
-
-def _function_at(measured: MeasuredPackage, place: Place) -> str:
-    path, line = place
-    around = (d for d in measured.package.definitions[path] if d.first_line <= line <= d.last_line)
-    return f"{path}:{next((d.name for d in around if d.is_function), '')}"
+    new = reach - baseline.shown
+    return frozenset(f"{path}:{measured.package.function_at(path, line)}" for path, line in new)
 
 
 def check(measured: MeasuredPackage, test: PendingTest) -> Rejection | None:

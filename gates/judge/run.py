@@ -43,17 +43,19 @@ def judge(
     files: Sequence[TestFile],
     *,
     final: Collection[str] = (),
+    only: Collection[str] = (),
     offered_lines: Mapping[str, Collection[int]] | None = None,
 ) -> Judgement:
     """With `final`, the files are the very bytes to be pushed, and only those tests are judged.
 
+    People's own tests are named in `only`, each by its id or by its file's path.
     By default every line of the files is one that we might offer, and so has to run.
     """
     with fits.linting(measured, files) as linted:
-        tests = _run_once(measured, files, final)
+        tests = _run_once(measured, files, final, only)
         never_ran = executed.check(measured.package, tests, offered_lines, whole_files=bool(final))
         _weigh_evidence(measured, tests)
-        _run_again(measured, not_rejected(tests), is_final=bool(final))
+        _run_again(measured, tests, is_final=bool(final or only))
         left = not_rejected(tests)
         # A problem in a file that is rejected anyway is of no use to anyone.
         gone = {file.path for file in files} - {test.file.path for test in left}
@@ -64,13 +66,16 @@ def judge(
 
 
 def _run_once(
-    measured: MeasuredPackage, files: Sequence[TestFile], final: Collection[str]
+    measured: MeasuredPackage,
+    files: Sequence[TestFile],
+    final: Collection[str],
+    only: Collection[str],
 ) -> list[PendingTest]:
     """Finds the tests, and applies every rule that one run on the head can decide."""
     found: dict[str, list[PendingTest]] = {}
     listings: only_proven.Listings = {}
     measured.run_sessions(
-        filter(None, (_first_run(measured, file, final, found) for file in files)),
+        filter(None, (_first_run(measured, file, final or only, found) for file in files)),
         only_proven.requests(measured.package, files if final else (), listings),
     )
     tests = [test for file in files for test in found[file.path]]
@@ -102,12 +107,16 @@ def _weigh_evidence(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> 
 
 def _run_again(measured: MeasuredPackage, tests: Sequence[PendingTest], *, is_final: bool) -> None:
     """The gates that cost the most runs come last, for the few tests that are left."""
+    left, own_runs = not_rejected(tests), list[SessionReport]()
     measured.run_sessions(
-        stable.requests(measured, tests),
-        clean.requests(measured, tests),
-        relevant.controls(measured, tests),
-        fits.as_configured(measured, tests if is_final else ()),
+        fits.as_configured(measured, tests if is_final else (), own_runs),
+        stable.requests(measured, left),
+        clean.requests(measured, left),
+        relevant.controls(measured, left),
     )
+    # The other gates speak first, since they can say why a test fails.
+    for report in own_runs:
+        fits.check_own_run(measured, left, report)
 
 
 def _first_run(

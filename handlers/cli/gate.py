@@ -13,7 +13,10 @@ from handlers.cli.options import EnvFile, NoSandbox
 
 def gate(
     repo: Annotated[Path, typer.Argument(help="A git checkout.")],
-    files: Annotated[list[Path], typer.Argument(help="Test files, inside it or outside.")],
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Test files, inside it or outside. By default, the added tests."),
+    ] = None,
     base: local.Base = None,
     out: local.Out = None,
     as_json: local.Json = False,
@@ -29,10 +32,13 @@ def gate(
     resources = local.local_resources(settings, no_sandbox=no_sandbox, keep_state=keep_state)
     # A path that is not found from here may be meant from the repository.
     paths = [
-        repo / path if not path.exists() and (repo / path).exists() else path for path in files
+        repo / path if not path.exists() and (repo / path).exists() else path
+        for path in files or ()
     ]
     result = pipeline.gate(request, paths, resources)
     local.deliver(result, resources, render_gate, out=out, as_json=as_json)
     if result.outcome is Outcome.FAILED:
         raise typer.Exit(3)
-    raise typer.Exit(0 if result.tests and all(test.accepted for test in result.tests) else 1)
+    # With no files named, a change that adds no test has nothing wrong with it.
+    is_judged = bool(result.tests) or (not files and result.outcome is Outcome.NOTHING_TO_TEST)
+    raise typer.Exit(0 if is_judged and all(test.accepted for test in result.tests) else 1)

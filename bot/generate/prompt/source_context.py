@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import unified_diff
 from itertools import groupby, islice
 
-from bot.generate.prompt.codebase import Codebase, short_name, words
-from bot.generate.prompt.excerpts import Excerpts
+from bot.generate.prompt.codebase import Codebase, short_name, split_lines, words
+from bot.generate.prompt.excerpts import Excerpts, clipped, fenced
 from gates.contract.language import Definition, Role
 from gates.repo.change import ChangedFile
 
@@ -16,6 +17,8 @@ _FOR_CHANGED_LINES = 90_000
 _FOR_CHANGED_DEFINITIONS = 36_000
 _FOR_RELATED_CODE = 27_000
 _FOR_THE_REST = 18_000
+_FOR_A_DATA_FILE = 4_000
+_MOST_DATA_FILES = 8
 _AROUND_A_HUNK = 3
 _PIECE = 50  # lines
 _LONGEST_FROM_ELSEWHERE = 100  # lines
@@ -53,11 +56,19 @@ def describe_sources(codebase: Codebase, targets: Sequence[ChangedFile]) -> tupl
         f"## {path} ({_status(changes.get(path))})\n{excerpts.numbered(path, changes.get(path))}"
         for path in excerpts.paths
     ]
+    listings += (_difference(file) for file in codebase.package.data[:_MOST_DATA_FILES])
     return "\n\n".join(listings), partial
 
 
+def _difference(file: ChangedFile) -> str:
+    old, new = (split_lines((t or b"").decode(errors="replace")) for t in (file.before, file.after))
+    lines = islice(unified_diff(old, new, n=10, lineterm=""), 2, None)
+    text = fenced(clipped("\n".join(lines), _FOR_A_DATA_FILE))
+    return f"## {file.path} ({_status(file)}; test it through the code that loads it)\n{text}"
+
+
 def _status(file: ChangedFile | None) -> str:
-    if file is None:
+    if file is None or (file.before == file.after and file.old_path == file.path):
         return "for reference"
     if file.old_path is None:
         return "new"

@@ -14,12 +14,13 @@ from gates.values import Place, TestFile
 
 # In characters, as running totals.
 _FOR_TESTS = 7_000
-_FOR_HELPERS = 8_500
-_FOR_FIXTURES = 10_000
+_FOR_HELPERS = 11_500
+_FOR_FIXTURES = 13_000
 _MOST_FILES = 3
 _TESTS_PER_FILE = 4
 _LONGEST_HEADER = 40  # lines
 _LONGEST_TEST = 45  # lines
+_LONGEST_HELPER = 90  # lines
 _GUIDES = ("AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md", ".github/CONTRIBUTING.md")
 _LONGEST_GUIDE = 1_500
 
@@ -40,7 +41,8 @@ def describe_tests(codebase: Codebase, baseline: Baseline, targets: Sequence[str
     fixtures = dict.fromkeys(p for paths in nearest for p in paths if p not in test_files)
     for path in (*files, *fixtures):
         for helper in codebase.definitions(path):
-            if short_name(helper) in used and helper.last_line - helper.first_line < _LONGEST_TEST:
+            is_short = helper.last_line - helper.first_line < _LONGEST_HELPER
+            if short_name(helper) in used and is_short:
                 excerpts.add(path, helper.first_line, helper.last_line, up_to=_FOR_HELPERS)
     for path in fixtures:
         excerpts.add(path, 1, _LONGEST_HEADER, up_to=_FOR_FIXTURES)

@@ -10,6 +10,7 @@ from bot.operate.doctor.results import CheckResult, failed, ok, warning
 from bot.pipeline.sandbox import open_sandbox
 from bot.settings import Settings
 from gates.errors import SandboxError
+from gates.languages.servers.programs import PACKAGES, program_of
 from gates.sandbox.command import Command
 from gates.sandbox.output import temporary_folder
 
@@ -29,6 +30,12 @@ def check_programs() -> list[CheckResult]:
             detail = f"{finding.detail}; only JavaScript and TypeScript repositories need it"
             finding = warning(name, detail, finding.fix)
         findings.append(finding)
+    for server, package in PACKAGES.items():
+        if program := program_of(server):
+            findings.append(ok(server, f"{program.parent}, for tests that need it"))
+        else:
+            detail = f"the package `{package}` is not installed; only tests that use it need it"
+            findings.append(warning(server, detail, install_hint(package)))
     return findings
 
 

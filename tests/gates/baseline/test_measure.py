@@ -1,7 +1,8 @@
 import pytest
 
-from gates.baseline import measure
-from gates.baseline.measure import check_suite, measure_baseline
+from gates.baseline import on_head
+from gates.baseline.measure import measure_baseline
+from gates.baseline.suite_check import check_suite
 from gates.contract.mutants import Fate
 from gates.contract.trials import Status
 from gates.errors import SetupError
@@ -18,7 +19,7 @@ from tests.gates.judge.judging import (
 from tests.repos import source
 from tests.reviews import BOUNDARY, INCLUSIVE, SHOP, gate, gates_by_test
 
-NEAR, FAR = "tests/test_near.py", "tests/test_far.py"
+NEAR = "tests/test_near.py"
 OTHER = f"{NEAR}::test_other"
 FILES = {NEAR: "import shop.shipping\ndef test_other(): assert shop.shipping.cost(50) == 4\n"}
 CHANGED = {(SOURCE, 2)}
@@ -93,15 +94,6 @@ def test_the_files_under_judgement_are_no_part_of_the_baseline(tmp_path):
     assert baseline.test_files == (EXISTING,)
 
 
-def test_a_slow_test_runs_only_if_it_is_near_the_change(tmp_path):
-    files = FILES | {FAR: "def test_far(): assert 1 + 1 == 2\n"}
-
-    baseline = baseline_with(tmp_path, lambda _: passed(seconds=measure.FAR_SECONDS + 1), files)
-
-    assert baseline.test_files == (NEAR, EXISTING)
-    assert "too slow to run whole" in baseline.notices[0]
-
-
 def test_a_budget_that_leaves_bugs_unplanted_is_said_aloud(tmp_path):
     baseline = baseline_with(tmp_path, blind, mutant_budget=1)
 
@@ -118,7 +110,9 @@ def test_a_suite_in_which_no_test_reaches_an_assertion_is_a_fault_of_the_set_up(
 
 
 def test_a_suite_that_only_fails_its_assertions_is_set_up_well(tmp_path):
-    assert check_suite(package_of(tmp_path, lambda _: failed())) == (0, 1)
+    found = check_suite(package_of(tmp_path, lambda _: failed()))
+
+    assert (found.passed, found.failed) == (0, 1)
 
 
 def texts(result, kind):
@@ -183,13 +177,15 @@ def test_what_the_author_s_tests_catch_earns_nothing(tmp_path, data_dir):
 
 @pytest.mark.slow
 def test_a_slow_suite_is_cut_to_the_tests_near_the_change(tmp_path, data_dir, monkeypatch):
-    monkeypatch.setattr(measure, "FAR_SECONDS", 2)
+    monkeypatch.setattr(on_head, "FAR_SECONDS", 2)
     slow = {"tests/test_slow.py": "import time\n\ndef test_slow():\n    time.sleep(1200)\n"}
 
     result = gate(tmp_path, data_dir, {"test_new.py": BOUNDARY}, base=SHOP | slow)
 
     assert gates_by_test(result) == {"test_free_at_threshold": None}
-    assert any("too slow to run whole" in text for text in texts(result, "notice"))
+    assert any("no time to run them" in text for text in texts(result, "notice"))
+    assert not result.mutants.all_tests_ran
+    assert all(text.startswith("Could not tell") for text in texts(result, "unguarded"))
 
 
 @pytest.mark.slow

@@ -67,4 +67,4 @@ def test_the_bytes_to_be_pushed_must_pass_under_the_projects_own_settings(tmp_pa
     verdict = verdict_on(tmp_path, script, final=BOTH[:1])
 
     assert verdict.gate is Gate.FITS
-    assert "own test settings: a warning" in verdict.reason
+    assert "own test command, `pytest`: a warning" in verdict.reason

@@ -72,3 +72,24 @@ def test_wrong_usage_exits_with_2_and_says_why(testwright, tmp_path, arguments, 
 
     assert (done.returncode, done.stdout) == (2, "")
     assert said in done.stderr
+
+
+@pytest.mark.slow
+def test_gate_with_no_files_judges_only_the_tests_that_the_change_adds(testwright, tmp_path):
+    renamed = source(SHOP["tests/test_shipping.py"]).replace("small_order", "cheap_order")
+    added = "\n\ndef test_at_50():\n    assert cost(50) == 0\n"
+    head = {"tests/test_shipping.py": renamed + added, "tests/test_new.py": BOUNDARY}
+
+    done = testwright("gate", make_change(tmp_path, SHOP, INCLUSIVE | head), "--json")
+
+    tests = {test["name"]: test["accepted"] for test in json.loads(done.stdout)["tests"]}
+    assert (done.returncode, tests) == (0, {"test_at_50": True, "test_free_at_threshold": True})
+
+
+def test_gate_with_no_files_passes_a_change_that_adds_no_test(testwright, tmp_path):
+    repo = make_change(tmp_path, SHOP, INCLUSIVE)
+
+    done = testwright("gate", repo)
+
+    assert (done.returncode, "adds no test" in done.stdout) == (0, True)
+    assert testwright("gate", repo, "--base", "gone").returncode == 2

@@ -1,0 +1,166 @@
+"""Which functions each test file runs on the default branch, kept from one review to the next."""
+
+import hashlib
+import uuid
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from gates.baseline.on_head import SECONDS_PER_TEST, finished_files, halves
+from gates.baseline.package import InstalledPackage
+from gates.contract.language import Definition, Role, Syntax, Toolchain
+from gates.contract.trials import CaseResult, Session, Status, Trial, file_of
+from gates.repo.generated import GENERATED_PATH
+from gates.repo.workspace import Workspace
+from gates.values import Frozen
+
+MEASURING_SECONDS = 120
+_FILE = "map-1.json"
+
+
+class MappedFile(Frozen):
+    digest: str
+    # By source file, each function that it runs, with the digest of that function's text.
+    # None if the file's tests did not all pass, and so may not have reached all that they can.
+    functions: dict[str, dict[str, str]] | None
+
+
+class TestMap(Frozen):
+    files: dict[str, MappedFile] = {}
+
+    @classmethod
+    def read(cls, folder: Path) -> "TestMap":
+        try:
+            return cls.model_validate_json((folder / _FILE).read_bytes())
+        except (OSError, ValidationError):
+            return cls()
+
+    def write(self, folder: Path) -> None:
+        draft = folder / uuid.uuid4().hex
+        draft.write_text(self.model_dump_json())
+        draft.replace(folder / _FILE)
+
+    def out_of_date(self, syntax: Syntax, workspace: Workspace, files: Sequence[str]) -> list[str]:
+        """The default branch's test files that are unmeasured, edited, or run edited code."""
+        read = workspace.read_trusted
+        digests = cache(lambda path: _function_digests(syntax, path, read(path) or b""))
+
+        def is_current(path: str) -> bool:
+            mapped = self.files.get(path)
+            if not mapped or mapped.digest != _digest(read(path) or b""):
+                return False
+            sources = (mapped.functions or {}).items()
+            return all(known.items() <= digests(source).items() for source, known in sources)
+
+        stale = [p for p in files if p in workspace.trusted_paths and not is_current(p)]
+        return sorted(stale, key=lambda path: path in self.files)
+
+    def measured(
+        self, syntax: Syntax, workspace: Workspace, toolchain: Toolchain, files: Sequence[str]
+    ) -> "TestMap":
+        """With as many of `files` as there is time for. The workspace is the default branch's."""
+        watch = {
+            path: frozenset[int]()
+            for path in sorted(workspace.tracked)
+            if syntax.role(path) is Role.SOURCE and not GENERATED_PATH.search(path)
+        }
+        trial = Trial(
+            cover=True, seconds_per_test=SECONDS_PER_TEST, budget_seconds=MEASURING_SECONDS
+        )
+        found = set(toolchain.test_files())
+        parts = halves([path for path in files if path in found])
+        sessions = [Session(paths, (trial,), watch=watch) for paths in parts]
+        ran: dict[str, list[CaseResult]] = {path: [] for path in files if path not in found}
+        for session, report in zip(sessions, toolchain.run(sessions), strict=True):
+            cases = report.trials[0].cases
+            done = finished_files(cases) if report.trials[0].cut_short else session.test_files
+            ran |= {path: [c for c in cases if file_of(c.id) == path] for path in done}
+        functions = _FunctionsRun(syntax, workspace)
+        new = {
+            path: MappedFile(
+                digest=_digest(workspace.read(path) or b""), functions=functions(cases)
+            )
+            for path, cases in ran.items()
+        }
+        kept = {p: m for p, m in self.files.items() if p in workspace.tracked and p not in files}
+        return TestMap(files=kept | new)
+
+    def sort(self, package: InstalledPackage, files: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The files that reach the change, and those that might. The rest do not."""
+        changed = set(_changed_functions(package))
+        # Only a function that the default branch has can be looked up.
+        known = {(path, name) for path, name in changed if name in _on_default(package, path)}
+        # Any test of the same file might reach other code.
+        whole_files = {path for path, _ in changed - known}
+        reaching, unknown = [], []
+        for path in files:
+            mapped = self.files.get(path)
+            if mapped and mapped.digest != _digest(package.workspace.read(path) or b""):
+                reaching.append(path)  # The change edits it.
+            elif mapped is None or mapped.functions is None:
+                unknown.append(path)
+            elif any(name in mapped.functions.get(source, ()) for source, name in known):
+                reaching.append(path)
+            elif not whole_files.isdisjoint(mapped.functions):
+                unknown.insert(0, path)
+            elif whole_files:
+                unknown.append(path)
+        return reaching, unknown
+
+
+class _FunctionsRun:
+    def __init__(self, syntax: Syntax, workspace: Workspace) -> None:
+        self._functions = cache(lambda path: _functions(syntax, path, workspace.read(path) or b""))
+        self._digests = cache(
+            lambda path: _function_digests(syntax, path, workspace.read(path) or b"")
+        )
+
+    def __call__(self, cases: Sequence[CaseResult]) -> dict[str, dict[str, str]] | None:
+        fine = (Status.PASSED, Status.SKIPPED)
+        if not cases or any(case.spawns or case.status not in fine for case in cases):
+            return None
+        lines: dict[str, set[int]] = defaultdict(set)
+        for case in cases:
+            for path, run in case.lines.items():
+                lines[path] |= run
+        return {
+            path: {name: self._digests(path)[name] for name in _around(self._functions(path), run)}
+            for path, run in lines.items()
+        }
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _functions(syntax: Syntax, path: str, content: bytes) -> list[Definition]:
+    try:
+        return [found for found in syntax.definitions(content, path) if found.is_function]
+    except ValueError:
+        return []
+
+
+def _function_digests(syntax: Syntax, path: str, content: bytes) -> Mapping[str, str]:
+    lines, texts = content.split(b"\n"), defaultdict[str, list[bytes]](list)
+    for function in _functions(syntax, path, content):
+        texts[function.name] += lines[function.first_line - 1 : function.last_line]
+    return {name: _digest(b"\n".join(text)) for name, text in texts.items()}
+
+
+def _around(functions: Sequence[Definition], lines: Collection[int]) -> list[str]:
+    return [f.name for f in functions if any(f.first_line <= n <= f.last_line for n in lines)]
+
+
+def _on_default(package: InstalledPackage, path: str) -> Collection[str]:
+    if package.syntax.role(path) is None:
+        return ()
+    return _function_digests(package.syntax, path, package.workspace.read_trusted(path) or b"")
+
+
+def _changed_functions(package: InstalledPackage) -> Iterator[tuple[str, str]]:
+    """Code outside any function has an empty name."""
+    for path, statements in package.statements.items():
+        yield from ((path, package.function_at(path, line)) for line in statements)

@@ -1,0 +1,90 @@
+"""Which existing tests are run for a change, and which of them it is said to be about."""
+
+import pytest
+
+from gates.baseline.code_map import TestMap as CodeMap
+from gates.baseline.measure import measure_baseline
+from gates.baseline.on_head import FAR_SECONDS
+from gates.baseline.related import guided
+from tests.fakes.toolchain import case
+from tests.packages import change_in, scripted_package
+from tests.repos import make_change
+from tests.workspaces import exported
+
+VIEWS = "shop/views.py"
+CODE = "LIMIT = 1\n\ndef quote():\n    return 5\n\ndef login():\n    return 6\n"
+QUOTE, LOGIN, OTHER = (f"tests/test_{name}.py" for name in ("fees", "accounts", "other"))
+BASE = {VIEWS: CODE} | dict.fromkeys((QUOTE, LOGIN, OTHER), "def test_it(): assert get('/')\n")
+NEW_FEE = {VIEWS: CODE.replace("5", "7")}
+LINES = {QUOTE: {VIEWS: {4}}, LOGIN: {VIEWS: {7}}, OTHER: {}}
+
+
+def through_a_url(turn, **fields):
+    return case(lines=LINES[turn.test.partition("::")[0]], **fields)
+
+
+def package_for(folder, head=NEW_FEE, base=BASE, script=through_a_url, **fields):
+    workspace = exported(make_change(folder / "repo", base, head), folder / "run")
+    return scripted_package(workspace, *change_in(workspace), script, **fields)
+
+
+@pytest.fixture
+def code_map(tmp_path):
+    """Measured where the head is what the other repositories have as their default branch."""
+    package = package_for(tmp_path / "main", head={VIEWS: CODE}, base=BASE | NEW_FEE)
+    return CodeMap().measured(package.syntax, package.workspace, package.toolchain, list(LINES))
+
+
+def files_run(package, code_map):
+    return set(measure_baseline(package, test_map=code_map).test_files)
+
+
+def test_only_the_files_that_run_a_changed_function_are_run(tmp_path, code_map):
+    assert files_run(package_for(tmp_path), code_map) == {QUOTE}
+
+
+def test_a_test_file_that_the_change_edits_is_run_too(tmp_path, code_map):
+    package = package_for(tmp_path, NEW_FEE | {OTHER: "def test_new(): assert get('/fee')\n"})
+
+    assert files_run(package, code_map) == {QUOTE, OTHER}
+
+
+@pytest.mark.parametrize("code", [CODE.replace("1", "2"), f"{CODE}\ndef new():\n    return 1\n"])
+def test_any_test_may_reach_code_that_the_map_cannot_know(tmp_path, code_map, code):
+    assert files_run(package_for(tmp_path, {VIEWS: code}), code_map) == set(LINES)
+
+
+def test_any_test_may_notice_a_function_that_runs_as_the_tests_load(tmp_path, code_map):
+    package = package_for(tmp_path, import_lines={VIEWS: {4}})
+
+    assert files_run(package, code_map) == set(LINES)
+
+
+def test_only_what_ran_edited_code_is_measured_again(tmp_path, code_map):
+    package = package_for(tmp_path, base=BASE | {VIEWS: CODE.replace("6", "8")})
+
+    assert code_map.out_of_date(package.syntax, package.workspace, list(LINES)) == [LOGIN]
+
+
+def test_a_map_is_read_as_written_and_a_damaged_one_is_empty(tmp_path, code_map):
+    (folder := tmp_path / "map").mkdir()
+    code_map.write(folder)
+    assert CodeMap.read(folder) == code_map
+
+    next(folder.iterdir()).write_text("{")
+    assert CodeMap.read(folder) == CodeMap()
+
+
+def test_files_for_which_there_was_no_time_could_not_tell(tmp_path):
+    package = package_for(tmp_path, script=lambda t: through_a_url(t, seconds=FAR_SECONDS + 1))
+
+    baseline = measure_baseline(package)
+
+    assert baseline.incomplete
+    assert baseline.notices[0].startswith("Could not tell what 3 of the test files catch")
+
+
+def test_new_tests_go_to_the_file_that_runs_the_changed_function(tmp_path):
+    package = package_for(tmp_path)
+
+    assert guided(package, measure_baseline(package)).writer.nearest_tests(VIEWS) == [QUOTE]
