@@ -10,7 +10,7 @@ import typer
 from gates.errors import ExplainedError, UsageError
 
 COMMANDS = (
-    *("run", "gate", "serve", "worker", "setup"),
+    *("run", "gate", "init", "backtest", "serve", "worker", "setup"),
     *("doctor", "explain", "replay", "selftest", "usage"),
 )
 

@@ -1,4 +1,4 @@
-"""What `run` and `gate` share: a local checkout as a request, and the way a result is shown."""
+"""What the local commands share: a local checkout as a request, and the way a result is shown."""
 
 import sys
 import time
@@ -23,6 +23,8 @@ from gates.repo.history import History
 
 USUAL_BASES = ("origin/HEAD", "main", "master", "origin/main", "origin/master", "develop", "trunk")
 
+Repo = Annotated[Path | None, typer.Argument(help="A git checkout. By default, this one.")]
+Generator = Annotated[str | None, typer.Option(help="auto, claude, claude-cli or keyless.")]
 Base = Annotated[
     str | None,
     typer.Option(help="The branch or commit to compare with. By default, the default branch."),
@@ -88,13 +90,13 @@ def _config(repo: Path, base: str) -> RepoConfig:
 def local_resources(settings: Settings, *, no_sandbox: bool, keep_state: bool) -> Resources:
     started, redactor = time.monotonic(), Redactor(settings.secrets())
 
-    def show(event: Event) -> None:
+    def on_event(event: Event) -> None:
         if event["event"] == "progress":
             text = redactor.text(str(event["text"]))
             print(f"{time.monotonic() - started:5.1f}s  {text}", file=sys.stderr, flush=True)
 
     sandbox = open_sandbox(settings, isolate=not no_sandbox)
-    return Resources(settings, sandbox, Recorder(show), keep_state=keep_state)
+    return Resources(settings, sandbox, Recorder(on_event), keep_state=keep_state)
 
 
 def check_out_folder(out: Path | None) -> None:
@@ -121,13 +123,18 @@ def deliver(
     save_local(record, resources.settings)
     if as_json:
         print(record.result.model_dump_json(indent=2))
-    elif sys.stdout.isatty():
-        from rich.console import Console
-        from rich.markdown import Markdown
-
-        Console().print(Markdown(render(record.result, terminal=True)))
     else:
-        print(render(record.result, terminal=True))
+        show(render(record.result, terminal=True))
     if out:
         write_folder(record, out)
         (out / "summary.md").write_bytes(render(record.result).encode())
+
+
+def show(markdown: str) -> None:
+    if sys.stdout.isatty():
+        from rich.console import Console
+        from rich.markdown import Markdown
+
+        Console().print(Markdown(markdown))
+    else:
+        print(markdown)

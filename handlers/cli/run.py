@@ -20,13 +20,9 @@ from handlers.cli.options import EnvFile, NoSandbox
 
 
 def run(
-    repo: Annotated[
-        Path | None, typer.Argument(help="A git checkout. By default, this one.")
-    ] = None,
+    repo: local.Repo = None,
     base: local.Base = None,
-    generator: Annotated[
-        str | None, typer.Option(help="auto, claude, claude-cli or keyless.")
-    ] = None,
+    generator: local.Generator = None,
     guidance: Annotated[str, typer.Option(help="What the tests should concentrate on.")] = "",
     out: local.Out = None,
     as_json: local.Json = False,

@@ -46,9 +46,9 @@ class Caller:
     def cost(self) -> Cost:
         return self.budget.cost.model_copy(update={"calls_in_sequence": self._calls_in_sequence})
 
-    def ask(self, prompts: Sequence[Prompt], toolbox: Toolbox) -> list[str | ExplainedError]:
+    def ask(self, prompts: Sequence[Prompt], toolbox: Toolbox | None) -> list[str | ExplainedError]:
         """For each prompt, the text of a whole reply, or why there is none."""
-        if self.provider.honours_tools:
+        if toolbox and self.provider.honours_tools:
             prompts = [prompt.model_copy(update={"tools": TOOLS}) for prompt in prompts]
         exchanges = [_Exchange() for _ in prompts]
 
@@ -68,11 +68,11 @@ class Caller:
             self._calls_in_sequence += max((each.calls for each in exchanges), default=0)
         return [exchange.outcome for exchange in exchanges]
 
-    def _converse(self, prompt: Prompt, toolbox: Toolbox, exchange: _Exchange) -> str:
+    def _converse(self, prompt: Prompt, toolbox: Toolbox | None, exchange: _Exchange) -> str:
         reply = self._reply_to(prompt, exchange)
         for turn in range(1, _MOST_TOOL_TURNS + 1):
             calls = [block for block in reply.blocks if block["type"] == "tool_use"]
-            if reply.ending is not StopReason.WANTS_TOOLS or not calls:
+            if reply.ending is not StopReason.WANTS_TOOLS or not calls or not toolbox:
                 break
             turns = (
                 *prompt.turns,
