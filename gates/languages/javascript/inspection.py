@@ -93,6 +93,8 @@ def _flaw(test: Block, made: list[Assertion]) -> str:
         return marked
     if test.body is None:
         return "It has no body. Call the changed code and assert on the result."
+    if not made and not test.body.find("call_expression", "new_expression"):
+        return "It holds no assertion. Assert on a value or an effect of the changed code."
     if not made:
         return (
             ""  # A library's query may throw in place of an assertion, which only a run can show.
