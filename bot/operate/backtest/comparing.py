@@ -9,10 +9,11 @@ from bot.pipeline.reading import ScopedChange
 from bot.pipeline.result import carry_out
 from bot.pipeline.reviewing import Steps, review_steps
 from bot.pipeline.writing import Candidates
+from bot.report.findings import findings_of
 from bot.runs.folder import save_local
 from bot.runs.record import make_record
 from bot.values.request import Request, Resources
-from bot.values.results import Cost, Outcome, RunWarning, WarningKind
+from bot.values.results import Cost, Outcome, RunWarning
 from gates.baseline.on_head import NEAR_SECONDS, SECONDS_PER_TEST
 from gates.baseline.planting import fate_of, may_notice, mutant_trial
 from gates.contract.mutants import Fate
@@ -21,11 +22,6 @@ from gates.judge.evidence import MeasuredPackage
 from gates.values import Frozen, Overlay, TestFile
 
 _COMPARING = "authors"
-_FINDINGS = (
-    WarningKind.POSSIBLE_BUG,
-    WarningKind.BEHAVIOR_CHANGE,
-    WarningKind.BREAKS_EXISTING_TEST,
-)
 
 
 class Comparison(Frozen):
@@ -73,7 +69,7 @@ def compare(
         reason=result.reason,
         seconds=round(sum(s for step, s in result.seconds.items() if step != _COMPARING), 1),
         cost=result.cost,
-        findings=tuple(warning for warning in result.warnings if warning.kind in _FINDINGS),
+        findings=tuple(findings_of(result)),
         tests=tuple(f"{test.file}::{test.name}" for test in result.tests if test.offered),
         missed_before=result.mutants.missed_by_suite,
         caught_by_ours=result.mutants.caught,
