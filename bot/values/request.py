@@ -33,6 +33,7 @@ class Request(Frozen):
     earlier_change: str = ""  # the `change_digest` of the run that offered them
     earlier_result: RunResult | None = None  # its findings stand while the edits are the same
     declined: frozenset[str] = frozenset()  # fingerprints of tests not to offer again
+    is_asked_for: bool = False  # by a person, who wants a new reply and not a stored one
 
 
 class Replies(Protocol):
@@ -80,3 +81,4 @@ class Resources:
     checkpoint: Callable[[], None] = field(default=lambda: None)
     deadline: Deadline = field(default_factory=Deadline)
     keep_state: bool = False
+    is_for_authors: bool = False  # the result gets posted, so operators' advice goes to the log

@@ -108,4 +108,6 @@ class RunResult(Frozen):
     cost: Cost = Cost()
     checklist: tuple[ChecklistItem, ...] = ()
     failure: StepFailure | None = None
+    partial: bool = False  # a limit cut a step short, and a notice says which
+    retry_after: Literal["outage", "cap"] | None = None  # what a later run would not meet
     proposal: Proposal | None = None
