@@ -22,6 +22,8 @@ from gates.values import TestFile
 
 EMOJI = {"seen": "eyes", "done": "rocket", "refused": "confused"}
 _SEARCHED_COMMITS = 100
+_IN_A_FORK = "The branch is in a fork, where Testwright does not push."
+_PROTECTED = "The branch is protected."
 
 
 class BaseForge(Forge, ABC):
@@ -30,7 +32,7 @@ class BaseForge(Forge, ABC):
 
     @abstractmethod
     def _branch(self, name: str) -> tuple[str, bool]:
-        """Its tip, and whether it is protected. Raises NotFoundError."""
+        """Its tip, and whether some writers may not push to it. Raises NotFoundError."""
 
     @abstractmethod
     def _commit(self, pull: PullRequest, commit: NewCommit) -> str:
@@ -82,9 +84,18 @@ class BaseForge(Forge, ABC):
             return None
         return None
 
+    def commit_refusal(self, pull: PullRequest) -> ForkError | ProtectedBranchError | None:
+        if pull.is_fork:
+            return ForkError(_IN_A_FORK)
+        try:
+            _, is_restricted = self._branch(pull.head_branch)
+        except NotFoundError:  # deleting the branch closes the pull request
+            return None
+        return ProtectedBranchError(_PROTECTED) if is_restricted else None
+
     def push(self, pull: PullRequest, commit: NewCommit) -> str:
         if pull.is_fork:
-            raise ForkError("The branch is in a fork, where Testwright does not push.")
+            raise ForkError(_IN_A_FORK)
         try:
             self._require_pushable(pull, commit)
             return self._commit_or_explain(pull, commit)
@@ -110,7 +121,7 @@ class BaseForge(Forge, ABC):
 
     def _require_pushable(self, pull: PullRequest, commit: NewCommit) -> None:
         try:
-            tip, protected = self._branch(pull.head_branch)
+            tip, is_restricted = self._branch(pull.head_branch)
         except NotFoundError:
             raise HeadMovedError("The branch was deleted.") from None
         if tip != commit.parent:
@@ -118,8 +129,8 @@ class BaseForge(Forge, ABC):
         if not pull.is_open:
             raise RefusedError("The pull request is closed.")
         # We may hold a right to push there that the person who approved does not.
-        if protected:
-            raise ProtectedBranchError("The branch is protected.")
+        if is_restricted:
+            raise ProtectedBranchError(_PROTECTED)
 
     def _ours(self, comments: Iterable[Comment], marker: str) -> list[Comment]:
         me = self.identity().id

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
+from bot.forges.errors import ForkError, ProtectedBranchError
 from bot.forges.values import (
     AccessCheck,
     Checkout,
@@ -67,6 +68,9 @@ class Forge(Protocol):
 
     def set_status(self, head: str, status: CommitStatus) -> None:
         """Safe to repeat. Does nothing where a status could pass for CI or block a merge."""
+
+    def commit_refusal(self, pull: PullRequest) -> ForkError | ProtectedBranchError | None:
+        """What `push` would raise, as far as reading can tell. A push rule may still refuse."""
 
     def push(self, pull: PullRequest, commit: NewCommit) -> str:
         """Add the commit, only if the branch is still at its parent, and return its hash.

@@ -17,6 +17,11 @@ from bot.forges.values import Comment, CommitStatus, NewCommit, PullRequest, Rea
 CHECK_NAME = "Testwright"
 _COMMENT_ROUTES = {"comment": "issues/comments", "inline": "pulls/comments"}
 _RUNNING = {"queued": "queued", "running": "in_progress"}
+# Under these, only those who may bypass the ruleset can push a new commit. GitHub judges the rest.
+_RULES_AGAINST_PUSHING = {
+    *("update", "pull_request", "merge_queue", "required_status_checks"),
+    *("required_deployments", "workflows", "code_scanning"),
+}
 
 
 class GitHubForge(BaseForge):
@@ -128,7 +133,15 @@ class GitHubForge(BaseForge):
         branch = self._api.get(f"{self._repo}/branches/{segment(name)}")
         if branch["name"] != name:  # a renamed branch redirects
             raise NotFoundError(f"There is no branch {name}.")
-        return branch["commit"]["sha"], branch["protected"]
+        return branch["commit"]["sha"], branch["protected"] and self._is_restricted(branch)
+
+    def _is_restricted(self, branch: Any) -> bool:
+        """GitHub calls a branch protected under any ruleset, even one that allows every push."""
+        # The details of a classic protection can be read only with the administration permission.
+        if branch.get("protection", {}).get("enabled", True):
+            return True
+        rules = self._api.pages(f"{self._repo}/rules/branches/{segment(branch['name'])}")
+        return any(rule["type"] in _RULES_AGAINST_PUSHING for rule in rules)
 
     def _commit(self, pull: PullRequest, commit: NewCommit) -> str:
         headline, _, rest = commit.message.strip().partition("\n")

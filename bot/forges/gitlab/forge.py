@@ -110,7 +110,7 @@ class GitLabForge(BaseForge):
 
     def _branch(self, name: str) -> tuple[str, bool]:
         branch = self._api.get(f"{self._route}/repository/branches/{segment(name)}")
-        return branch["commit"]["id"], branch["protected"]
+        return branch["commit"]["id"], branch["protected"] and not branch["developers_can_push"]
 
     def _commit(self, pull: PullRequest, commit: NewCommit) -> str:
         # With git, because the commits API writes on top of whatever the head is by then.

@@ -84,6 +84,35 @@ def test_a_protected_branch_is_refused_even_if_the_bot_could_push(client, repo, 
     assert repo.head(pr.branch) == pull.head
 
 
+def test_rules_that_let_every_writer_push_are_no_refusal(forge, client, repo, pr, pull):
+    repo.rules = ["deletion", "non_fast_forward", "required_signatures", "copilot_code_review"]
+    if forge.name == "gitlab":
+        repo.protect(pr.branch)
+        repo.open_to_developers.add(pr.branch)
+
+    assert [client.push(pull, new_commit(pull))] == pr.bot_commits
+    assert client.commit_refusal(pull) is None
+
+
+@only_on("github")
+@pytest.mark.parametrize("rule", ["update", "pull_request", "required_status_checks"])
+def test_a_rule_that_limits_who_may_push_is_a_refusal(client, repo, pr, pull, rule):
+    repo.rules = ["deletion", rule]
+
+    assert isinstance(client.commit_refusal(pull), ProtectedBranchError)
+    with pytest.raises(ProtectedBranchError):
+        client.push(pull, new_commit(pull))
+
+
+def test_a_refusal_is_known_before_any_commit_is_tried(client, repo, pr, pull):
+    forked = repo.open_pull({"a.py": "a = 1\n"}, author="stranger", fork=True)
+    assert client.commit_refusal(pull) is None
+    repo.protect(pr.branch)
+
+    assert isinstance(client.commit_refusal(pull), ProtectedBranchError)
+    assert isinstance(client.commit_refusal(client.pull(forked.number)), ForkError)
+
+
 def test_a_closed_pull_request_gets_no_commit(client, pr):
     pr.close()
     pull = client.pull(pr.number)

@@ -58,6 +58,7 @@ def traffic(forge, repo, pr, tmp_path):
     client.comments(pr.number, posts[0].created_at)
     for state in ("queued", "running", "success", "neutral"):
         client.set_status(pr.head, CommitStatus(state=state, title="Title"))
+    repo.rules = ["deletion"]
     client.push(pull, NewCommit(parent=pr.head, message="test: add\n\nBody", files=(file,)))
     scratch = open_scratch(settings, forge.name, repo.path)
     repo.fork("dev").commit("topic", {"a.py": "a = 1\n"})

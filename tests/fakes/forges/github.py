@@ -165,7 +165,18 @@ class FakeGitHub(FakeGitHubApp):
     def _branch(self, request, path, branch):
         repo, _ = self._open(request, path, "contents")
         tip = repo.head(branch) or refuse(404, "Branch not found")
-        return {"name": branch, "commit": {"sha": tip}, "protected": branch in repo.protected}
+        is_classic = branch in repo.protected
+        return {
+            "name": branch,
+            "commit": {"sha": tip},
+            "protected": is_classic or bool(repo.rules),
+            "protection": {"enabled": is_classic},
+        }
+
+    @route("GET", REPO + "/rules/branches/{branch*}")
+    def _rules(self, request, path, branch):
+        repo, _ = self._open(request, path, "metadata")
+        return self.page(request, [{"type": kind} for kind in repo.rules])
 
     @route("GET", REPO + "/pulls")
     def _pulls(self, request, path):
@@ -291,7 +302,7 @@ class FakeGitHub(FakeGitHubApp):
             return _failure(
                 "STALE_DATA", f'Expected branch to point to "{expected}" but it did not.'
             )
-        if branch in repo.protected:
+        if branch in repo.protected or {"update", "pull_request"} & set(repo.rules):
             return _failure("BRANCH_PROTECTION_RULE_VIOLATION", "Changes need a pull request.")
         if any(path.startswith(".github/workflows/") for path in files):
             return _failure("FORBIDDEN", "Resource not accessible by integration")

@@ -262,7 +262,12 @@ class FakeGitLab(FakeForge):
     def _branch(self, request, project, branch):
         repo, _ = self._open(request, project)
         tip = repo.head(branch) or refuse(404, "404 Branch Not Found")
-        return {"name": branch, "commit": {"id": tip}, "protected": branch in repo.protected}
+        return {
+            "name": branch,
+            "commit": {"id": tip},
+            "protected": branch in repo.protected,
+            "developers_can_push": branch in repo.open_to_developers,
+        }
 
     @route("GET", PROJECT + "/merge_requests")
     def _pulls(self, request, project):

@@ -15,6 +15,8 @@ class Repo:
         self.default_branch = "main"
         self.roles = {"dev": "write", "maintainer": "write", forge.bot: "admin"}
         self.protected, self.pulls, self.hooks = set(), {}, []
+        self.rules = []  # the types of the rules in a GitHub ruleset on all branches
+        self.open_to_developers = set()  # protected branches on GitLab that they may push to
         self.checks, self.pushers = [], defaultdict(list)
         self.parent, self.archived, self.threads_block_merging = None, False, False
         if origin:
