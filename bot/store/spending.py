@@ -8,6 +8,7 @@ from redis import Redis
 
 from bot.settings import Settings
 from bot.store.keys import DAY, key
+from bot.values.request import PULL_REQUEST_CAP
 
 # Amounts are whole millionths of a dollar, so that sums are exact.
 _UNITS = 1_000_000
@@ -60,7 +61,7 @@ class Spending:
     def allowance(self, repository: str, pull: str) -> "SharedAllowance":
         """For one run, all of which counts towards the day on which it began."""
         own = Cap(
-            "the cap per pull request",
+            PULL_REQUEST_CAP,
             key("spent", pull),
             self._settings.max_dollars_per_pull_request,
             self._settings.retention_days * DAY,

@@ -44,6 +44,9 @@ class Replies(Protocol):
     def put(self, key: str, reply: str) -> None: ...
 
 
+PULL_REQUEST_CAP = "the cap per pull request"  # the one shared cap that does not lift by itself
+
+
 class Allowance(Protocol):
     """Caps on spending beyond the run's own. Safe to call from threads."""
 

@@ -9,7 +9,9 @@ to either. Past the end, the model has nothing to add. `FakeModel(always=step)` 
 """
 
 import json
+import select
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -53,6 +55,7 @@ class FakeModel:
         self.script = list(script)
         self.always = answer() if always is None else always
         self.requests = []
+        self.hang_ups = threading.Semaphore(0)  # one for each client that left while it waited
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
@@ -106,8 +109,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._authorised():
             return None
         step = self.server.model.next_step(request)
-        if step.wait_for:
-            step.wait_for.wait(120)
+        if step.wait_for and not self._waited_for(step.wait_for):
+            return self.server.model.hang_ups.release()
         try:
             if step.status != 200:
                 return self._send_json(step.status, _error("api_error", step.text), step.headers)
@@ -117,6 +120,14 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(event.encode())
         except ConnectionError:
             return None  # the client gave up waiting
+
+    def _waited_for(self, event):
+        """False if the client hangs up first."""
+        until = time.monotonic() + 120
+        while not event.wait(0.02) and time.monotonic() < until:
+            if select.select([self.connection], [], [], 0)[0]:
+                return False
+        return True
 
     def _authorised(self):
         given = self.headers.get("x-api-key") or self.headers.get("Authorization", "")

@@ -1,6 +1,6 @@
 """The Anthropic API, or any endpoint that speaks it."""
 
-import time
+import asyncio
 from typing import Any
 
 import anthropic
@@ -8,11 +8,11 @@ import httpx2
 from anthropic.types import Message
 
 from bot.generate.providers.protocol import (
+    Attempt,
     Prompt,
     ProviderError,
     Reply,
     StopReason,
-    TokenUsage,
     ending_of,
     may_pass,
     usage_of,
@@ -27,7 +27,6 @@ _NEXT_STEPS = {
     402: "Check the account's billing.",
     403: "Check that ANTHROPIC_API_KEY may use this model.",
     404: "Check TESTWRIGHT_MODEL and ANTHROPIC_BASE_URL.",
-    413: "Leave some files out with `skip_paths` in .testwright.toml.",
 }
 
 
@@ -38,58 +37,69 @@ class AnthropicApi:
     def __init__(self, settings: Settings) -> None:
         if settings.anthropic_api_key is None:
             raise UsageError(
-                "The claude generator needs ANTHROPIC_API_KEY. Set it, or choose the "
-                "claude-cli or keyless generator."
+                "The claude generator has no key.",
+                operator_advice="It needs ANTHROPIC_API_KEY. Set it, or choose the claude-cli or "
+                "keyless generator.",
             )
-        self._settings = settings
-        self._client = anthropic.Anthropic(
-            api_key=settings.anthropic_api_key.get_secret_value(),
-            base_url=settings.anthropic_base_url or _HOSTED,
-            timeout=anthropic.Timeout(settings.model_timeout_seconds, connect=10),
+        self._settings, self._key = settings, settings.anthropic_api_key
+
+    def _client(self) -> anthropic.AsyncAnthropic:
+        return anthropic.AsyncAnthropic(
+            api_key=self._key.get_secret_value(),
+            base_url=self._settings.anthropic_base_url or _HOSTED,
+            timeout=anthropic.Timeout(self._settings.model_timeout_seconds, connect=10),
             # The caller repeats requests, since the SDK does not once a stream has begun.
             max_retries=0,
         )
 
-    def send(self, prompt: Prompt, max_tokens: int) -> Reply:
-        deadline = time.monotonic() + self._settings.model_timeout_seconds
-        message: Message | None = None
+    async def send(self, prompt: Prompt, attempt: Attempt) -> Reply:
         try:
-            with self._client.messages.stream(**self._request(prompt, max_tokens)) as stream:
-                for _ in stream:
-                    message = stream.current_message_snapshot
-                    if time.monotonic() > deadline:
-                        return _interrupted(message, "the reply took too long")
+            message = await self._stream(self._request(prompt, attempt.max_tokens), attempt)
         except anthropic.APIStatusError as error:
             if not _is_temporary(error):
                 raise _explained(error) from None
-            return _interrupted(message, _cause(error), _retry_after(error))
+            return attempt.interrupted(_cause(error), _retry_after(error))
         except (anthropic.APITimeoutError, httpx2.TimeoutException):
-            return _interrupted(message, "the reply took too long")
+            return attempt.interrupted("the reply took too long")
         except (anthropic.APIConnectionError, httpx2.HTTPError):
-            return _interrupted(message, "the connection failed")
+            return attempt.interrupted("the connection failed")
         except (anthropic.APIError, ValueError, RuntimeError, LookupError):
-            return _interrupted(message, "the stream was malformed")
+            return attempt.interrupted("the stream was malformed")
         if message is None or ending_of(message.stop_reason) is StopReason.INTERRUPTED:
-            return _interrupted(message, "the stream ended before the reply did")
+            return attempt.interrupted("the stream ended before the reply did")
         return Reply(
             ending=ending_of(message.stop_reason),
-            blocks=tuple(
-                block.to_dict(mode="json", exclude_none=True) for block in message.content
-            ),
+            blocks=tuple(block.to_dict(exclude_none=True) for block in message.content),
             usage=usage_of(message.usage.model_dump()),
         )
 
+    async def _stream(self, request: dict[str, Any], attempt: Attempt) -> Message | None:
+        message: Message | None = None
+        async with self._client() as client, client.messages.stream(**request) as stream:
+            async for event in stream:
+                message = stream.current_message_snapshot
+                if event.type == "message_start":
+                    attempt.begin(usage_of(message.usage.model_dump()))
+                elif event.type == "text":
+                    attempt.characters += len(event.text)
+        return message
+
     def check(self) -> str:
+        return asyncio.run(self._check())
+
+    async def _check(self) -> str:
         model = self._settings.model
         try:
-            self._client.with_options(timeout=20).models.retrieve(model)
+            async with self._client() as client:
+                await client.models.retrieve(model, timeout=20)
         except anthropic.APIStatusError as error:
             if error.status_code in (404, 405, 501) and self._settings.anthropic_base_url:
                 return f"the endpoint answers, but does not say whether it has {model}"
             raise _explained(error) from None
         except anthropic.APIConnectionError:
             raise ProviderError(
-                "The model's API cannot be reached. Check ANTHROPIC_BASE_URL and the network."
+                "The model's API cannot be reached.",
+                operator_advice="Check ANTHROPIC_BASE_URL and the network.",
             ) from None
         return f"the key is accepted, and {model} is available"
 
@@ -116,16 +126,6 @@ class AnthropicApi:
         return request
 
 
-def _interrupted(partial: Message | None, cause: str, retry_after: float | None = None) -> Reply:
-    usage = TokenUsage()
-    if partial is not None:
-        # The count of output tokens comes last, so what did arrive is estimated.
-        usage = usage_of(partial.usage.model_dump())
-        written = sum(len(block.text) for block in partial.content if block.type == "text") // 4
-        usage = usage.model_copy(update={"output_tokens": max(usage.output_tokens, written)})
-    return Reply(ending=StopReason.INTERRUPTED, usage=usage, cause=cause, retry_after=retry_after)
-
-
 def _details(error: anthropic.APIStatusError) -> dict[str, Any]:
     details = error.body.get("error") if isinstance(error.body, dict) else None
     return details if isinstance(details, dict) else {}
@@ -139,6 +139,7 @@ def _is_temporary(error: anthropic.APIStatusError) -> bool:
 
 def _cause(error: anthropic.APIStatusError) -> str:
     said = str(_details(error).get("message", ""))[:300].rstrip(".")
+    said = said.encode(errors="replace").decode()
     status = "" if error.status_code == 200 else f"HTTP {error.status_code}"
     return ": ".join(filter(None, [status, said])) or "an error in the stream"
 
@@ -151,5 +152,8 @@ def _retry_after(error: anthropic.APIStatusError) -> float | None:
 
 
 def _explained(error: anthropic.APIStatusError) -> ProviderError:
+    cause = f"The model's API refused the request ({_cause(error)})."
+    if error.status_code == 413:
+        return ProviderError(f"{cause} Leave some files out with `skip_paths` in .testwright.toml.")
     next_step = _NEXT_STEPS.get(error.status_code, "Run `testwright doctor` to check the settings.")
-    return ProviderError(f"The model's API refused the request ({_cause(error)}). {next_step}")
+    return ProviderError(cause, operator_advice=next_step)

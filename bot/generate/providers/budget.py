@@ -1,17 +1,18 @@
 """Counting what a run spends, and refusing the call that could take it past a cap."""
 
+import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from bot.generate.providers import prices
-from bot.generate.providers.protocol import Prompt, Reply, TokenUsage
-from bot.values.request import Resources
+from bot.generate.providers.protocol import CHARACTERS_PER_TOKEN, Attempt, Prompt, Reply, TokenUsage
+from bot.values.request import PULL_REQUEST_CAP, Resources
 from bot.values.results import Cost
-from gates.errors import LimitError
+from gates.errors import LimitError, SpendingCapError
 
 # Thinking counts towards these. A tight budget shortens the reply before it forbids the call.
 _REPLY_LENGTHS = (24_000, 12_000, 6_000, 3_000)
-_CHARACTERS_PER_TOKEN = 3  # fewer than in real code, so that the estimate errs high
+_SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class Budget:
@@ -21,15 +22,15 @@ class Budget:
         self._settings = resources.settings
         self._allowance = resources.allowance
         self._cap = self._settings.max_dollars_per_run
-        self._cap_setting = "TESTWRIGHT_MAX_DOLLARS_PER_RUN"
+        self._is_repositorys_cap = False
         self._committed = 0.0  # spent, and set aside for calls under way
         self._under_way = 0
         self._usages: list[TokenUsage] = []
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
 
     def lower_to(self, repository_cap: float | None) -> None:
         if repository_cap is not None and repository_cap < self._cap:
-            self._cap, self._cap_setting = repository_cap, "`max_dollars` in .testwright.toml"
+            self._cap, self._is_repositorys_cap = repository_cap, True
 
     @property
     def cost(self) -> Cost:
@@ -44,41 +45,57 @@ class Budget:
             dollars=None if None in priced else round(sum(filter(None, priced)), 6),
         )
 
-    def spend(self, prompt: Prompt, send: Callable[[Prompt, int], Reply]) -> Reply:
+    async def spend(
+        self, prompt: Prompt, send: Callable[[Prompt, Attempt], Awaitable[Reply]]
+    ) -> Reply:
         """Raises LimitError, with nothing sent, if even a short reply could pass a cap."""
-        max_tokens, reserved = self._reserve(len(prompt.text) // _CHARACTERS_PER_TOKEN)
-        usage = TokenUsage()
+        prompt_tokens = len(prompt.text) // CHARACTERS_PER_TOKEN
+        while (reservation := self._reserve(prompt_tokens)) is None:
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        max_tokens, reserved = reservation
+        attempt, usage = Attempt(prompt_tokens, max_tokens), TokenUsage()
         try:
-            reply = send(prompt, max_tokens)
+            reply = await send(prompt, attempt)
             usage = reply.usage
             return reply
+        except asyncio.CancelledError:
+            usage = attempt.estimate
+            raise
         finally:
             self._settle(reserved, usage)
 
-    def _reserve(self, prompt_tokens: int) -> tuple[int, float]:
-        with self._changed:
-            # Calls under way rarely use all that was set aside, so it pays to wait for them.
-            self._changed.wait_for(
-                lambda: (
-                    not self._under_way
-                    or self._committed + self._worst(prompt_tokens, _REPLY_LENGTHS[0]) <= self._cap
-                )
-            )
-            refusal = (
-                f"The next model call could cost more than this run's budget of ${self._cap:g} "
-                f"allows. To go further, raise {self._cap_setting}."
-            )
+    def _reserve(self, prompt_tokens: int) -> tuple[int, float] | None:
+        """The reply's length and the dollars set aside, or None if it pays to wait."""
+        with self._lock:
+            left = self._cap - self._committed
+            # Calls under way rarely use all that was set aside.
+            if self._under_way and self._worst(prompt_tokens, _REPLY_LENGTHS[0]) > left:
+                return None
+            shared_cap = None
             for max_tokens in _REPLY_LENGTHS:
                 worst = self._worst(prompt_tokens, max_tokens)
-                if self._committed + worst > self._cap:
+                if worst > left:
                     continue
-                if self._allowance and (cap := self._allowance.reserve(worst)):
-                    refusal = f"The next model call could pass a spending cap: {cap.rstrip('.')}."
+                if self._allowance and (shared_cap := self._allowance.reserve(worst)):
                     continue
                 self._committed += worst
                 self._under_way += 1
                 return max_tokens, worst
-            raise LimitError(refusal)
+            if self._under_way:
+                return None
+            raise self._refusal(shared_cap)
+
+    def _refusal(self, shared_cap: str | None) -> LimitError:
+        if shared_cap:
+            kind = LimitError if shared_cap == PULL_REQUEST_CAP else SpendingCapError
+            return kind(f"The next model call could pass a spending cap: {shared_cap.rstrip('.')}.")
+        cause = (
+            f"The next model call could cost more than this run's budget of ${self._cap:g} allows."
+        )
+        if self._is_repositorys_cap:
+            return LimitError(f"{cause} To go further, raise `max_dollars` in .testwright.toml.")
+        advice = "To go further, raise TESTWRIGHT_MAX_DOLLARS_PER_RUN."
+        return LimitError(cause, operator_advice=advice)
 
     def _worst(self, prompt_tokens: int, max_tokens: int) -> float:
         usage = TokenUsage(cache_write_tokens=prompt_tokens, output_tokens=max_tokens)
@@ -86,11 +103,10 @@ class Budget:
 
     def _settle(self, reserved: float, usage: TokenUsage) -> None:
         spent = prices.dollars_against_caps(usage, self._settings)
-        with self._changed:
+        with self._lock:
             self._committed += spent - reserved
             self._under_way -= 1
             if usage != TokenUsage():
                 self._usages.append(usage)
-            self._changed.notify_all()
-        if self._allowance:
-            self._allowance.settle(reserved, spent)
+            if self._allowance:
+                self._allowance.settle(reserved, spent)

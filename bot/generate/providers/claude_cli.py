@@ -1,5 +1,6 @@
 """Claude Code in print mode, for people who have it and no API key."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -10,6 +11,7 @@ import tempfile
 from collections.abc import Sequence
 
 from bot.generate.providers.protocol import (
+    Attempt,
     Block,
     Prompt,
     ProviderError,
@@ -48,41 +50,42 @@ class ClaudeCli:
         program = shutil.which("claude")
         if program is None:
             raise UsageError(
-                "The claude-cli generator needs Claude Code, and `claude` is not on PATH. "
-                "Install it and sign in, or choose the claude or keyless generator."
+                "The claude-cli generator needs Claude Code, and `claude` is not on PATH.",
+                operator_advice="Install it and sign in, or choose the claude or keyless "
+                "generator.",
             )
         self._program = os.path.abspath(program)  # noqa: PTH100 (a link must keep its name)
         self._settings = settings
 
-    def send(self, prompt: Prompt, max_tokens: int) -> Reply:
+    async def send(self, prompt: Prompt, attempt: Attempt) -> Reply:
         effort = self._settings.model_effort
         arguments = [
             *("--print", "--output-format", "json", *_CONFINED),
             *("--model", self._settings.model, "--system-prompt", prompt.system),
             *(("--effort", effort) if effort else ()),
         ]
-        try:
-            output, errors = self._run(arguments, f"{prompt.context}\n\n{prompt.task}", max_tokens)
-        except subprocess.TimeoutExpired:
-            return Reply(ending=StopReason.INTERRUPTED, cause="the reply took too long")
+        attempt.begin()
+        text = f"{prompt.context}\n\n{prompt.task}"
+        output, errors = await self._run(arguments, text, attempt.max_tokens)
         result = _result_in(output)
         if result is None:
             said = (errors or output).strip()[-300:] or "it printed nothing"
             raise ProviderError(
-                f"Claude Code gave no result ({said}). Run `claude update`, and try again."
+                f"Claude Code gave no result ({said}).",
+                operator_advice="Run `claude update`, and try again.",
             )
         return _reply_from(result)
 
     def check(self) -> str:
         try:
-            output, errors = self._run(["--version"])
-        except subprocess.TimeoutExpired:
+            output, errors = asyncio.run(asyncio.wait_for(self._run(["--version"]), 60))
+        except TimeoutError:
             output, errors = "", "no answer"
         if not output.strip():
             raise ProviderError(f"`claude --version` failed ({errors.strip()}). Reinstall it.")
         return f"{output.strip()} is installed; its login is not checked"
 
-    def _run(
+    async def _run(
         self, arguments: Sequence[str], text: str = "", max_tokens: int = 1
     ) -> tuple[str, str]:
         variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
@@ -93,25 +96,29 @@ class ClaudeCli:
             variables["ANTHROPIC_BASE_URL"] = url
         with tempfile.TemporaryDirectory(prefix="testwright-claude-") as empty:
             try:
-                process = subprocess.Popen(
-                    [self._program, *arguments],
+                process = await asyncio.create_subprocess_exec(
+                    self._program,
+                    *arguments,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
                     cwd=empty,
                     env=variables,
-                    encoding="utf-8",
-                    errors="replace",
                     start_new_session=True,
                 )
             except OSError as error:
-                raise ProviderError(f"`claude` does not start ({error}). Reinstall it.") from None
-            with process:
-                try:
-                    return process.communicate(text, self._settings.model_timeout_seconds)
-                finally:
-                    with contextlib.suppress(ProcessLookupError, PermissionError):
-                        os.killpg(process.pid, signal.SIGKILL)
+                raise ProviderError(
+                    "Claude Code does not start.", operator_advice=f"Reinstall it ({error})."
+                ) from None
+            try:
+                output, errors = await process.communicate(text.encode(errors="replace"))
+            finally:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                # A child that left the group could hold the pipes open for ever.
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(process.wait(), 5)
+        return output.decode(errors="replace"), errors.decode(errors="replace")
 
 
 def _result_in(output: str) -> Block | None:
@@ -135,7 +142,8 @@ def _reply_from(result: Block) -> Reply:
         if may_pass(status) if isinstance(status, int) else text.startswith("API Error"):
             return Reply(ending=StopReason.INTERRUPTED, usage=usage, cause=text[:300])
         raise ProviderError(
-            f"Claude Code failed ({text[:300]}). Run `claude` to check that it is signed in."
+            f"Claude Code failed ({text[:300]}).",
+            operator_advice="Run `claude` to check that it is signed in.",
         )
     return Reply(
         ending=ending_of(result.get("stop_reason")),

@@ -2,14 +2,29 @@
 
 import hashlib
 import json
+import time
 from enum import StrEnum
 from typing import Any, Literal, Protocol
+
+from pydantic import field_validator
 
 from gates.errors import ExplainedError
 from gates.values import Frozen
 
 # Content in the shape of the Messages API, kept as it came: thinking must go back unchanged.
 Block = dict[str, Any]
+
+
+CHARACTERS_PER_TOKEN = 2  # Text has about 2.5, so an estimate of its tokens errs high.
+_TOKENS_PER_SECOND = 100
+
+
+def _well_formed(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, dict):
+        return {_well_formed(name): _well_formed(item) for name, item in value.items()}
+    return [_well_formed(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 class Turn(Frozen):
@@ -24,6 +39,8 @@ class Prompt(Frozen):
     tools: tuple[Block, ...] = ()
     turns: tuple[Turn, ...] = ()  # tool calls so far, with their results
     may_call_tools: bool = True
+
+    _encodable = field_validator("context", "task", mode="before")(_well_formed)
 
     @property
     def text(self) -> str:
@@ -58,9 +75,40 @@ class Reply(Frozen):
     cause: str = ""  # of an interruption
     retry_after: float | None = None  # seconds, where the provider names them
 
+    # JSON can hold half of a surrogate pair, which UTF-8 cannot.
+    _encodable = field_validator("blocks", "cause", mode="before")(_well_formed)
+
     @property
     def text(self) -> str:
         return "".join(block["text"] for block in self.blocks if block["type"] == "text")
+
+
+class Attempt:
+    """One request's limit, and what it has used so far, since the true count comes last."""
+
+    def __init__(self, prompt_tokens: int, max_tokens: int) -> None:
+        self.max_tokens = max_tokens
+        self.characters = 0  # of the reply, thinking included
+        self._usage = TokenUsage(input_tokens=prompt_tokens)
+        self._begun: float | None = None
+
+    def begin(self, reported: TokenUsage | None = None) -> None:
+        """From now on the call is billed."""
+        self._begun, self._usage = time.monotonic(), reported or self._usage
+
+    @property
+    def estimate(self) -> TokenUsage:
+        if self._begun is None:
+            return TokenUsage()
+        # Thinking is billed in full though it is shown in part or not at all, so time counts too.
+        by_time = int((time.monotonic() - self._begun) * _TOKENS_PER_SECOND)
+        written = max(self._usage.output_tokens, self.characters // CHARACTERS_PER_TOKEN, by_time)
+        return self._usage.model_copy(update={"output_tokens": min(written, self.max_tokens)})
+
+    def interrupted(self, cause: str, retry_after: float | None = None) -> Reply:
+        return Reply(
+            ending=StopReason.INTERRUPTED, usage=self.estimate, cause=cause, retry_after=retry_after
+        )
 
 
 class ProviderError(ExplainedError):
@@ -71,8 +119,8 @@ class Provider(Protocol):
     honours_tools: bool  # the model can call the tools in a prompt
     needs_containing: bool  # it is a program on this machine, which could touch the checkout
 
-    def send(self, prompt: Prompt, max_tokens: int) -> Reply:
-        """One attempt. Safe to call from threads. Raises ProviderError."""
+    async def send(self, prompt: Prompt, attempt: Attempt) -> Reply:
+        """Cancelling it closes the connection or ends the program. Raises ProviderError."""
 
     def check(self) -> str:
         """What was found to work, without spending anything. Raises ProviderError."""

@@ -20,11 +20,11 @@ def settings_for(model, /, **values):
     return Settings(**{"anthropic_api_key": KEY, "anthropic_base_url": model.url, **values})
 
 
-def caller_for(model, /, provider="claude", resources=None, **values):
+def caller_for(model, /, provider="claude", resources=None, reuses_replies=True, **values):
     settings = settings_for(model, **values)
     given = Resources(settings, None, Recorder(), **(resources or {}))
-    return Caller(PROVIDERS[provider](settings), given)
+    return Caller(PROVIDERS[provider](settings), given, reuses_replies=reuses_replies)
 
 
-def ask(caller, prompt=PROMPT):
-    return caller.ask([prompt], toolbox=None)[0]
+def ask(caller, prompt=PROMPT, **options):
+    return caller.ask([prompt], toolbox=None, **options)[0]

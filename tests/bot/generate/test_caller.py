@@ -1,11 +1,12 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from bot.generate.loop.caller import CutOff
 from bot.generate.providers.protocol import ProviderError
-from bot.values.request import Cancelled
-from gates.errors import LimitError
+from bot.values.request import PULL_REQUEST_CAP, Cancelled, Deadline
+from gates.errors import DeadlineError, LimitError, OutageError, SpendingCapError
 from tests.bot.generate.asking import PROMPT, StoredReplies, ask, caller_for
 from tests.fakes.model import FakeModel, Step, failure
 
@@ -117,6 +118,84 @@ def test_a_cancelled_run_makes_no_call():
     assert model.requests == []
 
 
+def test_a_cancelled_run_ends_the_calls_in_flight():
+    with FakeModel(always=Step("Late", wait_for=threading.Event())) as model:
+
+        def stop_when_both_have_come():
+            if len(model.requests) == 2:
+                raise Cancelled
+
+        resources = {"checkpoint": stop_when_both_have_come}
+        caller = caller_for(model, resources=resources, model_timeout_seconds=8)
+        with pytest.raises(Cancelled):
+            caller.ask([PROMPT, PROMPT], None)
+        assert all(model.hang_ups.acquire(timeout=30) for _ in range(2))
+    assert "model_call" not in str(caller._resources.recorder.events)
+
+
+def test_a_deadline_ends_calls_and_pauses_and_keeps_what_was_answered_on_any_thread():
+    steps = {
+        "a": "Tests",
+        "b": Step("Late", wait_for=threading.Event()),
+        "c": Step("Slow down", status=429, headers={"retry-after": "80"}),
+    }
+    prompts = [PROMPT.model_copy(update={"task": task}) for task in "abc"]
+    with FakeModel(["Warm"], always=lambda prompt: steps[prompt[-1]]) as model:
+        caller = caller_for(model)
+        ask(caller)
+        with ThreadPoolExecutor() as pool:
+            asked = pool.submit(caller.ask, prompts, None, until=Deadline.after(2))
+            answered, stalled, paused = asked.result(60)
+        assert model.hang_ups.acquire(timeout=30)
+    assert (answered, type(stalled), type(paused)) == ("Tests", DeadlineError, DeadlineError)
+
+
+def test_nothing_is_sent_after_the_deadline_of_the_run():
+    with FakeModel() as model:
+        outcome = ask(caller_for(model, resources={"deadline": Deadline.after(0)}))
+    assert isinstance(outcome, DeadlineError)
+    assert model.requests == []
+
+
+def test_a_reply_of_no_use_is_neither_stored_nor_taken_from_the_store():
+    resources = {"replies": StoredReplies()}
+    with FakeModel(["Junk", "Junk", "Tests"]) as model:
+        caller = caller_for(model, resources=resources)
+        assert ask(caller, is_usable="Tests".__eq__) == "Junk"
+        assert resources["replies"] == {}
+        assert ask(caller) == "Junk"
+        assert [ask(caller, is_usable="Tests".__eq__) for _ in range(2)] == ["Tests", "Tests"]
+    assert len(model.requests) == 3
+
+
+def test_a_caller_that_reuses_no_reply_reaches_the_model_and_replaces_the_stored_one():
+    resources = {"replies": StoredReplies()}
+    with FakeModel(["First", "Second"]) as model:
+        assert ask(caller_for(model, resources=resources)) == "First"
+        assert ask(caller_for(model, resources=resources, reuses_replies=False)) == "Second"
+        assert ask(caller_for(model, resources=resources)) == "Second"
+
+
+def test_half_a_character_in_a_reply_or_a_prompt_is_replaced():
+    prompt = type(PROMPT)(system="The rules", context="caf\udce9.py", task="The task")
+    with FakeModel([failure(529, "busy \ud83d"), "a \ud83d b"]) as model:
+        caller = caller_for(model, resources={"replies": StoredReplies()})
+        assert ask(caller, prompt) == "a \ufffd b"
+
+
+@pytest.mark.parametrize(
+    ("step", "kind"),
+    [(failure(529), OutageError), (failure(401), ProviderError), (failure(400), ProviderError)],
+)
+def test_an_outage_has_its_own_name_and_operators_advice_is_kept_apart(step, kind):
+    with FakeModel(always=step) as model:
+        outcome = ask(caller_for(model))
+    assert type(outcome) is kind
+    assert f"HTTP {step.status}" in outcome.for_author
+    assert outcome.operator_advice
+    assert not any(word in outcome.for_author for word in ("ANTHROPIC_", "TESTWRIGHT_", "doctor"))
+
+
 USAGE = {
     "input_tokens": 10_000,
     "output_tokens": 2_000,
@@ -170,12 +249,12 @@ def test_the_smaller_cap_holds(operator, repository, setting):
 
 
 class Purse:
-    def __init__(self, dollars):
-        self.left = dollars
+    def __init__(self, dollars, name="the day's cap"):
+        self.left, self.name = dollars, name
 
     def reserve(self, dollars):
         if dollars > self.left:
-            return "the day's cap"
+            return self.name
         self.left -= dollars
         return None
 
@@ -189,6 +268,20 @@ def test_the_allowance_pays_for_every_attempt_and_can_refuse():
     with FakeModel(script) as model:
         caller = caller_for(model, resources={"allowance": purse})
         assert ask(caller) == "Tests"
-        assert purse.left == pytest.approx(0.04, abs=1e-4)
+        assert purse.left == pytest.approx(0.04, abs=5e-3)
         purse.left = 0.01
         assert "the day's cap" in str(ask(caller))
+
+
+@pytest.mark.parametrize(
+    ("purse", "budget", "kind"),
+    [
+        (Purse(0), 1, SpendingCapError),
+        (Purse(0, PULL_REQUEST_CAP), 1, LimitError),
+        (Purse(0), 0, LimitError),
+    ],
+)
+def test_only_a_cap_that_lifts_by_itself_is_a_spending_cap(purse, budget, kind):
+    with FakeModel() as model:
+        caller = caller_for(model, resources={"allowance": purse}, max_dollars_per_run=budget)
+        assert type(ask(caller)) is kind

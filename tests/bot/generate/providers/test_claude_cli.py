@@ -1,12 +1,15 @@
 """Only a separately installed copy or a stand-in is ever on PATH, with a dummy key."""
 
 import json
+import os
 import sys
 
 import pytest
 
 from bot.generate.loop.caller import CutOff
 from bot.generate.registry import check_model
+from bot.values.request import Cancelled, Deadline
+from gates.errors import DeadlineError
 from tests.bot.generate.asking import PROMPT, ask, caller_for, settings_for
 from tests.fakes.model import FakeModel, Step, failure
 
@@ -91,3 +94,29 @@ def test_a_copy_that_is_too_old_or_hangs_is_explained(stand_in, code, seconds, w
     stand_in(code)
     with FakeModel() as model:
         assert words in str(ask(caller_for(model, "claude-cli", model_timeout_seconds=seconds)))
+
+
+def test_a_cancelled_run_ends_every_copy(stand_in, tmp_path):
+    stand_in(f"open(f'{tmp_path}/{{os.getpid()}}.pid', 'w')\ntime.sleep(600)")
+
+    def stop_when_both_run():
+        if len(list(tmp_path.glob("*.pid"))) == 2:
+            raise Cancelled
+
+    with FakeModel() as model:
+        resources = {"checkpoint": stop_when_both_run}
+        caller = caller_for(model, "claude-cli", resources, model_timeout_seconds=8)
+        with pytest.raises(Cancelled):
+            caller.ask([PROMPT, PROMPT], None)
+    assert "model_call" not in str(caller._resources.recorder.events)
+    for file in tmp_path.glob("*.pid"):
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(file.stem), 0)
+
+
+def test_a_deadline_ends_a_copy_that_hangs_and_its_cost_is_estimated(stand_in):
+    stand_in("time.sleep(600)")
+    with FakeModel() as model:
+        caller = caller_for(model, "claude-cli")
+        assert isinstance(ask(caller, until=Deadline.after(1)), DeadlineError)
+    assert caller.cost.dollars > 0
