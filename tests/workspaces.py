@@ -1,5 +1,6 @@
 """Workspaces and changed files, made without the pipeline."""
 
+import shutil
 from difflib import SequenceMatcher
 
 from gates.repo.change import ChangedFile, Hunk
@@ -31,7 +32,8 @@ def exported(repo, folder, repository="shop", scope="local"):
     tree, pristine, scratch = (folder / name for name in ("tree", "pristine", "scratch"))
     scratch.mkdir(parents=True)
     history = History(repo)
-    tracked, absent = export(history, history.commit("HEAD"), tree, pristine)
+    tracked, absent = export(history, history.commit("HEAD"), pristine)
+    shutil.copytree(pristine, tree, symlinks=True)
     return Workspace(tree, scratch, tracked, absent, repo, "main", repository, scope)
 
 

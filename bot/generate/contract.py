@@ -11,7 +11,10 @@ from gates.baseline.package import InstalledPackage
 from gates.baseline.result import Baseline
 from gates.contract.language import Difference
 from gates.contract.mutants import Mutant
+from gates.deadline import Deadline
+from gates.errors import ExplainedError
 from gates.judge.verdicts import Verdict
+from gates.repo.workspace import Workspace
 from gates.values import TestFile
 
 
@@ -32,6 +35,7 @@ class Assignment:
     judge: Callable[[Sequence[Candidate]], list[Judged]]
     # The planted bugs that neither the existing tests nor any accepted candidate catches yet.
     still_unguarded: Callable[[], list[Mutant]]
+    until: Deadline = field(default_factory=Deadline)  # later candidates could not be judged
 
 
 @dataclass(frozen=True)
@@ -43,16 +47,23 @@ class Generation:
     withheld: Mapping[str, str] = field(default_factory=dict)  # accepted, but not to be offered
     diagnoses: Mapping[str, DiagnosisKind] = field(default_factory=dict)
     pins: Mapping[str, Difference | None] = field(default_factory=dict)
+    setbacks: tuple[ExplainedError, ...] = ()  # why it did less than it might have
 
 
 class Generator(Protocol):
     """Made once for a run, and asked once for each package that the change touches."""
 
     name: str
+    can_advise: bool
 
     @property
     def cost(self) -> Cost:
         """So far, even if `generate` raised."""
+
+    def advise(
+        self, workspace: Workspace, files: Mapping[str, str], attempts: Mapping[str, str]
+    ) -> str:
+        """Lines of config to try next. `attempts` has each config tried, and its fault."""
 
     def generate(self, assignment: Assignment) -> Generation:
         """Raises ExplainedError when it could not work at all, as with a refused key."""

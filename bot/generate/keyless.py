@@ -1,18 +1,21 @@
 """Tests without a model: what the language's explorer finds by running the base and the head."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 
 from bot.generate.contract import Assignment, Generation
 from bot.values.proposal import Candidate
 from bot.values.request import Resources
 from bot.values.results import Cost, RunWarning, WarningKind
 from gates.contract.language import Difference, Exploration
-from gates.contract.mutants import Mutant
+from gates.errors import DeadlineError
 from gates.judge.verdicts import Gate
+from gates.repo.workspace import Workspace
 
 # The search is bounded by counts. This only stops one that a slow machine would never finish.
 _BACKSTOP_SECONDS = 600
+# What the search finds by then still has to be confirmed.
+_SHARE_OF_THE_TIME = 0.6
 _MOST_WARNINGS = 3
 _KEEPS_BEHAVIOUR = re.compile(
     r"^\W*(refactor|clean ?up|tidy|simplif|moderni[sz]e|reformat|rename|reorgani[sz]e|restructure"
@@ -29,31 +32,35 @@ _NOTHING_FOUND = (
 _WITHHELD = "It would pin a change in behaviour, and the title announces none."
 
 
-def explore(assignment: Assignment, unguarded: Sequence[Mutant] = ()) -> Exploration:
-    """Empty where the language has no explorer."""
-    package = assignment.package
-    if package.tools.explorer is None:
-        return Exploration()
-    return package.tools.explorer.explore(
-        package.sources, package.base, assignment.baseline.reaching, _BACKSTOP_SECONDS, unguarded
-    )
-
-
 class KeylessGenerator:
     name = "keyless"
+    can_advise = False
 
     def __init__(self, resources: Resources) -> None:
         self.resources = resources
         self.cost = Cost()
 
+    def advise(
+        self, workspace: Workspace, files: Mapping[str, str], attempts: Mapping[str, str]
+    ) -> str:
+        return ""
+
     def generate(self, assignment: Assignment) -> Generation:
-        if assignment.package.tools.explorer is None:
-            language = assignment.package.language.name
+        package = assignment.package
+        if package.tools.explorer is None:
+            language = package.language.name
             text = (
                 f"Writing tests for {language} takes a model. Set `ANTHROPIC_API_KEY` to get them."
             )
             return Generation(warnings=(_notice(text),))
-        found = explore(assignment, assignment.still_unguarded())
+        seconds = assignment.until.share(_SHARE_OF_THE_TIME, at_most=_BACKSTOP_SECONDS).seconds_left
+        found = package.tools.explorer.explore(
+            package.sources,
+            package.base,
+            assignment.baseline.reaching,
+            seconds,
+            assignment.still_unguarded(),
+        )
         self.resources.recorder.keep("exploration.json", found.model_dump_json(indent=1).encode())
         self.resources.checkpoint()
         candidates = [Candidate(target=path, source=text) for path, text in found.tests.items()]
@@ -69,10 +76,9 @@ class KeylessGenerator:
         warnings = [_warning(change) for change in _to_ask_about(found, settled)]
         if not candidates and assignment.still_unguarded():
             warnings.append(_notice(_NOTHING_FOUND))
-        if found.cut_short:
-            text = f"The search for inputs stopped after {_BACKSTOP_SECONDS} seconds, unfinished."
-            warnings.append(_notice(text))
-        return Generation(warnings=tuple(warnings), withheld=withheld, pins=pins)
+        stopped = DeadlineError("The search for inputs ran out of time, and is unfinished.")
+        setbacks = (stopped,) if found.cut_short else ()
+        return Generation(tuple(warnings), withheld=withheld, pins=pins, setbacks=setbacks)
 
 
 def announces_no_change(title: str) -> bool:
@@ -90,13 +96,9 @@ def _to_ask_about(found: Exploration, settled: Collection[Difference | None]) ->
 def _warning(change: Difference) -> RunWarning:
     what = "This code" if "\n" in change.call else f"`{change.call}`"
     effect = "worked before this change and now crashes" if change.crashes else "has a new result"
-    return showing(change, WarningKind.BEHAVIOR_CHANGE, f"{what} {effect}.")
-
-
-def showing(change: Difference, kind: WarningKind, text: str) -> RunWarning:
     return RunWarning(
-        kind=kind,
-        text=text,
+        kind=WarningKind.BEHAVIOR_CHANGE,
+        text=f"{what} {effect}.",
         path=change.path,
         line=change.line,
         reproduction=change.call,

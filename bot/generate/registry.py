@@ -5,7 +5,7 @@ from collections.abc import Callable
 from bot.generate.contract import Generator
 from bot.generate.providers.protocol import Provider
 from bot.settings import Settings
-from bot.values.request import Resources
+from bot.values.request import Request, Resources
 from gates.errors import UsageError
 
 KEYLESS = "keyless"
@@ -43,16 +43,16 @@ def resolve(name: str, settings: Settings) -> str:
     return "claude" if settings.anthropic_api_key else KEYLESS
 
 
-def make_generator(name: str, resources: Resources) -> Generator:
+def make_generator(request: Request, resources: Resources) -> Generator:
     """Raises UsageError for an unknown name, or a provider that lacks its key or program."""
-    chosen = resolve(name, resources.settings)
+    chosen = resolve(request.generator, resources.settings)
     if chosen == KEYLESS:
         from bot.generate.keyless import KeylessGenerator
 
         return KeylessGenerator(resources)
     from bot.generate.loop.generator import ModelGenerator
 
-    return ModelGenerator(chosen, PROVIDERS[chosen](resources.settings), resources)
+    return ModelGenerator(chosen, PROVIDERS[chosen](resources.settings), request, resources)
 
 
 def check_model(settings: Settings) -> str:

@@ -18,8 +18,9 @@ from bot.report.status import render_progress
 from bot.runs.logs import log_event
 from bot.runs.record import dump_record, make_record
 from bot.values.recorder import Event, Recorder
-from bot.values.request import Deadline, Request, Resources
+from bot.values.request import Request, Resources
 from bot.values.results import Outcome, RunResult, StepFailure
+from gates.deadline import Deadline
 from gates.errors import ExplainedError
 
 # Each update of a check counts against the forge's limit on writes.

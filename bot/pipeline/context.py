@@ -1,21 +1,59 @@
 """What every step of a run is given. No step changes it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from bot.generate.contract import Generator
 from bot.settings import Settings
 from bot.settings.repository import RepoConfig
 from bot.values.recorder import Recorder
-from bot.values.request import Deadline, Request, Resources
+from bot.values.request import Request, Resources
+from gates.baseline.package import Limits
+from gates.deadline import Deadline
+from gates.errors import DeadlineError, ExplainedError
 from gates.sandbox.command import Command, Completed, Sandbox
+
+
+@dataclass
+class TimedSandbox:
+    """A sandbox whose commands end at a deadline, and start only while the run is wanted."""
+
+    sandbox: Sandbox
+    checkpoint: Callable[[], None]
+    deadline: Deadline
+
+    @property
+    def isolates(self) -> bool:
+        return self.sandbox.isolates
+
+    def run(self, command: Command) -> Completed:
+        self.checkpoint()
+        if left := self.deadline.seconds_left:
+            done = self.sandbox.run(replace(command, timeout=min(command.timeout, left)))
+            if not done.timed_out or command.timeout < left:
+                return done
+        raise DeadlineError(
+            "The run's time was up before this step ended. A later run reuses what was installed.",
+            operator_advice="To allow more, raise --max-seconds or TESTWRIGHT_MAX_RUN_SECONDS.",
+        )
+
+    @contextmanager
+    def until(self, deadline: Deadline) -> Iterator[None]:
+        usual, self.deadline = self.deadline, deadline
+        try:
+            yield
+        finally:
+            self.deadline = usual
 
 
 @dataclass(frozen=True)
 class Context:
     request: Request
     resources: Resources
+    uses_learned_config: bool = True
 
     @property
     def recorder(self) -> Recorder:
@@ -25,9 +63,10 @@ class Context:
     def settings(self) -> Settings:
         return self.resources.settings
 
-    @property
+    @cached_property
     def deadline(self) -> Deadline:
-        return self.resources.deadline
+        own = self.config.max_seconds
+        return min(self.resources.deadline, Deadline.after(own) if own else Deadline())
 
     @cached_property
     def config(self) -> RepoConfig:
@@ -35,29 +74,31 @@ class Context:
         return self.request.config.within(self.settings)
 
     @property
+    def limits(self) -> Limits:
+        return Limits(self.deadline, self.config.max_test_seconds, self.settings.max_test_seconds)
+
+    @property
     def folder(self) -> Path:
         return self.settings.data_dir.resolve() / "work" / self.recorder.run_id
 
-    @property
-    def sandbox(self) -> Sandbox:
-        return _CancellableSandbox(self.resources.sandbox, self.resources.checkpoint)
+    @cached_property
+    def sandbox(self) -> TimedSandbox:
+        return TimedSandbox(self.resources.sandbox, self.resources.checkpoint, self.deadline)
+
+    @cached_property
+    def generator(self) -> Generator:
+        """One for the whole run, which has one budget."""
+        from bot.generate.registry import make_generator  # `gate` never needs this slow import.
+
+        return make_generator(self.request, self.resources)
 
     def progress(self, text: str) -> None:
         self.resources.checkpoint()
         self.recorder.event("progress", text=text)
 
-
-@dataclass(frozen=True)
-class _CancellableSandbox:
-    """A sandbox that first asks whether the run is still wanted."""
-
-    sandbox: Sandbox
-    checkpoint: Callable[[], None]
-
-    @property
-    def isolates(self) -> bool:
-        return self.sandbox.isolates
-
-    def run(self, command: Command) -> Completed:
-        self.checkpoint()
-        return self.sandbox.run(command)
+    def explain(self, error: ExplainedError) -> str:
+        """An author is not shown a step that only the operator can take."""
+        if not (self.resources.is_for_authors and error.operator_advice):
+            return str(error)
+        self.recorder.event("operator_advice", text=str(error))
+        return error.for_author

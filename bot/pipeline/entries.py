@@ -58,10 +58,11 @@ def entry_of(verdict: Verdict) -> TestEntry:
 
 
 def unguarded_warnings(baseline: Baseline, caught: Collection[Mutant]) -> Iterator[RunWarning]:
+    unsure = {result.mutant for result in baseline.mutants if not result.all_tests_ran}
     mutants = (mutant for mutant in baseline.unguarded if mutant not in caught)
     for mutant in sorted(mutants, key=lambda mutant: (mutant.path, mutant.line)):
         text = f"Every test still passes with {describe(mutant)}."
-        if baseline.incomplete:
+        if baseline.incomplete or mutant in unsure:
             text = (
                 f"Could not tell whether a test fails with {describe(mutant)}: none that ran does."
             )
@@ -102,5 +103,8 @@ def count_mutants(baselines: Sequence[Baseline], caught: Collection[Mutant]) -> 
         timed_out=fates[Fate.TIMED_OUT],
         broken=fates[Fate.BROKEN],
         not_run=fates[Fate.NOT_RUN],
-        all_tests_ran=not any(baseline.incomplete for baseline in baselines),
+        all_tests_ran=all(
+            not baseline.incomplete and all(result.all_tests_ran for result in baseline.mutants)
+            for baseline in baselines
+        ),
     )

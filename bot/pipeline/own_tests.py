@@ -7,7 +7,13 @@ from bot.pipeline.added_tests import added_tests
 from bot.pipeline.context import Context
 from bot.pipeline.entries import describe_use, entry_of, notice
 from bot.pipeline.outside_uses import new_uses
-from bot.pipeline.preparing import Installation, Measurement, install_package, measure_package
+from bot.pipeline.preparing import (
+    Installation,
+    Measurement,
+    install_package,
+    learned_notices,
+    measure_package,
+)
 from bot.pipeline.proposing import Assessment
 from bot.pipeline.reading import ScopedChange, read_change
 from bot.pipeline.recorded import keep_judgement
@@ -53,7 +59,7 @@ def _gate_steps(context: Context, given: Mapping[Path, bytes]) -> Iterator[StepV
     owners = {path: _package_for(scoped, repo, path) for path in given}
     wanted = [changed for changed in scoped.scope.packages if changed in owners.values()]
     packages = tuple(install_package(context, scoped, changed) for changed in wanted)
-    yield Installation(packages)
+    yield Installation(packages, notices=learned_notices(context, packages))
     files = [
         [_as_file(package, repo, path, given[path]) for path in given if owners[path] is changed]
         for changed, package in zip(wanted, packages, strict=True)
@@ -109,12 +115,14 @@ def _assess(
 ) -> Assessment:
     verdicts: list[Verdict] = []
     notices: list[RunWarning] = []
+    cuts: list[str] = []
     for measured, own in zip(measurement.packages, files, strict=True):
         with context.recorder.step("gates"):
             context.progress("Putting the tests through the gates")
             judgement = judge(measured, own, only=_judged(own, added), offered_lines={})
             keep_judgement(context.recorder, judgement)
         verdicts += judgement.verdicts
+        cuts += judgement.cuts
         notices += (
             notice(f"`{c.tool}`: {c.message}", c.path, c.line) for c in judgement.complaints
         )
@@ -126,7 +134,7 @@ def _assess(
         for name in unowned
     )
     caught = frozenset(mutant for verdict in verdicts for mutant in verdict.catches)
-    return Assessment((*map(entry_of, verdicts), *strays), caught, tuple(notices))
+    return Assessment((*map(entry_of, verdicts), *strays), caught, tuple(notices), cuts=tuple(cuts))
 
 
 def _conclude(

@@ -1,22 +1,27 @@
 """Puts the chosen tests where they belong, and proves those very bytes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bot.pipeline.additions import UnsafeFileError, as_addition
 from bot.pipeline.context import Context
 from bot.pipeline.destination import destination_of
 from bot.pipeline.outside_uses import new_uses
 from bot.pipeline.recorded import keep_judgement
+from bot.pipeline.schedule import Schedule
 from bot.pipeline.writing import PackageCandidates
 from bot.values.proposal import ProposedFile
 from gates.contract.language import OutsideUse
 from gates.contract.trials import file_of
-from gates.judge.run import judge
+from gates.deadline import Deadline
+from gates.judge.run import judge_as_placed
 from gates.judge.verdicts import Gate, Verdict
 from gates.values import TestFile
 
 _DOES_NOT_RUN = "It does not run once it is placed among the other tests."
+_NO_TIME_TO_JOIN = (
+    "The tests are in a new file, since there was no time to run the one where they belong."
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Proof:
     # By the id that each test was first judged under: the verdict on it as placed.
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)
     new_uses: Sequence[OutsideUse] = ()
+    cuts: tuple[str, ...] = ()
 
     @property
     def rejected(self) -> dict[str, Verdict]:
@@ -41,11 +47,16 @@ def place_and_prove(
     context: Context, candidates: PackageCandidates, chosen: Sequence[Verdict]
 ) -> Proof:
     """Beside the existing tests if that holds, or else in files of their own."""
-    with context.recorder.step("proof"):
+    schedule = Schedule(context.deadline, candidates.measured.baseline)
+    # Its time was kept back, and a proof that runs over is still finished.
+    with context.recorder.step("proof"), context.sandbox.until(Deadline()):
         context.progress("Proving the chosen tests as they would be committed")
         joined = _place(candidates, chosen, into_existing=True)
+        apart = _place(candidates, chosen, into_existing=False)
+        if joined != apart and not schedule.can_prove([file.path for file in joined.files]):
+            return replace(_prove(context, candidates, chosen, apart), cuts=(_NO_TIME_TO_JOIN,))
         proof = _prove(context, candidates, chosen, joined)
-        if proof.rejected and (apart := _place(candidates, chosen, into_existing=False)) != joined:
+        if proof.rejected and apart != joined and schedule.can_prove():
             reason = next(iter(proof.rejected.values())).reason
             context.recorder.event("placed_apart", reason=reason)
             second = _prove(context, candidates, chosen, apart)
@@ -99,7 +110,8 @@ def _prove(
         except UnsafeFileError as error:
             unsafe[file.path] = f"It cannot be offered: {error}."
     added = {file.path: file.added_lines for file in safe}
-    judgement = judge(measured, safe, final=[*placed.ids.values()], offered_lines=added)
+    caught = list(dict.fromkeys(mutant for verdict in chosen for mutant in verdict.catches))
+    judgement = judge_as_placed(measured, safe, [*placed.ids.values()], caught, added)
     keep_judgement(context.recorder, judgement)
     found = {verdict.id: verdict for verdict in judgement.verdicts}
     verdicts = {}

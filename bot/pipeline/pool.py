@@ -1,20 +1,24 @@
 """The gates as a generator sees them: it hands in candidates, and every result is remembered."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from bot.generate.contract import Judged
 from bot.pipeline.context import Context
 from bot.pipeline.recorded import keep_judgement
+from bot.pipeline.schedule import Schedule
 from bot.values.proposal import Candidate
 from gates.contract.mutants import Mutant
+from gates.errors import DeadlineError
 from gates.judge.evidence import MeasuredPackage
 from gates.judge.run import judge
 from gates.values import TestFile
 
 
 class Pool:
-    def __init__(self, context: Context, measured: MeasuredPackage) -> None:
-        self.context, self.measured = context, measured
+    def __init__(self, context: Context, measured: MeasuredPackage, schedule: Schedule) -> None:
+        self.context, self.measured, self.schedule = context, measured, schedule
+        self.cuts: list[str] = []
         self.batches: list[tuple[Candidate, ...]] = []  # with one that crashed the gates
         self.judged: list[Judged] = []
 
@@ -22,12 +26,16 @@ class Pool:
         if not candidates:
             return []
         self.batches.append(tuple(candidates))
-        with self.context.recorder.step("gates"):
+        with (
+            self.context.recorder.step("gates"),
+            self.context.sandbox.until(self.schedule.for_gates),
+        ):
             self.context.progress("Putting the candidates through the gates")
             files = self._as_files(candidates)
             judgement = judge(self.measured, files)
             keep_judgement(self.context.recorder, judgement)
             verdicts = judgement.verdicts
+            self.cuts += judgement.cuts
             accepted = sum(verdict.accepted for verdict in verdicts)
             self.context.progress(f"{accepted} of {len(verdicts)} tests passed the gates")
         batch = [
@@ -47,8 +55,14 @@ class Pool:
                 TestFile(path=taken[-1], content=candidate.source.encode(errors="replace"))
             )
         parsing = [file for file in files if not package.syntax.inspect(file).error]
-        formatted = {file.path: file for file in package.toolchain.format(parsing)}
+        formatted = {}
+        with suppress(DeadlineError):  # The gates will say so of each test.
+            formatted = {file.path: file for file in package.toolchain.format(parsing)}
         return [formatted.get(file.path, file) for file in files]
+
+    @property
+    def has_accepted(self) -> bool:
+        return any(verdict.accepted for judged in self.judged for verdict in judged.verdicts)
 
     def still_unguarded(self) -> list[Mutant]:
         caught = {

@@ -4,14 +4,17 @@ A package that cannot be set up is left out, so that it does not cost the others
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.pipeline.context import Context
 from bot.pipeline.mapping import current_map
+from bot.pipeline.options import learned_lines, options_for
 from bot.pipeline.reading import ScopedChange
 from bot.pipeline.recorded import keep_baseline
 from bot.pipeline.sandbox import cache_folder
+from bot.settings.repository import CONFIG_FILE
 from gates.baseline.measure import measure_baseline
+from gates.baseline.memory import Memory, memory_of
 from gates.baseline.package import InstalledPackage
 from gates.baseline.related import guided
 from gates.baseline.result import Baseline
@@ -19,18 +22,26 @@ from gates.baseline.scope import ChangedPackage
 from gates.contract.language import Project
 from gates.errors import SetupError
 from gates.judge.evidence import MeasuredPackage
+from gates.sandbox.cache import Cache, Reach
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    package: ChangedPackage | InstalledPackage
+    error: SetupError
 
 
 @dataclass(frozen=True)
 class Installation:
     packages: tuple[InstalledPackage, ...] = ()
-    left_out: tuple[tuple[str, SetupError], ...] = ()  # each package's description, and why
+    left_out: tuple[LeftOut, ...] = ()
+    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Measurement:
     packages: tuple[MeasuredPackage, ...] = ()
-    left_out: tuple[tuple[str, SetupError], ...] = ()  # by this step or the one before
+    left_out: tuple[LeftOut, ...] = ()  # by this step or the one before
 
 
 def describe(package: ChangedPackage | InstalledPackage) -> str:
@@ -43,9 +54,23 @@ def install(context: Context, scoped: ScopedChange) -> Installation:
         try:
             packages.append(install_package(context, scoped, changed))
         except SetupError as error:
-            left_out.append((describe(changed), error))
-    _require_one(packages, left_out)
-    return Installation(tuple(packages), tuple(left_out))
+            left_out.append(LeftOut(changed, error))
+    return Installation(tuple(packages), tuple(left_out), learned_notices(context, packages))
+
+
+def learned_notices(context: Context, packages: Sequence[InstalledPackage]) -> tuple[str, ...]:
+    notices = []
+    for package in packages:
+        if lines := learned_lines(context, package.workspace, package.folder).strip():
+            heading = [] if package.folder == "." else [f'[packages."{package.folder}"]']
+            quoted = ", ".join(
+                f"`{line.replace('`', chr(39))}`" for line in [*heading, *lines.splitlines()]
+            )
+            notices.append(
+                "The tests run only with config that Testwright worked out on the default branch. "
+                f"To keep it, read these lines and add them to `{CONFIG_FILE}`: {quoted}"
+            )
+    return tuple(notices)
 
 
 def install_package(
@@ -55,14 +80,31 @@ def install_package(
     with recorder.step("environment"):
         place = "" if changed.folder == "." else f" in {changed.folder}"
         context.progress(f"Preparing the {changed.language.name} test environment{place}")
-        options = context.config.project_options(context.request.use_environment)
+        options = options_for(context, workspace, changed.folder)
         cache = cache_folder(context.settings).resolve()
+        workspace.write_tree()
         tools = changed.language.set_up(
             Project(workspace, changed.sources, options, context.sandbox, cache, scoped.scope.base)
         )
     recorder.note(tools={**recorder.table("tools"), **tools.toolchain.versions})
+    key = [
+        changed.language.name,
+        changed.folder,
+        options.model_dump(),
+        dict(tools.toolchain.versions),
+    ]
+    with Cache(cache, workspace).writable("earlier-runs", key, Reach.PULL_REQUEST) as folder:
+        memory = memory_of(scoped.change, changed.sources, changed.language.syntax, folder)
+    # A developer's own environment can change without any file showing it.
     return InstalledPackage(
-        workspace, changed.language, tools, changed.sources, scoped.scope.base, changed.data
+        workspace,
+        changed.language,
+        tools,
+        changed.sources,
+        scoped.scope.base,
+        changed.data,
+        context.limits,
+        Memory() if options.use_environment else memory,
     )
 
 
@@ -74,13 +116,19 @@ def measure(
     """A baseline that is `known` by its number is not measured again."""
     packages: list[MeasuredPackage] = []
     left_out = list(installation.left_out)
-    for package in installation.packages:
+    for done, package in enumerate(installation.packages):
         number = len(packages)
+        # Packages share the time, and one that is quick leaves its rest to the others.
+        waiting = len(installation.packages) - done
+        share = replace(package.limits, deadline=context.deadline.share(1 / waiting))
         try:
-            packages.append(measure_package(context, package, number, known=known(number)))
+            packages.append(
+                measure_package(
+                    context, replace(package, limits=share), number, known=known(number)
+                )
+            )
         except SetupError as error:
-            left_out.append((describe(package), error))
-    _require_one(packages, left_out)
+            left_out.append(LeftOut(package, error))
     return Measurement(tuple(packages), tuple(left_out))
 
 
@@ -103,8 +151,3 @@ def measure_package(
             f"{len(baseline.unguarded)} of {len(baseline.mutants)} planted bugs missed"
         )
     return MeasuredPackage(guided(package, baseline), baseline)
-
-
-def _require_one(packages: Sequence[object], left_out: Sequence[tuple[str, SetupError]]) -> None:
-    if left_out and not packages:
-        raise left_out[0][1]

@@ -9,6 +9,7 @@ from bot.pipeline.context import Context
 from bot.pipeline.entries import catches, caution, entry_of
 from bot.pipeline.placing import Proof, place_and_prove
 from bot.pipeline.reading import ScopedChange
+from bot.pipeline.schedule import Schedule
 from bot.pipeline.writing import Candidates, PackageCandidates
 from bot.settings.repository import RepoConfig
 from bot.values.proposal import Candidate, OfferedTest, Proposal
@@ -32,6 +33,7 @@ class Assessment:
     caught: frozenset[Mutant] = frozenset()  # by the tests that are kept
     warnings: tuple[RunWarning, ...] = ()
     proposal: Proposal | None = None
+    cuts: tuple[str, ...] = ()  # notices of what the deadline cut short
 
 
 def propose(
@@ -55,12 +57,14 @@ def propose(
         entries += _entries(package, {**lost, **proof.verdicts}, withheld)
         offered += _offered(context, package, proof, first_number=len(offered) + 1)
         proofs.append(proof)
+    cuts = tuple(cut for proof in proofs for cut in proof.cuts)
     if not offered:
-        return Assessment(tuple(entries))
+        return Assessment(tuple(entries), cuts=cuts)
     proven = [verdict for proof in proofs for verdict in proof.verdicts.values()]
     files = tuple(file for proof in proofs for file in proof.files)
     return Assessment(
         tests=tuple(entries),
+        cuts=cuts,
         caught=frozenset(mutant for verdict in proven for mutant in verdict.catches),
         warnings=tuple(caution(use) for proof in proofs for use in proof.new_uses),
         proposal=Proposal(
@@ -89,6 +93,8 @@ def _choose_and_prove(
             chosen = [] if room <= 0 else left if keep_all else select(left, room)
         if not chosen:
             break
+        if lost and not Schedule(context.deadline, package.measured.baseline).can_prove():
+            return Proof(cuts=("There was no time for a second final proof.",)), lost
         proof = prove(context, package, chosen)
         if not proof.rejected:
             return proof, lost

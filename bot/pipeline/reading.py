@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.pipeline.context import Context
-from gates.baseline.scope import Scope, scope_of
+from gates.baseline.scope import Scope, may_hold_code, scope_of
 from gates.judge.stable import CONDITIONS
 from gates.languages.registry import is_source
 from gates.repo.change import Change, ChangedFile
@@ -32,7 +32,8 @@ class ScopedChange:
         return hashlib.sha256(edits.encode()).hexdigest()
 
 
-def read_change(context: Context) -> ScopedChange:
+def read_change(context: Context, *, needs_files: bool = False) -> ScopedChange:
+    """Unless it `needs_files`, the workspace is empty for a change that can hold no code."""
     request, folder, recorder = context.request, context.folder, context.recorder
     with recorder.step("change"):
         context.progress("Reading the change")
@@ -60,7 +61,8 @@ def read_change(context: Context) -> ScopedChange:
             files=tuple(files),
             skipped=tuple(skipped),
         )
-        workspace = copy_of(context, history, tree, trusted, folder)
+        wanted = tree if needs_files or may_hold_code(change) else None
+        workspace = copy_of(context, history, wanted, trusted, folder)
         found = ScopedChange(
             change, workspace, scope_of(change, workspace, context.config.skips_path)
         )
@@ -75,9 +77,11 @@ def read_change(context: Context) -> ScopedChange:
     return found
 
 
-def copy_of(context: Context, history: History, tree: str, trusted: str, folder: Path) -> Workspace:
+def copy_of(
+    context: Context, history: History, tree: str | None, trusted: str, folder: Path
+) -> Workspace:
     (folder / "scratch").mkdir(parents=True)
-    tracked, absent = export(history, tree, folder / "tree", folder / "pristine")
+    tracked, absent = export(history, tree, folder / "pristine") if tree else (frozenset[str](), ())
     return Workspace(
         tree=folder / "tree",
         scratch=folder / "scratch",

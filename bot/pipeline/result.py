@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from bot.pipeline.context import Context
 from bot.pipeline.entries import (
@@ -13,14 +13,20 @@ from bot.pipeline.entries import (
     scope_notices,
     unguarded_warnings,
 )
-from bot.pipeline.preparing import Installation, Measurement
+from bot.pipeline.preparing import Installation, Measurement, describe
 from bot.pipeline.proposing import Assessment
 from bot.pipeline.reading import ScopedChange
 from bot.pipeline.sandbox import trim_cache
 from bot.pipeline.writing import Candidates
-from bot.values.recorder import Recorder
 from bot.values.results import Outcome, RunResult, RunWarning, StepFailure, WarningKind
-from gates.errors import ExplainedError, LimitError, SetupError
+from gates.errors import (
+    DeadlineError,
+    ExplainedError,
+    LimitError,
+    OutageError,
+    SetupError,
+    SpendingCapError,
+)
 from gates.judge.verdicts import Gate
 from gates.sandbox.output import remove_folder
 
@@ -30,6 +36,7 @@ class Conclusion:
     outcome: Outcome
     reason: str
     failure: StepFailure | None = None
+    error: ExplainedError | None = None  # that ended the run
 
 
 StepValue = ScopedChange | Installation | Measurement | Candidates | Assessment | Conclusion
@@ -45,25 +52,26 @@ def carry_out(context: Context, steps: Iterable[StepValue]) -> RunResult:
         for value in steps:
             values.append(value)  # One by one, so that an exception loses none.
     except Exception as error:
-        values.append(conclude_from(error, recorder))
+        values.append(conclude_from(error, context))
     finally:
         ending = _last(values, Conclusion) or Conclusion(Outcome.SKIPPED, "The run was stopped.")
         if not (context.resources.keep_state and ending.outcome is Outcome.FAILED):
             remove_folder(context.folder)
         trim_cache(context.settings)
     recorder.event("finished", outcome=ending.outcome.value, reason=ending.reason)
-    return _result(recorder, values, ending)
+    return _result(context, values, ending)
 
 
-def conclude_from(error: Exception, recorder: Recorder) -> Conclusion:
+def conclude_from(error: Exception, context: Context) -> Conclusion:
+    recorder = context.recorder
     step = recorder.interrupted.get(error, "proof")
-    if isinstance(error, LimitError):
-        return Conclusion(Outcome.SKIPPED, str(error))
+    if isinstance(error, LimitError) and not isinstance(error, DeadlineError):
+        return Conclusion(Outcome.SKIPPED, context.explain(error), error=error)
     if isinstance(error, SetupError):
         failure = StepFailure(step=step, output=error.output, config_line=error.config_line)
-        return Conclusion(Outcome.FAILED, str(error), failure)
+        return Conclusion(Outcome.FAILED, context.explain(error), failure)
     if isinstance(error, ExplainedError):
-        return Conclusion(Outcome.FAILED, str(error), StepFailure(step=step))
+        return Conclusion(Outcome.FAILED, context.explain(error), StepFailure(step=step), error)
     recorder.event("crashed", step=step, traceback=traceback.format_exc())
     reason = f"Testwright itself crashed in the step `{step}` ({type(error).__name__}: {error})."
     return Conclusion(Outcome.FAILED, reason, StepFailure(step=step))
@@ -101,12 +109,18 @@ def _last(values: Sequence[StepValue], kind: type[Value]) -> Value | None:
     return next((value for value in reversed(values) if isinstance(value, kind)), None)
 
 
-def _result(recorder: Recorder, values: Sequence[StepValue], ending: Conclusion) -> RunResult:
+def _result(context: Context, values: Sequence[StepValue], ending: Conclusion) -> RunResult:
+    recorder = context.recorder
     scoped, commits = _last(values, ScopedChange), recorder.table("commits")
     measurement = _last(values, Measurement) or Measurement()
     candidates = _last(values, Candidates) or Candidates()
     assessment = _last(values, Assessment) or Assessment()
+    cuts = [cut for measured in measurement.packages for cut in measured.baseline.cuts]
+    cuts += [*(cut for package in candidates.packages for cut in package.cuts), *assessment.cuts]
+    setbacks = [error for package in candidates.packages for error in package.generation.setbacks]
+    errors = [*setbacks, *filter(None, [ending.error])]
     warnings = dict.fromkeys(w for value in values for w in _warnings(value, assessment))
+    warnings |= dict.fromkeys(map(notice, [*cuts, *map(context.explain, setbacks)]))
     lost = {t.name for t in assessment.tests} - {t.name for t in assessment.tests if t.accepted}
     checklist = (
         item.model_copy(update={"tests": tuple(name for name in item.tests if name not in lost)})
@@ -129,8 +143,16 @@ def _result(recorder: Recorder, values: Sequence[StepValue], ending: Conclusion)
         cost=recorder.cost,
         checklist=tuple(dict.fromkeys(checklist)),
         failure=ending.failure,
+        partial=bool(cuts or setbacks) or isinstance(ending.error, DeadlineError),
+        retry_after=next(filter(None, map(_passing_cause, errors)), None),
         proposal=assessment.proposal if ending.outcome is Outcome.PROPOSED else None,
     )
+
+
+def _passing_cause(error: ExplainedError) -> Literal["outage", "cap"] | None:
+    if isinstance(error, OutageError):
+        return "outage"
+    return "cap" if isinstance(error, SpendingCapError) else None
 
 
 def _warnings(value: StepValue, assessment: Assessment) -> Iterator[RunWarning]:
@@ -138,9 +160,12 @@ def _warnings(value: StepValue, assessment: Assessment) -> Iterator[RunWarning]:
         case ScopedChange():
             yield from scope_notices(value.scope)
         case Installation():
+            yield from map(notice, value.notices)
             yield from (notice(text) for each in value.packages for text in each.toolchain.notices)
         case Measurement():
-            yield from (notice(f"{name} got no tests. {error}") for name, error in value.left_out)
+            # With no package left, the first one's error is the run's own reason.
+            for each in value.left_out[0 if value.packages else 1 :]:
+                yield notice(f"{describe(each.package)} got no tests. {each.error}")
             for baseline in (measured.baseline for measured in value.packages):
                 yield from baseline_warnings(baseline)
                 yield from unguarded_warnings(baseline, assessment.caught)

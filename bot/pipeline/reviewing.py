@@ -1,9 +1,10 @@
 """The main path: from a change to a suggested commit. Each step returns a frozen value."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.pipeline.context import Context
+from bot.pipeline.learned_config import learn_config
 from bot.pipeline.preparing import (
     Installation,
     Measurement,
@@ -24,6 +25,7 @@ from bot.pipeline.writing import Candidates, take_earlier, write
 from bot.values.proposal import OfferedTest
 from bot.values.request import Request, Resources
 from bot.values.results import Outcome, RunResult
+from gates.sandbox.output import remove_folder
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,26 @@ def review_steps(context: Context, steps: Steps) -> Iterator[StepValue]:
     if not scoped.scope.packages:
         yield nothing_to_test(context, scoped)
         return
-    yield (installation := install(context, scoped))
-    yield (measurement := steps.measure(context, installation))
+    measurement = yield from _prepare(context, scoped, steps, may_learn=True)
     yield (candidates := steps.write(context, scoped, measurement))
     yield (assessment := steps.propose(context, scoped, candidates))
     yield _conclude(context, measurement, assessment)
+
+
+def _prepare(
+    context: Context, scoped: ScopedChange, steps: Steps, *, may_learn: bool
+) -> Generator[StepValue, None, Measurement]:
+    """Raises the first package's SetupError if none can be tested."""
+    yield (installation := install(context, scoped))
+    measurement = steps.measure(context, installation)
+    failing = [each.package.folder for each in measurement.left_out if may_learn]
+    if [folder for folder in failing if learn_config(context, scoped, folder)]:
+        remove_folder(scoped.workspace.tree)  # The failed install may have written to it.
+        return (yield from _prepare(context, scoped, steps, may_learn=False))
+    yield measurement
+    if measurement.left_out and not measurement.packages:
+        raise measurement.left_out[0].error
+    return measurement
 
 
 def _conclude(context: Context, measurement: Measurement, assessment: Assessment) -> Conclusion:
@@ -58,7 +75,7 @@ def _conclude(context: Context, measurement: Measurement, assessment: Assessment
         reason = f"{count} {'test' if count == 1 else 'tests'} passed every gate."
         return Conclusion(Outcome.PROPOSED, reason)
     if measurement.left_out:
-        return conclude_from(measurement.left_out[0][1], context.recorder)
+        return conclude_from(measurement.left_out[0].error, context)
     if failure := nothing_was_judged(assessment):
         return failure
     if all(measured.baseline.guards_everything for measured in measurement.packages):
@@ -81,8 +98,7 @@ def prove_again(request: Request, tests: Sequence[OfferedTest], resources: Resou
 
 def _prove_again_steps(context: Context) -> Iterator[StepValue]:
     yield (scoped := read_change(context))
-    yield (installation := install(context, scoped))
-    yield (measurement := measure(context, installation))
+    measurement = yield from _prepare(context, scoped, Steps(), may_learn=False)
     yield (candidates := take_earlier(context, measurement))
     yield (assessment := propose(context, scoped, candidates, keep_all=True))
     if sum(test.offered for test in assessment.tests) == len(context.request.earlier):

@@ -1,18 +1,21 @@
 """The step that gets candidate tests for each package, and puts them through the gates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 
 from bot.generate.contract import Assignment, Generation, Generator, Judged
 from bot.pipeline.context import Context
+from bot.pipeline.entries import describe
 from bot.pipeline.pool import Pool
 from bot.pipeline.preparing import Measurement
 from bot.pipeline.reading import ScopedChange
 from bot.pipeline.recorded import RecordedCandidates, keep_candidates
+from bot.pipeline.schedule import Schedule
 from bot.values.results import WarningKind
+from gates.errors import ExplainedError
 from gates.judge.evidence import MeasuredPackage
 from gates.judge.verdicts import Verdict
+from gates.sandbox.threads import command_threads
 
 FINDINGS = (WarningKind.POSSIBLE_BUG, WarningKind.BEHAVIOR_CHANGE)
 
@@ -25,6 +28,7 @@ class PackageCandidates:
     measured: MeasuredPackage
     judged: tuple[Judged, ...]
     generation: Generation
+    cuts: tuple[str, ...] = ()
 
     @property
     def verdicts(self) -> list[Verdict]:
@@ -43,13 +47,22 @@ class Candidates:
 def write(context: Context, scoped: ScopedChange, measurement: Measurement) -> Candidates:
     """The tests offered before are judged first. After a mere rebase, that is all."""
     request = context.request
-    generator = cache(lambda: _make_generator(context))
+    pools: list[Pool] = []
 
     def source(number: int, pool: Pool) -> Generation:
+        pools.append(pool)
         still_hold = all(v.accepted for judged in _judge_earlier(pool) for v in judged.verdicts)
-        if still_hold and not request.guidance and request.earlier_change == scoped.digest:
+        is_same = not request.guidance and request.earlier_change == scoped.digest
+        if still_hold and is_same and _earlier_run_stands(context, pool):
             return _as_before(context)
-        return _generate(context, pool, generator())
+        try:
+            return _generate(context, pool, context.generator)
+        except ExplainedError as error:
+            if not any(each.has_accepted for each in pools):
+                raise
+            # The tests that are proven already are still offered.
+            earlier = _as_before(context) if is_same else Generation()
+            return replace(earlier, setbacks=(error,))
 
     return collect(context, measurement, source)
 
@@ -65,15 +78,21 @@ def take_earlier(context: Context, measurement: Measurement) -> Candidates:
 
 
 def collect(context: Context, measurement: Measurement, source: CandidateSource) -> Candidates:
-    packages = []
+    packages: list[PackageCandidates] = []
     for number, measured in enumerate(measurement.packages):
-        pool, generation = Pool(context, measured), Generation()
+        share = context.deadline.share(1 / (len(measurement.packages) - number))
+        # The earlier packages' final proofs are still to come, too.
+        owed = sum(Schedule(share, each.measured.baseline).proof_seconds() for each in packages)
+        schedule = Schedule(min(share, context.deadline.earlier_by(owed)), measured.baseline)
+        pool, generation = Pool(context, measured, schedule), Generation()
         try:
             generation = source(number, pool)
         finally:
             kept = RecordedCandidates(batches=tuple(pool.batches), withheld={**generation.withheld})
             keep_candidates(context.recorder, number, kept)
-        packages.append(PackageCandidates(measured, tuple(pool.judged), generation))
+        packages.append(
+            PackageCandidates(measured, tuple(pool.judged), generation, tuple(pool.cuts))
+        )
     return Candidates(tuple(packages))
 
 
@@ -81,6 +100,16 @@ def _judge_earlier(pool: Pool) -> list[Judged]:
     sources = {file.path for file in pool.measured.package.sources}
     earlier = pool.context.request.earlier
     return pool.judge([test.alone for test in earlier if test.alone.target in sources])
+
+
+def _earlier_run_stands(context: Context, pool: Pool) -> bool:
+    """Not if it was cut short, or if tests that it counted on have left the branch since."""
+    earlier = context.request.earlier_result
+    if earlier is None:
+        return bool(context.request.earlier)
+    known = "\n".join(w.text for w in earlier.warnings if w.kind is WarningKind.UNGUARDED)
+    is_whole = not earlier.partial and not earlier.retry_after
+    return is_whole and all(describe(mutant) in known for mutant in pool.still_unguarded())
 
 
 def _as_before(context: Context) -> Generation:
@@ -92,20 +121,18 @@ def _as_before(context: Context) -> Generation:
     return Generation(warnings=findings, checklist=earlier.checklist)
 
 
-def _make_generator(context: Context) -> Generator:
-    from bot.generate.registry import make_generator  # slow to import, and `gate` never needs it
-
-    return make_generator(context.request.generator, context.resources)
-
-
 def _generate(context: Context, pool: Pool, generator: Generator) -> Generation:
     request = context.request.model_copy(update={"config": context.config})
     package, baseline = pool.measured.package, pool.measured.baseline
     try:
-        with context.recorder.step("generate"):
+        with context.recorder.step("generate"), command_threads(1) as beside:
+            # The cores are free while the model thinks.
+            for path in package.writer.nearest_tests(package.sources[0].path)[:1]:
+                beside.submit(package.toolchain.warm_up_linters, path)
             context.progress(f"Writing candidates ({generator.name})")
+            until = pool.schedule.for_writing
             return generator.generate(
-                Assignment(request, package, baseline, pool.judge, pool.still_unguarded)
+                Assignment(request, package, baseline, pool.judge, pool.still_unguarded, until)
             )
     finally:
         context.recorder.generated(generator.name, generator.cost)

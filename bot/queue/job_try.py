@@ -10,7 +10,8 @@ from redis import RedisError
 
 from bot.forges.errors import ForgeError
 from bot.store.ledger import Lease, LeaseLost, Ledger, LedgerEntry
-from bot.values.request import Cancelled, Deadline
+from bot.values.request import Cancelled
+from gates.deadline import Deadline
 
 # A run that reaches no checkpoint for this long after being told to stop is interrupted.
 _GRACE_SECONDS = 2

@@ -45,7 +45,14 @@ class Settings(
     max_file_bytes: int = Field(
         default=1_000_000, ge=1, description="A changed file larger than this gets no tests."
     )
-    max_run_seconds: int = Field(default=1800, ge=1, description="How long one run may take.")
+    max_run_seconds: int = Field(
+        default=1800,
+        ge=1,
+        description="The deadline for a run's result. A repository can only lower it.",
+    )
+    max_test_seconds: int = Field(
+        default=300, ge=1, description="The most time that one new test may be given."
+    )
     max_tests: int = Field(
         default=20,
         ge=1,

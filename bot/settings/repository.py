@@ -1,11 +1,12 @@
 """A repository's `.testwright.toml`."""
 
+import posixpath
 import re
 import shlex
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import ErrorDetails
@@ -81,6 +82,19 @@ class RepoConfig(Frozen):
         allow_inf_nan=False,
         description="The most that one run may spend, up to the operator's limit.",
     )
+    max_seconds: int | None = Field(
+        default=None,
+        ge=1,
+        strict=True,
+        description="The deadline for a run, up to the operator's. Steps shrink to meet it.",
+    )
+    max_test_seconds: int | None = Field(
+        default=None,
+        ge=1,
+        strict=True,
+        description="The time that one test is given, up to the operator's limit. Unset, it is "
+        "scaled from the existing tests.",
+    )
     guidance: str = Field(default="", description="Told to the model on every run.")
     setup: str = Field(
         default="", description="A shell command, run with the network after the usual install."
@@ -107,6 +121,11 @@ class RepoConfig(Frozen):
     env: dict[str, str] = Field(
         default_factory=dict,
         description="Variables for the tests. Anyone can read them: no secrets.",
+    )
+    packages: dict[str, dict[str, Any]] = Field(
+        default_factory=dict,
+        description="Keys for one package alone, under a heading with its folder, such as "
+        '`[packages."apps/web"]`: those from `setup` to `env`.',
     )
     commit_message: str = Field(
         default="", description="The commit's message. Unset, `test: cover` and what changed."
@@ -141,6 +160,19 @@ class RepoConfig(Frozen):
                 raise ValueError(f"the value of `{name}` must be text in quotes")
         return {name: str(content) for name, content in value.items()}
 
+    @field_validator("packages")
+    @classmethod
+    def _for_packages(cls, packages: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        for folder, keys in packages.items():
+            if other := next((key for key in keys if key not in SETUP_KEYS), None):
+                raise ValueError(f"`{other}` cannot be set for one package; move it to the top")
+            try:
+                cls.model_validate(keys)
+            except ValidationError as error:
+                raise ValueError(f"in `{folder}`, {_mistake(error.errors()[0])}") from None
+        tidy = (posixpath.normpath(folder.replace("\\", "/").strip("/")) for folder in packages)
+        return dict(zip(tidy, packages.values(), strict=True))
+
     @field_validator("commit_trailers")
     @classmethod
     def _trailers(cls, trailers: tuple[str, ...]) -> tuple[str, ...]:
@@ -167,9 +199,20 @@ class RepoConfig(Frozen):
     def skips_author(self, login: str) -> bool:
         return _account(login) in map(_account, self.skip_authors)
 
-    def project_options(self, use_environment: Path | None = None) -> ProjectOptions:
+    def project_options(
+        self, use_environment: Path | None = None, *, package: str = ""
+    ) -> ProjectOptions:
+        """A package's own keys replace the shared ones, but its variables are added."""
+        keys = self.packages.get(package, {})
+        own = RepoConfig.model_validate(keys).model_dump(include=set(keys))
         shared = self.model_dump(include=set(SETUP_KEYS))
-        return ProjectOptions(**shared, use_environment=use_environment)
+        merged = shared | own | {"env": self.env | own.get("env", {})}
+        return ProjectOptions(**merged, use_environment=use_environment)
+
+    def with_lines(self, lines: str, package: str) -> Self:
+        """With these lines of valid config set for one package."""
+        own = self.packages.get(package, {}) | tomllib.loads(lines)
+        return self.model_copy(update={"packages": self.packages | {package: own}})
 
 
 def _account(login: str) -> str:

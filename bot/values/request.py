@@ -1,7 +1,5 @@
 """What the pipeline is asked, and what it is given to work with."""
 
-import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +10,7 @@ from bot.settings.repository import RepoConfig
 from bot.values.proposal import OfferedTest
 from bot.values.recorder import Recorder
 from bot.values.results import RunResult
+from gates.deadline import Deadline
 from gates.sandbox.command import Sandbox
 from gates.values import Frozen
 
@@ -58,19 +57,6 @@ class Allowance(Protocol):
 
 class Cancelled(BaseException):
     """The run is no longer wanted. Not an Exception, so that no step mistakes it for a crash."""
-
-
-@dataclass(frozen=True)
-class Deadline:
-    at: float = math.inf  # on the monotonic clock
-
-    @classmethod
-    def after(cls, seconds: float) -> "Deadline":
-        return cls(time.monotonic() + seconds)
-
-    @property
-    def seconds_left(self) -> float:
-        return max(0, self.at - time.monotonic())
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,17 @@
 """Checks our way of running the existing tests against the project's own command."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from gates.baseline.on_head import OnHead
 from gates.baseline.package import InstalledPackage
-from gates.contract.trials import CaseResult, Session, Status, Trial, file_of
+from gates.contract.trials import CaseResult, Session, SessionReport, Status, Trial, file_of
 from gates.errors import SetupError
 
 STEP = "Checking our runs against the project's own command"
-_MOST_REACHING_FILES = 2
+# A second file that reaches the change is run only if the two take no longer than this.
+_SECONDS_FOR_TWO_FILES = 10
 _MOST_RED_FILES = 3
 # For starting up, which can include migrating a database.
 _START_SECONDS = 300
@@ -22,6 +23,11 @@ class Calibration:
 
     red_only_for_us: frozenset[str] = frozenset()
     red_only_for_them: frozenset[str] = frozenset()
+    start_seconds: float = 0  # of their command; 0 if it did not finish
+
+    @property
+    def agrees(self) -> bool:
+        return bool(self.start_seconds) and not (self.red_only_for_us or self.red_only_for_them)
 
     def notices(self, command: str) -> Iterator[str]:
         if tests := self.red_only_for_us:
@@ -42,22 +48,30 @@ def own_session(test_files: Sequence[str], seconds_of_tests: float) -> Session:
     return Session(tuple(test_files), (trial,), as_configured=True)
 
 
+def calibration_session(
+    head: OnHead, reaching: Sequence[CaseResult], faults: Sequence[str]
+) -> Session:
+    """`faults` are the tests and files that failed for us, the most important first."""
+    seconds = defaultdict[str, float](float)
+    for case in head.cases:
+        seconds[file_of(case.id)] += case.seconds
+    files = [path for path, _ in Counter(file_of(case.id) for case in reaching).most_common(2)]
+    if sum(seconds[path] for path in files) > _SECONDS_FOR_TWO_FILES:
+        files = files[:1]
+    files = files or [file_of(case.id) for case in head.green[:1]]
+    files += list(dict.fromkeys(map(file_of, faults)))[:_MOST_RED_FILES]
+    return own_session(sorted(set(files)), sum(seconds[path] for path in set(files)))
+
+
 def calibrate(
     package: InstalledPackage,
     head: OnHead,
-    reaching: Sequence[CaseResult],
-    faults: Sequence[str],
+    faults: Collection[str],
+    session: Session,
+    report: SessionReport,
 ) -> Calibration:
-    """`faults` are the tests and files that failed for us, the most important first.
-
-    Raises SetupError if their command runs no test, or if ours fails most that it passes.
-    """
-    busiest = Counter(file_of(case.id) for case in reaching).most_common(_MOST_REACHING_FILES)
-    files = [path for path, _ in busiest] or [file_of(case.id) for case in head.green[:1]]
-    files += list(dict.fromkeys(map(file_of, faults)))[:_MOST_RED_FILES]
-    cases = [case for case in head.cases if file_of(case.id) in files]
-    session = own_session(sorted(set(files)), sum(case.seconds for case in cases))
-    (report,) = package.toolchain.run([session])
+    """Raises SetupError if their command runs no test, or if ours fails most that it passes."""
+    cases = [case for case in head.cases if file_of(case.id) in session.test_files]
     (trial,) = report.trials
     if trial.cut_short:
         return Calibration()
@@ -72,6 +86,7 @@ def calibrate(
     found = Calibration(
         frozenset(failed_for_us & green | green_files.intersection(faults)),
         frozenset(passed_for_us & red.keys() | unloaded),
+        max(report.start_seconds, 0.01),
     )
     command = package.toolchain.own_command
     # A failed assertion shows that the command works. That test may only be flaky.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from gates.baseline.on_head import SECONDS_PER_TEST, finished_files, halves
+from gates.baseline.on_head import finished_files, halves
 from gates.baseline.package import InstalledPackage
 from gates.contract.language import Definition, Role, Syntax, Toolchain
 from gates.contract.trials import CaseResult, Session, Status, Trial, file_of
@@ -17,7 +17,6 @@ from gates.repo.generated import GENERATED_PATH
 from gates.repo.workspace import Workspace
 from gates.values import Frozen
 
-MEASURING_SECONDS = 120
 _FILE = "map-1.json"
 
 
@@ -59,17 +58,19 @@ class TestMap(Frozen):
         return sorted(stale, key=lambda path: path in self.files)
 
     def measured(
-        self, syntax: Syntax, workspace: Workspace, toolchain: Toolchain, files: Sequence[str]
+        self,
+        syntax: Syntax,
+        workspace: Workspace,
+        toolchain: Toolchain,
+        files: Sequence[str],
+        trial: Trial,
     ) -> "TestMap":
-        """With as many of `files` as there is time for. The workspace is the default branch's."""
+        """With the `files` that `trial` has time for. The workspace is the default branch's."""
         watch = {
             path: frozenset[int]()
             for path in sorted(workspace.tracked)
             if syntax.role(path) is Role.SOURCE and not GENERATED_PATH.search(path)
         }
-        trial = Trial(
-            cover=True, seconds_per_test=SECONDS_PER_TEST, budget_seconds=MEASURING_SECONDS
-        )
         found = set(toolchain.test_files())
         parts = halves([path for path in files if path in found])
         sessions = [Session(paths, (trial,), watch=watch) for paths in parts]

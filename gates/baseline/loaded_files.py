@@ -13,11 +13,17 @@ _PROSE = (".md", ".rst")
 _LOADED_BY_FOLDER = (".html", ".jinja", ".jinja2", ".j2", ".mako", ".tmpl", ".sql", ".graphql")
 
 
+def may_be_loaded(path: str) -> bool:
+    file = PurePosixPath(path)
+    is_prose = file.suffix in _PROSE and "templates" not in file.parts
+    return not is_prose and not file.parts[0].startswith(".")
+
+
 def loader_of(path: str, language: Language, workspace: Workspace) -> str | None:
     """The source file that is likeliest to load it. Only a run shows whether a test does."""
     file = PurePosixPath(path)
     is_template = "templates" in file.parts
-    if file.parts[0].startswith(".") or (file.suffix in _PROSE and not is_template):
+    if not may_be_loaded(path):
         return None
     sources = sorted(
         (p for p in workspace.tracked if language.syntax.role(p) is Role.SOURCE),

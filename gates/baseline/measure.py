@@ -1,28 +1,30 @@
 """Measures the baseline: runs the existing tests on the head, on the base and on planted bugs."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from gates.baseline.calibration import Calibration, calibrate
+from gates.baseline.bugs import PlantedBugs, cuts
+from gates.baseline.calibration import Calibration, calibrate, calibration_session
 from gates.baseline.code_map import TestMap
-from gates.baseline.on_head import FAR_SECONDS, OnHead, require_a_working_suite, run_on_head
+from gates.baseline.on_head import FAR_SHARE, OnHead, require_a_working_suite, run_on_head
 from gates.baseline.package import InstalledPackage
-from gates.baseline.planting import fate_of, may_notice, mutant_trial
 from gates.baseline.result import Baseline
-from gates.contract.mutants import Fate, Mutant, MutantResult, choose
+from gates.contract.mutants import MutantResult
 from gates.contract.trials import (
     CaseResult,
     Session,
     SessionReport,
     Status,
     Trial,
-    TrialReport,
     file_of,
     id_of_test,
 )
 from gates.languages.setup_errors import diagnose
 
-SLOW_TEST_SECONDS = 0.25
+# Of the time that the run has left, for the planted bugs, the base and the project's own command.
+PLANTING_SHARE = 0.3
+# However far off the deadline is, they take no longer than this, or than so many runs of the tests.
+PLANTING_SECONDS, PLANTING_RUNS = 120, 3
 
 
 def measure_baseline(
@@ -32,30 +34,29 @@ def measure_baseline(
     near, far, rest = _worth_running(package, test_map or TestMap(), without)
     head = run_on_head(package, near, far, rest, without)
     reach = {case.id: package.reached(case.lines) for case in head.cases}
-    faults, calibration = _faults(package, head, reach)
+    faults = _faults(package, head, reach)
+    runs = _side_by_side(package, head, head.green, near, faults)
+    calibration = runs.calibration
     green = [case for case in head.green if case.test not in calibration.red_only_for_them]
-    loaded = package.reached(head.import_lines) if green else frozenset()
-    compared = [case for case in green if reach[case.id] or (loaded and file_of(case.id) in near)]
-    planted = choose(package.all_mutants, package.toolchain.mutant_budget)
-    trials = {m: trial for m in planted if (trial := _trial(m, green, head.import_lines))}
-    tried = _files(test for trial in trials.values() for test in trial.tests or ())
-    old_code = _session([*compared, *head.red], head.load_errors)
-    on_base, bugs = package.toolchain.run(
-        [
-            replace(old_code, overlay=package.base, on_base=True),
-            Session(tried, tuple(trials.values()), watch=package.watch),
-        ]
-    )
+    if len(green) < len(head.green):
+        runs = _side_by_side(package, head, green, near, None)
+    faults = {
+        n: said for n, said in faults.items() if id_of_test(n) not in calibration.red_only_for_us
+    }
 
-    passing_on_base = _passing(on_base)
+    passing_on_base = _passing(runs.on_base)
     worked = passing_on_base | set(map(file_of, passing_on_base))
     broken = {name: message for name, message in faults.items() if name in worked}
-    already_red = {name: message for name, message in faults.items() if name not in worked}
+    unknown = runs.on_base.trials[0].cut_short
+    tried = {case.id for case in runs.on_base.trials[0].cases}
+    already_red = {
+        n: said for n, said in faults.items() if n not in worked and (n in tried or not unknown)
+    }
     if not green and not broken and len(faults) == len(head.red) + len(head.load_errors):
         require_a_working_suite(package, head)
     statements = {(path, line) for path, lines in package.statements.items() for line in lines}
-    showing = _failing_only_on_base(package, compared, on_base)
-    reports = dict(zip(trials, bugs.trials, strict=True))
+    loaded = package.reached(head.import_lines) if green else frozenset()
+    showing = _failing_only_on_base(package, runs.compared, runs.on_base)
     return Baseline(
         test_files=_files(case.id for case in head.cases),
         near_files=tuple(dict.fromkeys([*near, *_files(c for c in reach if reach[c])])),
@@ -65,13 +66,65 @@ def measure_baseline(
         broken=broken,
         unreached=frozenset(statements.difference(loaded, *(reach[case.id] for case in green))),
         shown=frozenset().union(*(reach[case] or loaded for case in showing)),
-        mutants=tuple(_result(m, trials.get(m), reports.get(m)) for m in planted),
+        mutants=runs.mutants,
         notices=(
             *calibration.notices(package.toolchain.own_command),
-            *_notices(package, head, already_red, len(planted)),
+            *_notices(package, already_red, len(runs.mutants)),
         ),
         incomplete=bool(head.unfinished or calibration.red_only_for_us),
+        cuts=(*_unfinished(head), *runs.cuts),
+        start_seconds=head.start_seconds,
+        own_start_seconds=calibration.start_seconds or 3 * head.start_seconds,
+        unfinished=tuple(head.unfinished),
     )
+
+
+@dataclass(frozen=True)
+class _Runs:
+    calibration: Calibration
+    compared: Sequence[CaseResult]  # the passing tests that were run on the base
+    on_base: SessionReport
+    mutants: tuple[MutantResult, ...]
+    cuts: Sequence[str]
+
+
+def _side_by_side(
+    package: InstalledPackage,
+    head: OnHead,
+    green: Sequence[CaseResult],
+    near: Collection[str],
+    faults: Mapping[str, str] | None,
+) -> _Runs:
+    """The own command, the base and the planted bugs. With no `faults`, only the last two."""
+    most = max(PLANTING_SECONDS, PLANTING_RUNS * (head.seconds + head.start_seconds))
+    until = package.limits.deadline.share(PLANTING_SHARE, at_most=most)
+    reaching = [case for case in green if package.reached(case.lines)]
+    loaded, ids = package.reached(head.import_lines), {case.id for case in reaching}
+    compared = [c for c in green if c.id in ids or (loaded and file_of(c.id) in near)]
+    own = replace(calibration_session(head, reaching, list(faults or ())), until=until)
+    agreement = "" if faults else package.memory.key(own.test_files, (), {})
+    recalled = package.memory.recall(agreement)
+    if faults is None or recalled:
+        own = replace(own, test_files=())
+    bugs, old_code = (
+        PlantedBugs(package, head, green),
+        _session([*head.red, *compared], head.load_errors),
+    )
+    old_code = replace(old_code, overlay=package.base, on_base=True, until=until)
+    theirs, on_base, planted = package.toolchain.run([own, old_code, bugs.session(until)])
+
+    calibration, cut = Calibration(start_seconds=float(recalled or 0)), []
+    if own.test_files:
+        calibration = calibrate(package, head, faults or {}, own, theirs)
+        if calibration.agrees:
+            package.memory.keep([(agreement, str(calibration.start_seconds))])
+    if theirs.trials[0].cut_short:
+        command = package.toolchain.own_command
+        cut.append(f"There was no time to check the existing tests' results under `{command}`.")
+    if on_base.trials[0].cut_short:
+        cut.append("There was no time to run all the existing tests without this change.")
+    mutants = bugs.results(planted)
+    return _Runs(calibration, compared, on_base, mutants, [*cut, *cuts(mutants, planted)])
 
 
 def _worth_running(
@@ -90,19 +143,13 @@ def _worth_running(
 
 def _faults(
     package: InstalledPackage, head: OnHead, reach: Mapping[str, Collection[object]]
-) -> tuple[dict[str, str], Calibration]:
-    """The tests and files that fail through no doing of ours, each with its message."""
+) -> dict[str, str]:
+    """The tests and files that fail for us, each with its message."""
     # Measuring coverage slows a test, and can be what failed it.
-    passing_again = _passing(package.toolchain.run([_session(head.red, ())])[0])
+    again = replace(_session(head.red, ()), until=package.limits.deadline.share(FAR_SHARE))
+    passing_again = _passing(package.toolchain.run([again])[0])
     red = sorted(head.red, key=lambda case: not reach[case.id])
-    faults = {case.id: case.message for case in red if case.id not in passing_again}
-    faults |= head.load_errors
-    reaching = [case for case in head.green if reach[case.id]]
-    calibration = calibrate(package, head, reaching, list(faults))
-    ours = calibration.red_only_for_us
-    return {
-        name: said for name, said in faults.items() if id_of_test(name) not in ours
-    }, calibration
+    return {c.id: c.message for c in red if c.id not in passing_again} | head.load_errors
 
 
 def _passing(report: SessionReport) -> set[str]:
@@ -115,7 +162,11 @@ def _failing_only_on_base(
     failed = {case.id for case in on_base.trials[0].cases if case.status.is_failure}
     suspects = [c for c in compared if c.id in failed or file_of(c.id) in on_base.load_errors]
     # Only part of the suite ran on the base, and a test may have missed one that it depends on.
-    return _passing(package.toolchain.run([_session(suspects, ())])[0]) if suspects else set()
+    again = replace(_session(suspects, ()), until=package.limits.deadline.share(FAR_SHARE))
+    (trial,) = package.toolchain.run([again])[0].trials
+    results = {case.id: case.status for case in trial.cases}
+    unrun = Status.PASSED if trial.cut_short else Status.SKIPPED
+    return {case.id for case in suspects if results.get(case.id, unrun) is Status.PASSED}
 
 
 def _files(cases: Iterable[str]) -> tuple[str, ...]:
@@ -128,35 +179,21 @@ def _session(cases: Sequence[CaseResult], whole_files: Collection[str]) -> Sessi
     trial = Trial(
         None if whole_files else tuple(ids),
         seconds_per_test=10 + 5 * slowest,
-        budget_seconds=FAR_SECONDS + 3 * sum(case.seconds for case in cases),
     )
     return Session(_files([*ids, *whole_files]), (trial,))
 
 
-def _trial(
-    mutant: Mutant, green: Sequence[CaseResult], import_lines: Mapping[str, frozenset[int]]
-) -> Trial | None:
-    def likely_and_quick(case: CaseResult) -> tuple[bool, bool, bool]:
-        lines = case.lines.get(mutant.path, frozenset())
-        return lines.isdisjoint(mutant.reached_by), not lines, case.seconds > SLOW_TEST_SECONDS
-
-    able = [case for case in green if may_notice(mutant, case, import_lines)]
-    return mutant_trial(mutant, sorted(able, key=likely_and_quick), stop=True) if able else None
-
-
-def _result(mutant: Mutant, trial: Trial | None, report: TrialReport | None) -> MutantResult:
-    fate = fate_of(trial, report) if trial and report else Fate.SURVIVED
-    return MutantResult(mutant=mutant, fate=fate)
-
-
-def _notices(
-    package: InstalledPackage, head: OnHead, already_red: Mapping[str, str], planted: int
-) -> Iterator[str]:
+def _unfinished(head: OnHead) -> Iterator[str]:
     if head.unfinished:
         yield (
             f"Could not tell what {len(head.unfinished)} of the test files catch, such as "
             f"`{head.unfinished[0]}`: there was no time to run them."
         )
+
+
+def _notices(
+    package: InstalledPackage, already_red: Mapping[str, str], planted: int
+) -> Iterator[str]:
     if already_red:
         found = diagnose("\n".join(already_red.values()), package.workspace)
         hint = f" Likely cause: {found.cause}." if found else ""

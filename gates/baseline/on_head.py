@@ -1,17 +1,20 @@
 """Runs the existing tests on the head, and sees which lines each one reaches."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from gates.baseline.package import InstalledPackage
+from gates.baseline.package import InstalledPackage, Limits
 from gates.contract.language import MOST_MENDS
 from gates.contract.trials import CaseResult, Session, Status, Trial, file_of
 from gates.errors import SetupError
 from gates.languages.setup_errors import setup_error
 
 STEP = "Running the existing tests"
-NEAR_SECONDS = 300
-FAR_SECONDS = 90
+# Of the time that the run has left.
+NEAR_SHARE = 0.2
+FAR_SHARE = 0.06
+# Nothing has been measured yet that this could scale from.
 SECONDS_PER_TEST = 60
 
 
@@ -21,6 +24,11 @@ class OnHead:
     load_errors: dict[str, str] = field(default_factory=dict)
     import_lines: dict[str, frozenset[int]] = field(default_factory=dict)
     unfinished: list[str] = field(default_factory=list)  # files for which the time ran out
+    start_seconds: float = 0
+
+    @property
+    def seconds(self) -> float:
+        return sum(case.seconds for case in self.cases)
 
     @property
     def green(self) -> list[CaseResult]:
@@ -49,12 +57,12 @@ def run_on_head(
     """
     for mends in range(MOST_MENDS + 1):
         head = OnHead()
-        _run(package, head, halves(near), NEAR_SECONDS)
-        _run(package, head, halves(far), FAR_SECONDS)
+        _run(package, head, halves(near), NEAR_SHARE)
+        _run(package, head, halves(far), FAR_SHARE)
         if mends == MOST_MENDS or not package.toolchain.mend(head.errors):
             break
     if package.reached(head.import_lines) or not head.cases:
-        _run(package, head, halves(rest), FAR_SECONDS)
+        _run(package, head, halves(rest), FAR_SHARE)
     head.cases = [case for case in head.cases if case.test not in without]
     return head
 
@@ -64,22 +72,25 @@ def halves(files: Sequence[str]) -> list[tuple[str, ...]]:
     return [part for part in (tuple(files[::2]), tuple(files[1::2])) if part]
 
 
+def covering_trial(limits: Limits, seconds: float) -> Trial:
+    return Trial(
+        cover=True,
+        seconds_per_test=max(SECONDS_PER_TEST, limits.for_a_test(SECONDS_PER_TEST)),
+        budget_seconds=max(seconds, 1) if math.isfinite(seconds) else None,
+    )
+
+
 def _run(
-    package: InstalledPackage, head: OnHead, parts: Sequence[tuple[str, ...]], seconds: float
+    package: InstalledPackage, head: OnHead, parts: Sequence[tuple[str, ...]], share: float
 ) -> None:
-    sessions = [
-        Session(
-            paths,
-            (Trial(cover=True, seconds_per_test=SECONDS_PER_TEST, budget_seconds=seconds),),
-            watch=package.watch,
-        )
-        for paths in parts
-    ]
+    covering = covering_trial(package.limits, share * package.limits.deadline.seconds_left)
+    sessions = [Session(paths, (covering,), watch=package.watch) for paths in parts]
     for session, report in zip(sessions, package.toolchain.run(sessions), strict=True):
         (trial,) = report.trials
         if problem := report.problem or trial.problem:
             raise not_working(package, problem)
         head.cases += trial.cases
+        head.start_seconds = head.start_seconds or report.start_seconds
         head.load_errors |= report.load_errors
         if trial.cut_short:
             done = finished_files(trial.cases) | report.load_errors.keys()

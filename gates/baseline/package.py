@@ -1,15 +1,27 @@
 """One package that a change touches, set up and ready to be tested."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from gates.baseline.loaded_files import undone
+from gates.baseline.memory import Memory
 from gates.contract.language import Definition, Language, Syntax, TestWriter, Toolchain, Tools
 from gates.contract.mutants import Mutant
+from gates.deadline import Deadline
 from gates.repo.change import ChangedFile
 from gates.repo.workspace import Workspace
 from gates.values import Overlay, Place
+
+
+@dataclass(frozen=True)
+class Limits:
+    deadline: Deadline = field(default_factory=Deadline)  # for the whole run
+    test_seconds: float | None = None  # for one test; None scales it from the existing ones
+    most_test_seconds: float = 300
+
+    def for_a_test(self, scaled: float) -> float:
+        return min(self.test_seconds or scaled, self.most_test_seconds)
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,8 @@ class InstalledPackage:
     sources: tuple[ChangedFile, ...]
     base: Overlay  # turns the head's tree into the base's code under the head's tests
     data: tuple[ChangedFile, ...] = ()  # changed templates and the like
+    limits: Limits = field(default_factory=Limits)
+    memory: Memory = field(default_factory=Memory)
 
     @property
     def folder(self) -> str:
@@ -50,12 +64,22 @@ class InstalledPackage:
 
     def reached(self, lines: Mapping[str, frozenset[int]]) -> frozenset[Place]:
         """The changed statements among some executed lines."""
+        starts = self._statements_by_line
         return frozenset(
             (path, first)
             for path, executed in lines.items()
-            for first, runs_on in self.statements.get(path, {}).items()
-            if not runs_on.isdisjoint(executed)
+            for line in executed
+            for first in starts.get((path, line), ())
         )
+
+    @cached_property
+    def _statements_by_line(self) -> Mapping[Place, list[int]]:
+        starts: dict[Place, list[int]] = {}
+        for path, statements in self.statements.items():
+            for first, runs_on in statements.items():
+                for line in runs_on:
+                    starts.setdefault((path, line), []).append(first)
+        return starts
 
     @cached_property
     def all_mutants(self) -> list[Mutant]:
@@ -68,5 +92,14 @@ class InstalledPackage:
 
     def function_at(self, path: str, line: int) -> str:
         """The name of the outermost function around a line. Empty outside any."""
-        around = (d for d in self.definitions.get(path, ()) if d.first_line <= line <= d.last_line)
-        return next((d.name for d in around if d.is_function), "")
+        return self._functions_by_line.get((path, line), "")
+
+    @cached_property
+    def _functions_by_line(self) -> Mapping[Place, str]:
+        return {
+            (path, line): found.name
+            for path, definitions in self.definitions.items()
+            for found in reversed(definitions)
+            if found.is_function
+            for line in range(found.first_line, found.last_line + 1)
+        }

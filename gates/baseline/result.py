@@ -22,6 +22,10 @@ class Baseline:
     near_files: tuple[str, ...] = ()  # the test files that bear on the change
     # Some tests that might reach the change did not run, or not as they do in the project's CI.
     incomplete: bool = False
+    cuts: tuple[str, ...] = ()  # notices of what a limit on time cut short
+    start_seconds: float = 0  # to start our runner, without any test
+    own_start_seconds: float = 0  # to start the project's own command
+    unfinished: tuple[str, ...] = ()  # test files that did not run to their end
 
     @property
     def unguarded(self) -> list[Mutant]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from gates.baseline.loaded_files import loader_of
+from gates.baseline.loaded_files import loader_of, may_be_loaded
 from gates.contract.language import Language, Role
 from gates.languages.registry import LANGUAGES, classify, other_language
 from gates.repo.change import Change, ChangedFile, SkippedFile
@@ -14,6 +14,7 @@ from gates.repo.generated import GENERATED_PATH, is_generated
 from gates.repo.workspace import Workspace
 from gates.values import Overlay
 
+_EXTRAS = re.compile(r"(docs?|examples?|benchmarks?|bench)/")
 _TEST_DATA = re.compile(r"(^|/)(tests?|__tests__|spec|testdata|fixtures)/")
 
 
@@ -38,6 +39,11 @@ class Scope:
     unsupported: tuple[str, ...]  # names of languages
 
 
+def may_hold_code(change: Change) -> bool:
+    """Going by paths alone, so that a change to prose costs no copy of the repository."""
+    return any(classify(file.path) or may_be_loaded(file.path) for file in change.files)
+
+
 def scope_of(change: Change, workspace: Workspace, excludes: Callable[[str], bool]) -> Scope:
     sources: dict[str, ChangedFile] = {}
     loaded: dict[str, list[ChangedFile]] = defaultdict(list)  # by the source that loads them
@@ -47,6 +53,8 @@ def scope_of(change: Change, workspace: Workspace, excludes: Callable[[str], boo
         other = other_language(file.path) if language is None else None
         loader = _loader(file, workspace) if language is None else None
         if file.after is None or not (other or loader or role is Role.SOURCE):
+            continue
+        if (extras := _EXTRAS.match(file.path)) and not _is_imported(extras[1], workspace):
             continue
         if excludes(file.path):
             excluded.append(file.path)
@@ -72,7 +80,7 @@ def scope_of(change: Change, workspace: Workspace, excludes: Callable[[str], boo
 
 
 def sample_packages(
-    workspace: Workspace, excludes: Callable[[str], bool], most: int = 5
+    workspace: Workspace, excludes: Callable[[str], bool], most: int = 5, *, only: str = ""
 ) -> list[ChangedPackage]:
     """With no change to go by: the largest packages that have tests, each with one source file."""
     paths = sorted(workspace.tracked, key=lambda path: (path.count("/") == 0, path))
@@ -80,11 +88,12 @@ def sample_packages(
         ChangedFile(path=path, old_path=path, before=b"", after=b"")
         for path in paths
         if classify(path) and not GENERATED_PATH.search(path) and not excludes(path)
+        if not _EXTRAS.match(path)
     ]
     found = []
     for package in _by_package(files, workspace):
         roles = [package.language.syntax.role(file.path) for file in package.sources]
-        if Role.SOURCE in roles:
+        if Role.SOURCE in roles and only in ("", package.folder):
             source = untouched(workspace, package.sources[roles.index(Role.SOURCE)].path)
             found.append((roles, replace(package, sources=(source,))))
     found.sort(key=lambda pair: (-pair[0].count(Role.TEST), -len(pair[0])))
@@ -120,6 +129,18 @@ def _loader(file: ChangedFile, workspace: Workspace) -> str | None:
         return None
     loaders = (loader_of(file.path, each, workspace) for each in LANGUAGES if each.sees_loading)
     return next(filter(None, loaders), None)
+
+
+def _is_imported(folder: str, workspace: Workspace) -> bool:
+    """Such a folder holds mere scripts, unless it is a package or other code uses it."""
+    if f"{folder}/__init__.py" in workspace.tracked:
+        return True
+    uses = re.compile(
+        rb"""(?m)^\s*(from|import) %b\b|(from|import|require)\W{1,3}(\.\.?/)+%b\b"""
+        % ((folder.encode(),) * 2)
+    )
+    others = (p for p in workspace.tracked if classify(p) and not p.startswith(f"{folder}/"))
+    return any(uses.search(workspace.read(path) or b"") for path in others)
 
 
 def _untestable(file: ChangedFile, language: Language | None, workspace: Workspace) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gates.baseline.calibration import calibrate
+from gates.baseline.calibration import calibrate, calibration_session
 from gates.baseline.on_head import require_a_working_suite, run_on_head
 from gates.baseline.package import InstalledPackage
 
@@ -27,6 +27,8 @@ def check_suite(package: InstalledPackage) -> SuiteCheck:
     if not head.green:
         require_a_working_suite(package, head)
     faults = [*(case.id for case in head.red), *head.load_errors]
+    session = calibration_session(head, (), faults)
+    calibration = calibrate(package, head, faults, session, package.toolchain.run([session])[0])
     command = package.toolchain.own_command
     steps = (f"{step}." for step in package.toolchain.failed_steps if faults)
     return SuiteCheck(
@@ -35,5 +37,5 @@ def check_suite(package: InstalledPackage) -> SuiteCheck:
         failed=len(faults),
         unfinished=len(head.unfinished),
         errors=head.errors[-3000:],
-        notices=(*calibrate(package, head, (), faults).notices(command), *steps),
+        notices=(*calibration.notices(command), *steps),
     )

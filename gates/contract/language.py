@@ -149,6 +149,9 @@ class Toolchain(Protocol):
     def format(self, files: Sequence[TestFile]) -> list[TestFile]:
         """As the project's formatter and safe lint fixes leave them; existing lines are kept."""
 
+    def warm_up_linters(self, test_path: str) -> None:
+        """Does ahead of time what would make the first `lint` beside this file slow."""
+
     def lint(self, files: Sequence[TestFile]) -> list[LintProblem]:
         """What the project's formatter, linter and type checker newly object to in these files."""
 

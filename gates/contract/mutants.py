@@ -57,6 +57,7 @@ class Fate(StrEnum):
 class MutantResult(Frozen):
     mutant: Mutant
     fate: Fate
+    all_tests_ran: bool = True  # of those that might notice it
 
 
 def shorten(code: str, width: int = 60) -> str:
@@ -72,7 +73,11 @@ def choose(mutants: Iterable[Mutant], budget: int) -> list[Mutant]:
         lines = functions.setdefault((mutant.path, mutant.function), {})
         lines.setdefault(mutant.line, []).append(mutant)
     turns = _take_turns(list(_take_turns(lines.values())) for lines in functions.values())
-    return sorted(islice(turns, budget), key=lambda m: (m.path, m.line, m.start, m.id))
+    return list(islice(turns, budget))
+
+
+def by_place(mutant: Mutant) -> tuple[str, int, int, str]:
+    return mutant.path, mutant.line, mutant.start, mutant.id
 
 
 def _take_turns(queues: Iterable[list[Mutant]]) -> Iterator[Mutant]:

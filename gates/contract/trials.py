@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from gates.contract.mutants import Mutant
+from gates.deadline import Deadline
 from gates.values import Overlay
 
 
@@ -39,10 +40,11 @@ class Trial:
     distortion: Distortion | None = None
     random_seed: int = 0  # for randomness that the test does not seed itself
     cover: bool = False  # fill in `lines`, `spawns`
-    observe: bool = False  # fill in `random`, `reads_source`, `leaks`, `litter`
+    observe: bool = False  # fill in `random`, `draws_ids`, `reads_source`, `leaks`, `litter`
     # For each case's own work. A toolchain adds what its runner needs to start.
     seconds_per_test: float = 10
     budget_seconds: float | None = None  # for the whole trial; what is left by then is not run
+    expected_seconds: float = 0  # what its tests took before, to help share the work among cores
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Session:
     # Run the test files whole, with the project's own command and nothing of ours beside it. There
     # is one trial, of which only `budget_seconds` counts. Cases have a test's id, without `#N`.
     as_configured: bool = False
+    until: Deadline = field(default_factory=Deadline)  # a trial not done by then is cut short
 
 
 class Status(StrEnum):
@@ -84,7 +87,8 @@ class CaseResult:
     seconds: float = 0
     lines: Mapping[str, frozenset[int]] = field(default_factory=dict)  # run, in watched files
     spawns: bool = False  # started a process, whose lines are not counted
-    random: bool = False  # drew on randomness
+    random: bool = False  # drew on randomness, for more than an id or a salt
+    draws_ids: bool = False  # drew enough of the system's randomness for an id or a salt
     reads_source: bool = False  # read the text of a changed file
     distorted: bool = False  # the trial's distortion changed something that the test received
     leaks: tuple[str, ...] = ()  # state that it left changed
@@ -112,6 +116,7 @@ class SessionReport:
     problem: str = ""  # why the runner could not start
     # For a session with no trials, the ids of all cases, if the runner can list them unrun.
     collected: tuple[str, ...] | None = None
+    start_seconds: float = 0  # to start the runner and load the files, without the tests
 
 
 def id_of_test(case_id: str) -> str:

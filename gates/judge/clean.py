@@ -17,7 +17,7 @@ from gates.judge.evidence import (
 from gates.judge.stable import fault
 from gates.judge.verdicts import Gate
 
-NEIGHBOUR_SECONDS = 30
+NEIGHBOUR_SECONDS = 4
 
 
 def check(test: PendingTest) -> Rejection | None:
@@ -38,12 +38,12 @@ def check(test: PendingTest) -> Rejection | None:
 
 
 def neighbours(baseline: Baseline) -> list[CaseResult]:
-    """All the passing tests if they are quick enough, or else the nearest that fit."""
-    kept, seconds = set(), 0.0
+    """All the passing tests if they are quick enough, or else the nearest that fit, or one."""
+    kept, seconds = set[str](), 0.0
     for case in sorted(
         baseline.green, key=lambda c: (file_of(c.id) not in baseline.near_files, c.seconds)
     ):
-        if seconds + case.seconds <= NEIGHBOUR_SECONDS:
+        if not kept or seconds + case.seconds <= NEIGHBOUR_SECONDS:
             kept.add(case.id)
             seconds += case.seconds
     return [case for case in baseline.green if case.id in kept]
@@ -70,8 +70,10 @@ def _among(
 ) -> Session:
     own, theirs = [test.id for test in tests], [case.id for case in others]
     before, after = (own, theirs) if first else (theirs, own)
-    session = measured.session(tests, [_trial(before, after, others)])
-    return replace(session, test_files=tuple(dict.fromkeys(map(file_of, (*before, *after)))))
+    session, trial = measured.session(tests, ()), _trial(before, after, others)
+    files = tuple(dict.fromkeys(map(file_of, (*before, *after))))
+    allowed = max(measured.seconds_per_test, trial.seconds_per_test)
+    return replace(session, test_files=files, trials=(replace(trial, seconds_per_test=allowed),))
 
 
 def _failing(

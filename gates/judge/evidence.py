@@ -1,13 +1,22 @@
 """The tests under judgement, and what the gates share while they judge them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from gates.baseline.package import InstalledPackage
 from gates.baseline.result import Baseline
 from gates.contract.language import TestShape
 from gates.contract.mutants import Mutant
-from gates.contract.trials import CaseResult, Conditions, Session, SessionReport, Trial, TrialReport
+from gates.contract.trials import (
+    CaseResult,
+    Conditions,
+    Session,
+    SessionReport,
+    Trial,
+    TrialReport,
+    file_of,
+)
 from gates.judge.verdicts import Gate
 from gates.values import Overlay, Place, TestFile
 
@@ -55,14 +64,23 @@ def by_file(tests: Iterable[PendingTest]) -> list[list[PendingTest]]:
     return list(groups.values())
 
 
-def trial_of(tests: Iterable[PendingTest], *, seed: int = 0) -> Trial:
-    return Trial(tuple(test.id for test in tests), random_seed=seed)
+def trial_of(tests: Sequence[PendingTest], *, seed: int = 0) -> Trial:
+    seconds = sum(case.seconds for test in tests for case in test.cases)
+    return Trial(tuple(test.id for test in tests), random_seed=seed, expected_seconds=seconds)
 
 
 @dataclass(frozen=True)
 class MeasuredPackage:
     package: InstalledPackage
     baseline: Baseline
+
+    @cached_property
+    def seconds_per_test(self) -> float:
+        """Scaled from the nearest existing tests, which ran under the same load."""
+        near = set(self.baseline.near_files)
+        took = (case.seconds for case in self.baseline.green if file_of(case.id) in near)
+        slowest = max(took, default=0)
+        return self.package.limits.for_a_test(10 + 3 * slowest + self.baseline.start_seconds)
 
     def session(
         self,
@@ -75,7 +93,10 @@ class MeasuredPackage:
         files = {test.file.path: test.file.content for test in tests}
         return Session(
             tuple(files),
-            tuple(trials),
+            tuple(
+                t if t.mutant else replace(t, seconds_per_test=self.seconds_per_test)
+                for t in trials
+            ),
             overlay={**(overlay or {}), **files},
             conditions=conditions or Conditions(),
             watch=self.package.watch,

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from gates.baseline.calibration import own_session
 from gates.contract.language import LintProblem
-from gates.contract.trials import SessionReport, Status, file_of
+from gates.contract.trials import SessionReport, Status, file_of, id_of_test
 from gates.judge.evidence import (
     MeasuredPackage,
     PendingTest,
@@ -81,3 +82,26 @@ def check_own_run(
         if (message := fault(test, report)) is not None:
             reason = f"It fails under the repository's own test command, `{command}`: {message}"
             test.reject(Rejection(Gate.FITS, reason))
+
+
+def existing_tests_hold(
+    measured: MeasuredPackage, tests: Sequence[PendingTest], report: SessionReport
+) -> Iterator[SessionRequest]:
+    """A test that was in the file already may be red now only if it is red without ours too."""
+    baseline, ours = measured.baseline, {test.id for test in tests}
+    known = {*ours, *map(id_of_test, (*baseline.already_red, *baseline.broken))}
+    cases = report.trials[0].cases
+    red = {case.test for case in cases if case.status.is_failure} - known
+    if red and not_rejected(tests):
+        files = sorted(set(map(file_of, red)) & measured.package.workspace.tracked)
+        session = own_session(files, sum(case.seconds for case in cases))
+        yield SessionRequest(session, partial(_blame_for_red, tests, red))
+
+
+def _blame_for_red(tests: Sequence[PendingTest], red: set[str], without: SessionReport) -> None:
+    cases = without.trials[0].cases
+    green = {case.test for case in cases if case.status is Status.PASSED}
+    victims = red & green - {case.test for case in cases if case.status.is_failure}
+    for test in tests if victims else ():
+        reason = f"With it, `{min(victims)}` fails. Undo what it or its file changes."
+        test.reject(Rejection(Gate.CLEAN, reason))

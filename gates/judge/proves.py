@@ -45,18 +45,23 @@ def base_result(test: PendingTest) -> OnBase | None:
 
 
 def against_bugs(
-    measured: MeasuredPackage, tests: Sequence[PendingTest]
+    measured: MeasuredPackage,
+    tests: Sequence[PendingTest],
+    bugs: Sequence[Mutant],
+    *,
+    with_distortions: bool,
 ) -> Iterator[SessionRequest]:
     """Content's trials with wrong results run in the same session, which saves loading twice."""
     for group in by_file(tests):
         cases = [case for test in group for case in test.cases]
         planted = {
             mutant: mutant_trial(mutant, able, stop=False)
-            for mutant in measured.baseline.unguarded
+            for mutant in bugs
             if (able := [c for c in cases if may_notice(mutant, c, group[0].import_lines)])
         }
-        session = measured.session(group, [*planted.values(), *content.distortions(group)])
-        yield SessionRequest(session, partial(_read_bugs, group, list(planted)))
+        if trials := [*planted.values(), *(content.distortions(group) if with_distortions else ())]:
+            session = measured.session(group, trials)
+            yield SessionRequest(session, partial(_read_bugs, group, list(planted)))
 
 
 def _read_bugs(
@@ -65,7 +70,8 @@ def _read_bugs(
     if report.problem:
         for test in tests:
             test.reject(could_not_run(report.problem))
-    content.read_distortions(tests, report.trials[len(mutants) :])
+    if distorted := report.trials[len(mutants) :]:
+        content.read_distortions(tests, distorted)
     for mutant, trial in zip(mutants, report.trials, strict=False):
         content.read_planted(tests, mutant, trial)
         failed = {case.test for case in trial.cases if case.status.is_failure and not trial.problem}

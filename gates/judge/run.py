@@ -1,11 +1,13 @@
 """Puts test files through the gates, cheapest first, and gives a verdict on each test."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from gates.contract.language import LintProblem, TestShape
+from gates.contract.mutants import Mutant
 from gates.contract.trials import CaseResult, Session, SessionReport, Status, Trial, name_of
+from gates.errors import DeadlineError
 from gates.judge import (
     clean,
     content,
@@ -28,6 +30,7 @@ from gates.judge.verdicts import Failure, Gate, Verdict
 from gates.values import Place, TestFile
 
 NO_TEST = Rejection(Gate.CONTENT, "The file holds no test that the runner finds. Name it as one.")
+NO_TIME = proves.could_not_run("the run's time was up.")
 
 
 @dataclass(frozen=True)
@@ -37,32 +40,95 @@ class Judgement:
     cases: list[CaseResult]  # the runner's own report, on the head
     never_ran: Mapping[Place, str]  # lines of accepted tests that are not ours to offer
 
+    @property
+    def cuts(self) -> tuple[str, ...]:
+        count = sum(verdict.reason == NO_TIME.reason for verdict in self.verdicts)
+        return (f"The time ran out before {count} of the tests were judged.",) if count else ()
+
 
 def judge(
     measured: MeasuredPackage,
     files: Sequence[TestFile],
     *,
-    final: Collection[str] = (),
     only: Collection[str] = (),
     offered_lines: Mapping[str, Collection[int]] | None = None,
 ) -> Judgement:
-    """With `final`, the files are the very bytes to be pushed, and only those tests are judged.
+    """People's own tests are named in `only`, each by its id or by its file's path.
 
-    People's own tests are named in `only`, each by its id or by its file's path.
     By default every line of the files is one that we might offer, and so has to run.
     """
-    with fits.linting(measured, files) as linted:
-        tests = _run_once(measured, files, final, only)
-        never_ran = executed.check(measured.package, tests, offered_lines, whole_files=bool(final))
+
+    def gates(tests: Sequence[PendingTest]) -> None:
         _weigh_evidence(measured, tests)
-        _run_again(measured, tests, is_final=bool(final or only))
-        left = not_rejected(tests)
-        # A problem in a file that is rejected anyway is of no use to anyone.
-        gone = {file.path for file in files} - {test.file.path for test in left}
-        problems = [p for p in linted.result() if p.path not in gone] if left else []
-    complaints = fits.blame(left, problems, whole_files=bool(final))
+        _run_again(measured, tests, with_own_command=bool(only))
+
+    return _judge(measured, files, (), only, offered_lines, gates)
+
+
+def judge_as_placed(
+    measured: MeasuredPackage,
+    files: Sequence[TestFile],
+    tests: Collection[str],
+    caught: Sequence[Mutant],
+    offered_lines: Mapping[str, Collection[int]] | None = None,
+) -> Judgement:
+    """For tests that passed every gate, now as the very bytes to be pushed.
+
+    Only what placing and formatting can have changed is run again. `caught` is what they caught.
+    """
+
+    def gates(pending: Sequence[PendingTest]) -> None:
+        left, own_runs = not_rejected(pending), list[SessionReport]()
+        joined = [test for test in left if test.file.path in measured.package.workspace.tracked]
+        measured.run_sessions(
+            fits.as_configured(measured, pending, own_runs),
+            proves.against_bugs(measured, left, caught, with_distortions=False),
+            proves.on_the_base(measured, left),
+            stable.requests(measured, joined, [stable.HARSHEST]),
+        )
+        for test in left:
+            test.reject(proves.check(measured, test))
+        for report in own_runs:
+            fits.check_own_run(measured, left, report)
+            measured.run_sessions(fits.existing_tests_hold(measured, pending, report))
+
+    return _judge(measured, files, tests, (), offered_lines, gates)
+
+
+def _judge(
+    measured: MeasuredPackage,
+    files: Sequence[TestFile],
+    final: Collection[str],
+    only: Collection[str],
+    offered_lines: Mapping[str, Collection[int]] | None,
+    later_gates: Callable[[Sequence[PendingTest]], None],
+) -> Judgement:
+    tests: list[PendingTest] = []
+    problems: list[LintProblem] = []
+    never_ran: Mapping[Place, str] = {}
+    try:
+        with fits.linting(measured, files) as linted:
+            tests = _run_once(measured, files, final, only)
+            never_ran = executed.check(
+                measured.package, tests, offered_lines, whole_files=bool(final)
+            )
+            later_gates(tests)
+            if left := not_rejected(tests):
+                # A problem in a file that is rejected anyway is of no use to anyone.
+                gone = {file.path for file in files} - {test.file.path for test in left}
+                problems = [p for p in linted.result() if p.path not in gone]
+    except DeadlineError:
+        tests = tests or [t for file in files for t in _unrun(measured, file, final or only)]
+        for test in tests:
+            test.reject(NO_TIME)
+    complaints = fits.blame(not_rejected(tests), problems, whole_files=bool(final))
     cases = [case for test in tests for case in test.cases]
     return Judgement([_verdict(measured, test) for test in tests], complaints, cases, never_ran)
+
+
+def _unrun(measured: MeasuredPackage, file: TestFile, only: Collection[str]) -> list[PendingTest]:
+    tests = [PendingTest(file, shape) for shape in measured.package.syntax.inspect(file).tests]
+    return [test for test in tests if test.id in only] or tests or [_whole_file(file, NO_TIME)]
 
 
 def _run_once(
@@ -93,8 +159,10 @@ def _weigh_evidence(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> 
     # A rejected test runs on the base too, as one that fails only on the head may show a bug.
     stuck = (Status.TIMED_OUT, Status.ABORTED)
     ended = [t for t in tests if t.cases and not any(c.status in stuck for c in t.cases)]
+    bugs = measured.baseline.unguarded
     measured.run_sessions(
-        proves.against_bugs(measured, not_rejected(tests)), proves.on_the_base(measured, ended)
+        proves.against_bugs(measured, not_rejected(tests), bugs, with_distortions=True),
+        proves.on_the_base(measured, ended),
     )
     relevant_ones = [t for t in not_rejected(tests) if t.reach or not proves.check(measured, t)]
     measured.run_sessions(content.second_chances(measured, relevant_ones))
@@ -105,18 +173,32 @@ def _weigh_evidence(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> 
         test.reject(proves.check(measured, test))
 
 
-def _run_again(measured: MeasuredPackage, tests: Sequence[PendingTest], *, is_final: bool) -> None:
+def _run_again(
+    measured: MeasuredPackage, tests: Sequence[PendingTest], *, with_own_command: bool
+) -> None:
     """The gates that cost the most runs come last, for the few tests that are left."""
-    left, own_runs = not_rejected(tests), list[SessionReport]()
+    left, own_runs, memory = not_rejected(tests), list[SessionReport](), measured.package.memory
+    keys = {test: _memory_key(measured, test) for test in left}
+    new = [test for test in left if not memory.recall(keys[test])]
     measured.run_sessions(
-        fits.as_configured(measured, tests if is_final else (), own_runs),
-        stable.requests(measured, left),
-        clean.requests(measured, left),
-        relevant.controls(measured, left),
+        fits.as_configured(measured, tests if with_own_command else (), own_runs),
+        stable.repeats(measured, new),
+        clean.requests(measured, new),
+        relevant.controls(measured, new),
+        stable.requests(measured, new),
     )
+    memory.keep((keys[test], "steady") for test in not_rejected(new))
     # The other gates speak first, since they can say why a test fails.
     for report in own_runs:
         fits.check_own_run(measured, left, report)
+
+
+def _memory_key(measured: MeasuredPackage, test: PendingTest) -> str:
+    package = measured.package
+    if not package.memory.folder:
+        return ""
+    alone = package.writer.prune(test.file, [test.shape.name]).content
+    return package.memory.key((test.shape.name, alone), test.cases, test.import_lines)
 
 
 def _first_run(
@@ -134,9 +216,10 @@ def _first_run(
         found[file.path] = [_whole_file(file, Rejection(Gate.CONTENT, reason))]
         return None
     tests = tuple(test for test in only if test.startswith(f"{file.path}::")) or None
+    seconds = measured.seconds_per_test
     session = Session(
         (file.path,),
-        (Trial(tests, apart=True, cover=True, observe=True),),
+        (Trial(tests, apart=True, cover=True, observe=True, seconds_per_test=seconds),),
         overlay={file.path: file.content},
         watch={**measured.package.watch, file.path: frozenset()},
     )

@@ -27,17 +27,33 @@ CONDITIONS = (
     Conditions(6, "Europe/Berlin", 0),
     Conditions(7, "Australia/Lord_Howe", 1950.15),
 )
+# After placing, this one shows whether the set-up that a test now shares makes it unstable.
+HARSHEST = CONDITIONS[2]
 REPEATS = 64
+# An id or a salt seldom decides a result, so only a quick test is repeated for those.
+SECONDS_TO_REPEAT_IDS = 1
 
 
-def requests(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> Iterator[SessionRequest]:
-    for conditions in CONDITIONS if tests else ():
+def requests(
+    measured: MeasuredPackage,
+    tests: Sequence[PendingTest],
+    tried: Sequence[Conditions] = CONDITIONS,
+) -> Iterator[SessionRequest]:
+    for conditions in tried if tests else ():
         order = _order(tests, conditions.hash_seed)
         session = measured.session(order, [trial_of(order)], conditions=conditions)
         yield SessionRequest(session, partial(_read_batch, measured, order, conditions))
-    for group in by_file(test for test in tests if any(case.random for case in test.cases)):
+
+
+def repeats(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> Iterator[SessionRequest]:
+    for group in by_file(filter(_needs_repeats, tests)):
         trials = [trial_of(group, seed=seed) for seed in range(1, REPEATS + 1)]
         yield SessionRequest(measured.session(group, trials), partial(_read_repeats, group))
+
+
+def _needs_repeats(test: PendingTest) -> bool:
+    is_quick = REPEATS * sum(case.seconds for case in test.cases) <= SECONDS_TO_REPEAT_IDS
+    return any(case.random or (case.draws_ids and is_quick) for case in test.cases)
 
 
 def _order(tests: Sequence[PendingTest], seed: int) -> list[PendingTest]:

@@ -2,6 +2,8 @@
 
 from gates.values import Frozen
 
+_MOST_UNDONE = 40
+
 
 class Hunk(Frozen):
     """A run of changed lines without context. With a count of 0, start is the line before."""
@@ -29,13 +31,18 @@ class ChangedFile(Frozen):
         return frozenset(line for hunk in self.hunks for line in hunk.new_lines)
 
     @property
+    def hunks_to_undo(self) -> tuple[Hunk, ...]:
+        """Spread evenly. Each costs an analysis of the whole file, and few are ever planted."""
+        return self.hunks[:: 1 + len(self.hunks) // _MOST_UNDONE]
+
+    @property
     def edits(self) -> list[tuple[list[bytes], list[bytes]]]:
         """The lines that each hunk removes and adds, wherever in the file it stands."""
         old, new = ((content or b"").split(b"\n") for content in (self.before, self.after))
         return [
             (
-                old[hunk.old_start - 1 :][: hunk.old_count],
-                new[hunk.new_start - 1 :][: hunk.new_count],
+                old[hunk.old_start - 1 : hunk.old_start - 1 + hunk.old_count],
+                new[hunk.new_start - 1 : hunk.new_start - 1 + hunk.new_count],
             )
             for hunk in self.hunks
         ]

@@ -66,7 +66,8 @@ def printable(path: str) -> str:
 
 def _pairs(history: History, base: str, head: str) -> Iterator[tuple[Blob | None, Blob | None]]:
     before, after = history.blobs(base), history.blobs(head)
-    listing = history.git("diff-tree", "-r", "-M", "-l0", "-z", "--name-status", base, head)
+    # Looking for files that were both moved and edited takes quadratic time, so it has a limit.
+    listing = history.git("diff-tree", "-r", "-M", "-l1000", "-z", "--name-status", base, head)
     words = iter(listing.decode(errors="surrogateescape").split("\0")[:-1])
     for status in words:
         old = next(words)

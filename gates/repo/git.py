@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 from gates.errors import ExplainedError
 
@@ -22,7 +23,14 @@ class GitError(ExplainedError):
         super().__init__(f"git {action} failed: {output}")
 
 
-def git(repo: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+def git(
+    repo: Path,
+    *args: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    into: BinaryIO | None = None,
+) -> bytes:
+    """The output, unless it goes `into` a file."""
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     fixed = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
     options = [word for setting in _INERT for word in ("-c", setting)]
@@ -30,7 +38,8 @@ def git(repo: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | Non
         done = subprocess.run(
             ["git", "-C", str(repo), *options, *args],
             input=stdin,
-            capture_output=True,
+            stdout=into or subprocess.PIPE,
+            stderr=subprocess.PIPE,
             env={**inherited, **fixed, **(env or {})},
             timeout=_TIMEOUT_SECONDS,
             check=False,
@@ -39,9 +48,10 @@ def git(repo: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | Non
         raise GitError(args[0], "git is not installed. Install it and try again.") from None
     except subprocess.TimeoutExpired:
         raise GitError(args[0], f"no answer within {_TIMEOUT_SECONDS} seconds") from None
+    output = done.stdout or b""
     if done.returncode:
-        raise GitError(args[0], (done.stderr + done.stdout).decode(errors="replace").strip())
-    return done.stdout
+        raise GitError(args[0], (done.stderr + output).decode(errors="replace").strip())
+    return output
 
 
 def git_text(repo: Path, *args: str, env: Mapping[str, str] | None = None) -> str:

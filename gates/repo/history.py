@@ -78,6 +78,11 @@ class History:
                     at = start + member.size + 1
                 batch, size = [], 0
 
+    def copy(self, blob: Blob, path: Path) -> None:
+        """For a file too large to be held in memory."""
+        with path.open("wb") as file:
+            git(self.repo, "cat-file", "blob", blob.id, env=self.env, into=file)
+
     def with_working_tree(self, folder: Path) -> tuple["History", str]:
         """The working tree as a git tree, written to `folder` instead of the repository."""
         index, objects = (

@@ -1,11 +1,15 @@
 """A disposable copy of the head, and where it came from."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from gates.repo.git import GitError, git
+
+# The `scope` of a workspace that holds no pull request's code.
+DEFAULT_BRANCH = "the default branch"
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,11 @@ class Workspace:
     def read(self, path: str) -> bytes | None:
         """A tracked file as it is on the head, whatever install steps did to the tree since."""
         return (self.pristine / path).read_bytes() if path in self.tracked else None
+
+    def write_tree(self) -> None:
+        """Left until something has to run, since most of a large repository's cost is here."""
+        if not self.tree.exists():
+            shutil.copytree(self.pristine, self.tree, symlinks=True)
 
     def read_trusted(self, path: str) -> bytes | None:
         if path not in self.trusted_paths:

@@ -18,6 +18,7 @@ from bot.pipeline.sandbox import open_sandbox
 from bot.settings import load_settings
 from bot.values.recorder import Event, Recorder
 from bot.values.request import Resources
+from gates.deadline import Deadline
 from gates.sandbox.output import temporary_folder
 from handlers.cli import local
 from handlers.cli.options import EnvFile, NoSandbox
@@ -31,6 +32,7 @@ def backtest(
     ] = None,
     generator: local.Generator = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
+    max_seconds: local.MaxSeconds = None,
     no_sandbox: NoSandbox = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -54,9 +56,9 @@ def backtest(
             if not (found := saved.get(each)):
                 with temporary_folder() as folder:
                     hidden = hide_tests(request.repo, each, folder)
-                    found = compare(
-                        each, hidden, request, Resources(settings, sandbox, Recorder(show))
-                    )
+                    deadline = Deadline.after(max_seconds or settings.max_run_seconds)
+                    resources = Resources(settings, sandbox, Recorder(show), deadline=deadline)
+                    found = compare(each, hidden, request, resources)
                 saved.put(found)
             changes.append(found)
             progress.console.print(f"{each[:7]} {found.outcome.value}", highlight=False)

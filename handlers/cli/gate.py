@@ -20,6 +20,7 @@ def gate(
     base: local.Base = None,
     out: local.Out = None,
     as_json: local.Json = False,
+    max_seconds: local.MaxSeconds = None,
     use_environment: local.UseEnvironment = None,
     no_sandbox: NoSandbox = False,
     keep_state: local.KeepState = False,
@@ -29,7 +30,9 @@ def gate(
     settings = load_settings(env_file)
     request = local.local_request(repo, base, use_environment)
     local.check_out_folder(out)
-    resources = local.local_resources(settings, no_sandbox=no_sandbox, keep_state=keep_state)
+    resources = local.local_resources(
+        settings, no_sandbox=no_sandbox, keep_state=keep_state, max_seconds=max_seconds
+    )
     # A path that is not found from here may be meant from the repository.
     paths = [
         repo / path if not path.exists() and (repo / path).exists() else path

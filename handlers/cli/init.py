@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from bot.generate.registry import resolve
+from bot.generate.registry import make_generator, resolve
 from bot.operate.doctor.report import render_finding
 from bot.operate.doctor.repository import findings_of
-from bot.operate.finding_config import find_config
+from bot.pipeline.finding_config import find_config, setup_files
 from bot.settings import load_settings
 from bot.settings.repository import CONFIG_FILE
 from bot.settings.typed_files import decode_text
@@ -33,7 +33,14 @@ def init(
     resources = local.local_resources(settings, no_sandbox=no_sandbox, keep_state=False)
     file = request.repo / CONFIG_FILE
     text = decode_text(file.read_bytes(), CONFIG_FILE) if file.is_file() else ""
-    found = find_config(request.model_copy(update={"generator": chosen}), resources, text)
+    adviser = make_generator(request.model_copy(update={"generator": chosen}), resources)
+    files = setup_files(request.repo, "HEAD")
+    found = find_config(
+        request,
+        resources,
+        lambda workspace, tried: adviser.advise(workspace, files, tried),
+        text=text,
+    )
     for finding in findings_of(found.check, resources):
         print(render_finding(finding))
     if not found.works:

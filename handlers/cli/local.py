@@ -17,6 +17,7 @@ from bot.settings.repository import CONFIG_FILE, RepoConfig, parse_config
 from bot.values.recorder import Event, Recorder
 from bot.values.request import Request, Resources
 from bot.values.results import RunResult
+from gates.deadline import Deadline
 from gates.errors import UsageError
 from gates.repo.git import GitError, git, git_text
 from gates.repo.history import History
@@ -37,6 +38,10 @@ UseEnvironment = Annotated[
 ]
 KeepState = Annotated[
     bool, typer.Option("--keep-state", help="Keep a failed run's working folders.")
+]
+MaxSeconds = Annotated[
+    int | None,
+    typer.Option(min=1, help="Deliver the result within this time. Steps shrink to meet it."),
 ]
 
 
@@ -87,7 +92,10 @@ def _config(repo: Path, base: str) -> RepoConfig:
         return RepoConfig()
 
 
-def local_resources(settings: Settings, *, no_sandbox: bool, keep_state: bool) -> Resources:
+def local_resources(
+    settings: Settings, *, no_sandbox: bool, keep_state: bool, max_seconds: int | None = None
+) -> Resources:
+    deadline = Deadline.after(max_seconds or settings.max_run_seconds)
     started, redactor = time.monotonic(), Redactor(settings.secrets())
 
     def on_event(event: Event) -> None:
@@ -96,7 +104,9 @@ def local_resources(settings: Settings, *, no_sandbox: bool, keep_state: bool) -
             print(f"{time.monotonic() - started:5.1f}s  {text}", file=sys.stderr, flush=True)
 
     sandbox = open_sandbox(settings, isolate=not no_sandbox)
-    return Resources(settings, sandbox, Recorder(on_event), keep_state=keep_state)
+    return Resources(
+        settings, sandbox, Recorder(on_event), deadline=deadline, keep_state=keep_state
+    )
 
 
 def check_out_folder(out: Path | None) -> None:

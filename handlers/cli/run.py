@@ -30,6 +30,7 @@ def run(
     example: Annotated[
         bool, typer.Option("--example", help="Review a small bundled change.")
     ] = False,
+    max_seconds: local.MaxSeconds = None,
     use_environment: local.UseEnvironment = None,
     no_sandbox: NoSandbox = False,
     keep_state: local.KeepState = False,
@@ -48,7 +49,9 @@ def run(
             base, facts["repository"] = BASE_BRANCH, REPOSITORY_NAME
         request = local.local_request(repo or Path.cwd(), base, use_environment)
         local.check_out_folder(out)
-        resources = local.local_resources(settings, no_sandbox=no_sandbox, keep_state=keep_state)
+        resources = local.local_resources(
+            settings, no_sandbox=no_sandbox, keep_state=keep_state, max_seconds=max_seconds
+        )
         result = review(request.model_copy(update=facts), resources)
     applied = False
     try:

@@ -78,6 +78,9 @@ class ScriptedToolchain:
     def format(self, files):
         return list(files)
 
+    def warm_up_linters(self, test_path):
+        pass
+
     def lint(self, files):
         paths = {file.path for file in files}
         return [problem for problem in self.lint_problems if problem.path in paths]

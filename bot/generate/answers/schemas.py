@@ -62,14 +62,7 @@ class Claim(_Item):
 
 
 class Doubt(Claim):
-    test: Text = ""
-    lead: Text = ""
-
-    @model_validator(mode="after")
-    def _has_evidence(self) -> Self:
-        if not self.test and not self.lead:
-            raise ValueError("a doubt needs `test` or `lead`")
-        return self
+    test: Filled
 
 
 class Diagnosis(Claim):
@@ -81,7 +74,6 @@ class TestPlan(Frozen):
     requirements: tuple[Requirement, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     diagnoses: tuple[Diagnosis, ...] = ()
-    intended: tuple[Filled, ...] = ()  # leads that show what the change is for
     skip: tuple[Filled, ...] = ()  # planted bugs that no good test can catch
 
 

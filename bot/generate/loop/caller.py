@@ -19,8 +19,9 @@ from bot.generate.providers.protocol import (
     StopReason,
     Turn,
 )
-from bot.values.request import Deadline, Resources
+from bot.values.request import Resources
 from bot.values.results import Cost
+from gates.deadline import Deadline
 from gates.errors import DeadlineError, ExplainedError, LimitError, OutageError
 
 _MOST_AT_ONCE = 4

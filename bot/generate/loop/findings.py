@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 from bot.generate.answers.drafts import DraftTest
 from bot.generate.answers.schemas import Claim
-from bot.generate.keyless import showing
 from bot.generate.prompt.codebase import Codebase, words
 from bot.generate.prompt.excerpts import clipped
 from bot.values.results import RunWarning, WarningKind
-from gates.contract.language import RAISES, Difference
+from gates.contract.language import RAISES
 from gates.contract.mutants import MutantKind
 from gates.judge.verdicts import Failure, OnBase
 
@@ -44,14 +43,6 @@ def _code(text: str) -> str:
     return "`" + clipped(" ".join(text.replace("`", "'").split()), _LONGEST_CODE) + "`"
 
 
-def _brief(call: str) -> str:
-    """With its set-up where that fits on a line, since `r[0]` alone says nothing."""
-    lines = [line for line in call.strip().split("\n") if not line.startswith(("import ", "from "))]
-    is_flat = not any(line.startswith((" ", "\t")) for line in lines)
-    whole = "; ".join(filter(None, lines))
-    return whole if is_flat and len(whole) <= _LONGEST_CODE else call.strip().rpartition("\n")[2]
-
-
 def _is_made_in(call: str, source: str) -> bool:
     """The same names, and the same texts: two different sentences may share all their words."""
     known = _texts(source)
@@ -67,11 +58,6 @@ def evidence_in(draft: DraftTest) -> Failure | None:
     """The failure that says most about the change, if any says something."""
     telling = [each for each in draft.failures if each.passes_on_base or each.reaches_change]
     return max(telling, key=lambda each: (each.passes_on_base, each.by_assertion), default=None)
-
-
-def intended(lead: Difference) -> RunWarning:
-    text = f"As intended, {_changed(_brief(lead.call), lead.before, lead.after)}"
-    return showing(lead, WarningKind.NOTICE, text)
 
 
 def _changed(call: str, before: str, after: str) -> str:
@@ -102,14 +88,6 @@ class Findings:
     def is_promised(self, quote: str) -> bool:
         squashed = _squashed(quote).rstrip(".")
         return len(squashed) >= _SHORTEST_QUOTE and squashed in self._promises
-
-    def from_lead(self, lead: Difference, claim: Claim) -> None:
-        path, line = self._place(claim, lead.path, lead.line)
-        call = _brief(lead.call)
-        warning = showing(
-            lead, WarningKind.BEHAVIOR_CHANGE, _changed(call, lead.before, lead.after)
-        )
-        self._add(warning.model_copy(update={"path": path, "line": line}), lead.call, True)
 
     def from_failure(self, draft: DraftTest, claim: Claim, contradicts: str = "") -> bool:
         """False if the test shows nothing: it must have failed against a promise or the base."""

@@ -1,14 +1,15 @@
 """The model's loop: plan and write, then one round of repairs and survivors, then their repairs."""
 
+import time
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from bot.generate.answers.reply import Answer, parse_reply
 from bot.generate.contract import Assignment, Generation
-from bot.generate.keyless import explore
 from bot.generate.loop.caller import Caller, CutOff
+from bot.generate.loop.setup_advice import advise
 from bot.generate.loop.state import LoopState
 from bot.generate.prompt.codebase import Codebase
 from bot.generate.prompt.prompts import Prompts
@@ -16,9 +17,10 @@ from bot.generate.prompt.ranking import rank
 from bot.generate.prompt.tools import Toolbox
 from bot.generate.providers.containment import unchanged
 from bot.generate.providers.protocol import Prompt, Provider
-from bot.values.request import Resources
+from bot.values.request import Request, Resources
 from bot.values.results import Cost, RunWarning, WarningKind
-from gates.errors import ExplainedError
+from gates.errors import DeadlineError, ExplainedError
+from gates.repo.workspace import Workspace
 
 _MOST_OF_A_KIND = 3  # findings in one run
 _MOST_PIECES = 4
@@ -27,10 +29,15 @@ _Request = tuple[Prompt, Sequence[str]]  # a prompt, and the files that it is ab
 
 
 class ModelGenerator:
-    def __init__(self, name: str, provider: Provider, resources: Resources) -> None:
+    can_advise = True
+
+    def __init__(
+        self, name: str, provider: Provider, request: Request, resources: Resources
+    ) -> None:
         self.name = name
         self._resources = resources
-        self._caller = Caller(provider, resources)
+        self._caller = Caller(provider, resources, reuses_replies=not request.is_asked_for)
+        self._caller.budget.lower_to(request.config.max_dollars)
         self._has_answered = False
         self._shown = Counter[WarningKind]()
 
@@ -38,17 +45,23 @@ class ModelGenerator:
     def cost(self) -> Cost:
         return self._caller.cost
 
+    def advise(
+        self, workspace: Workspace, files: Mapping[str, str], attempts: Mapping[str, str]
+    ) -> str:
+        with _contained(self._caller, workspace):
+            return advise(self._caller, files, attempts)
+
     def generate(self, assignment: Assignment) -> Generation:
         self._resources.recorder.note(model=self._resources.settings.model)
-        self._caller.budget.lower_to(assignment.request.config.max_dollars)
         loop = _Loop(assignment, self._caller)
         answered = loop.run()
         # With nothing from the model, "no tests" would look like "no tests needed".
         if not answered and not self._has_answered:
             raise loop.setbacks[0]
         self._has_answered = True
-        generation = loop.progress.conclude([str(error) for error in loop.setbacks])
-        return replace(generation, warnings=tuple(filter(self._has_room, generation.warnings)))
+        generation = loop.progress.conclude()
+        warnings = tuple(filter(self._has_room, generation.warnings))
+        return replace(generation, warnings=warnings, setbacks=tuple(loop.setbacks))
 
     def _has_room(self, warning: RunWarning) -> bool:
         self._shown[warning.kind] += 1
@@ -61,19 +74,23 @@ class _Loop:
         codebase = Codebase(assignment.package)
         self._toolbox = Toolbox(codebase)
         self._ranking = rank(assignment.package, assignment.baseline)
-        leads = explore(assignment).differences
-        self._prompts = Prompts(assignment, codebase, self._ranking, leads)
+        self._prompts = Prompts(assignment, codebase, self._ranking)
         self.progress = LoopState(assignment, codebase, self._ranking, self._prompts)
         self.setbacks: list[ExplainedError] = []
 
     def run(self) -> bool:
         """Whether the model answered at all."""
+        started = time.monotonic()
         answers = self._write()
         if not answers:
             return False
+        seconds_to_answer = time.monotonic() - started
         self.progress.take(answers)
         for aims_at_survivors in (True, False):
             prompt = self.progress.next_prompt(aims_at_survivors=aims_at_survivors)
+            if prompt and self._assignment.until.seconds_left <= seconds_to_answer / 2:
+                self.setbacks.append(DeadlineError("There was no time to ask the model again."))
+                break
             answers = self._ask([(prompt, self._ranking.paths)]) if prompt else []
             if not answers:
                 break
@@ -95,9 +112,13 @@ class _Loop:
         self, requests: Sequence[_Request], *, can_split: bool = False, is_last_try: bool = False
     ) -> list[Answer]:
         """The requests run side by side."""
-        workspace = self._assignment.package.workspace
-        with unchanged(workspace) if self._caller.provider.needs_containing else nullcontext():
-            outcomes = self._caller.ask([prompt for prompt, _ in requests], self._toolbox)
+        with _contained(self._caller, self._assignment.package.workspace):
+            outcomes = self._caller.ask(
+                [prompt for prompt, _ in requests],
+                self._toolbox,
+                until=self._assignment.until,
+                is_usable=lambda text: not self._parse(text, ()).is_empty,
+            )
         answers, again = [], list[_Request]()
         for (prompt, paths), outcome in zip(requests, outcomes, strict=True):
             if isinstance(outcome, CutOff) and not is_last_try:
@@ -122,9 +143,14 @@ class _Loop:
         return [(Prompts.shortened(self._prompts.write(share)), share) for share in shares]
 
 
+def _contained(caller: Caller, workspace: Workspace) -> AbstractContextManager[None]:
+    return unchanged(workspace) if caller.provider.needs_containing else nullcontext()
+
+
 def _unusable(text: str, answer: Answer) -> ExplainedError:
     said = answer.dropped[0] if answer.dropped else f"“{' '.join(text.split())[:200]}”"
     return ExplainedError(
         f"The model twice replied with neither a plan nor tests, only {said}. "
-        "Give it some guidance, or try another TESTWRIGHT_MODEL."
+        "Give it some guidance.",
+        operator_advice="Or try another TESTWRIGHT_MODEL.",
     )

@@ -6,7 +6,7 @@ from bot.generate.answers.drafts import DraftTest, DraftTests
 from bot.generate.answers.reply import Answer
 from bot.generate.answers.schemas import Claim, Diagnosis, Doubt, Requirement, TestPlan
 from bot.generate.contract import Assignment, Generation
-from bot.generate.loop.findings import Findings, evidence_in, intended
+from bot.generate.loop.findings import Findings, evidence_in
 from bot.generate.prompt.codebase import Codebase
 from bot.generate.prompt.prompts import Prompts
 from bot.generate.prompt.ranking import Ranking
@@ -15,7 +15,6 @@ from bot.values.results import ChecklistItem, DiagnosisKind, RunWarning, Warning
 from gates.judge.verdicts import Gate, OnBase
 
 _MOST_SENT_BACK = 10
-_MOST_INTENDED = 2
 _MOST_NAMED = 5
 # A test that merely adds nothing, or that the machine could not run, has nothing to mend.
 _BEYOND_REPAIR = (None, Gate.PROVES, Gate.COULD_NOT_RUN)
@@ -34,7 +33,6 @@ class LoopState:
         self._doubts: list[Doubt] = []
         self._diagnoses: dict[str, Diagnosis] = {}
         self._reported: set[DraftTest] = set()
-        self._intended: dict[str, None] = {}
         self._skipped: set[str] = set()
         self._dropped: list[str] = []
         self._labels = 0
@@ -80,13 +78,10 @@ class LoopState:
             needs_base_failure=needs_base_failure,
         )
 
-    def conclude(self, setbacks: Sequence[str]) -> Generation:
+    def conclude(self) -> Generation:
         self._report_failures(is_final=True)
         self._withhold_pins()
-        drafts, leads = self._drafts.all, self._prompts.leads
-        doubted = {doubt.lead for doubt in self._doubts}
-        shown = [leads[name] for name in self._intended if name in leads and name not in doubted]
-        notices = [*dict.fromkeys(setbacks), *self._omissions()]
+        drafts, notices = self._drafts.all, self._omissions()
         diagnoses: dict[str, DiagnosisKind] = {}
         for draft in drafts:
             is_classed = diagnoses.get(draft.verdict.id) == "possible_bug"  # by another row
@@ -96,7 +91,6 @@ class LoopState:
             warnings=(
                 *self._findings.warnings,
                 *(RunWarning(kind=WarningKind.NOTICE, text=text) for text in notices),
-                *map(intended, shown[:_MOST_INTENDED]),
             ),
             checklist=tuple(self._checklist()),
             withheld={
@@ -109,13 +103,7 @@ class LoopState:
         self._requirements += plan.requirements
         self._doubts += plan.doubts
         self._diagnoses |= {diagnosis.id: diagnosis for diagnosis in plan.diagnoses}
-        self._intended |= dict.fromkeys(plan.intended)
         self._skipped.update(plan.skip)
-        for doubt in plan.doubts:
-            if lead := self._prompts.leads.get(doubt.lead):
-                self._findings.from_lead(lead, doubt)
-            elif not doubt.test:
-                self._dropped.append(f"a doubt about `{doubt.lead}`, which is no lead")
 
     def _report_failures(self, *, is_final: bool = False) -> None:
         """A failure stands as a finding if the model says so, or never explains it away."""

@@ -16,11 +16,9 @@ from bot.generate.prompt.source_context import describe_sources
 from bot.generate.prompt.style_context import describe_guides, describe_tests
 from bot.generate.providers.protocol import Prompt
 from bot.values.results import RunWarning
-from gates.contract.language import Difference
 from gates.contract.mutants import Mutant, MutantKind
 
 _MOST_BUGS = 80
-_MOST_LEADS = 10
 _MOST_BROKEN = 5
 _MOST_FAILURES = 8  # of one test
 _LONGEST_TEXT = 4_000
@@ -68,22 +66,20 @@ class Prompts:
         assignment: Assignment,
         codebase: Codebase,
         ranking: Ranking,
-        leads: Sequence[Difference],
     ) -> None:
         self._assignment, self._codebase, self._ranking = assignment, codebase, ranking
-        bugs = sorted(assignment.baseline.unguarded, key=lambda m: (m.path, m.line, m.id))
+        bugs = sorted(assignment.still_unguarded(), key=lambda m: (m.path, m.line, m.id))
         self.bug_labels = {mutant.id: f"B{number}" for number, mutant in enumerate(bugs, 1)}
         self._bugs = bugs
-        self.leads = {f"L{number}": lead for number, lead in enumerate(leads[:_MOST_LEADS], 1)}
         code, self.partly_shown = describe_sources(codebase, ranking.targets)
         self.context = self._context(code)
 
     def plan(self) -> Prompt:
         task = (
-            "This change is large, so reply with the `<plan>` alone, with no doubts but those that "
-            "a lead shows. Others will write the tests from it, a few files each."
+            "This change is large, so reply with the `<plan>` alone, with no doubts. "
+            "Others will write the tests from it, a few files each."
         )
-        return self._prompt(*self._gaps(self._ranking.paths), self._leads(), _section("Task", task))
+        return self._prompt(*self._gaps(self._ranking.paths), _section("Task", task))
 
     def write(self, paths: Sequence[str], plan: TestPlan | None = None) -> Prompt:
         task = "Reply with the plan and the tests."
@@ -96,7 +92,7 @@ class Prompts:
                 "Use its test names. Your own plan needs only doubts, and what this one lacks.",
                 fenced(plan.model_dump_json(include={"requirements"}, exclude_defaults=True)),
             )
-        return self._prompt(*self._gaps(paths), self._leads(), agreed, _section("Task", task))
+        return self._prompt(*self._gaps(paths), agreed, _section("Task", task))
 
     def follow_up(
         self,
@@ -225,21 +221,6 @@ class Prompts:
             if len(line) <= 120:
                 return f"line {number} becomes `{line}`"
         return f"line {mutant.line}: `{_one_line(mutant.before)}` → `{_one_line(mutant.after)}`"
-
-    def _leads(self) -> str:
-        listed = [
-            f"{label}, near {lead.path}:{lead.line}\n"
-            + fenced(
-                f"{clipped(lead.call.strip(), 500)}\n"
-                f"base: {_one_line(lead.before, 240)}\nhead: {_one_line(lead.after, 240)}"
-            )
-            for label, lead in self.leads.items()
-        ]
-        about = (
-            "These calls were really run, and differ between base and head. A program found them "
-            "by varying the existing tests, so some are meaningless. Is each difference intended?"
-        )
-        return _section("Leads", about, *listed) if listed else ""
 
 
 def _kept(kept: Sequence[DraftTest]) -> str:

@@ -144,15 +144,24 @@ def _related(
     }
     own = [file.path for file in targets]
     parts = [part for path in own for part in _parts(codebase, path)]
-    parts += _elsewhere(codebase, own, parts, functions | owners | assigned | used)
+    entries = functions | _callers(codebase, parts, functions)
+    parts += _elsewhere(codebase, own, parts, entries | owners | assigned | used)
     defined = Counter(name for part in parts for name in part.names)
     mentions = {
         part: _references(codebase.text(part.path, part.first, part.last)) for part in parts
     }
     called = Counter(name for found in mentions.values() for name in found & (functions | assigned))
 
+    named = words("\n".join(map(codebase.text, own)))
+
     def closeness(part: _Part) -> float:
-        names = {name for name in part.names if defined[name] <= _COMMON}
+        # A method of a class that the changed files never name is only a namesake.
+        is_related = not part.owner or part.owner in named
+        names = {name for name in part.names if is_related and defined[name] <= _COMMON}
+        # A table outside any function, such as one of URLs, shows how the change is reached.
+        is_table = not codebase.function_at(part.path, part.first)
+        if is_table and part.path not in own and entries & _registered(codebase, part):
+            return 1.5
         calls = mentions[part] & (functions | assigned | owners) - part.names
         score = max(
             3 * bool(names & on_changed_lines),
@@ -167,6 +176,23 @@ def _related(
     scores = {part: closeness(part) for part in parts}
     close = [part for part in parts if scores[part] >= 0.7]
     return sorted(close, key=lambda p: (-scores[p], p.last - p.first, p.path, p.first))
+
+
+def _registered(codebase: Codebase, part: _Part) -> set[str]:
+    """The names that an assignment passes on as values."""
+    code = codebase.text(part.path, part.first, part.last) if part.names else ""
+    return set(re.findall(r"(\w+)\s*[,)]", code))
+
+
+def _callers(codebase: Codebase, parts: Sequence[_Part], functions: set[str]) -> set[str]:
+    """The top-level functions among `parts` that call one of these."""
+    return {
+        name
+        for part in parts
+        if not part.owner and codebase.function_at(part.path, part.first)
+        if functions & _references(codebase.text(part.path, part.first, part.last))
+        for name in part.names
+    }
 
 
 def _elsewhere(

@@ -14,13 +14,15 @@ from bot.runs.folder import save_local
 from bot.runs.record import make_record
 from bot.values.request import Request, Resources
 from bot.values.results import Cost, Outcome, RunWarning
-from gates.baseline.on_head import NEAR_SECONDS, SECONDS_PER_TEST
+from gates.baseline.on_head import covering_trial
 from gates.baseline.planting import fate_of, may_notice, mutant_trial
 from gates.contract.mutants import Fate
-from gates.contract.trials import Session, Status, Trial
+from gates.contract.trials import Session, Status
+from gates.deadline import Deadline
 from gates.judge.evidence import MeasuredPackage
 from gates.values import Frozen, Overlay, TestFile
 
+_SECONDS_FOR_THEIR_TESTS = 300
 _COMPARING = "authors"
 
 
@@ -51,7 +53,8 @@ def compare(
         context: Context, scoped: ScopedChange, candidates: Candidates
     ) -> Assessment:
         assessment = propose(context, scoped, candidates)
-        with context.recorder.step(_COMPARING):
+        # The review is over, and its deadline with it.
+        with context.recorder.step(_COMPARING), context.sandbox.until(Deadline()):
             context.progress("Running the authors' tests against the same planted bugs")
             by_authors.extend(_caught(each.measured, change.tests) for each in candidates.packages)
         return assessment
@@ -82,7 +85,7 @@ def _caught(measured: MeasuredPackage, theirs: Overlay) -> int | None:
     files = _with_tests(measured, theirs)
     if not files or not measured.baseline.unguarded:
         return 0
-    first = Trial(cover=True, seconds_per_test=SECONDS_PER_TEST, budget_seconds=NEAR_SECONDS)
+    first = covering_trial(package.limits, _SECONDS_FOR_THEIR_TESTS)
     (report,) = package.toolchain.run([Session((*files,), (first,), theirs, watch=package.watch)])
     green = [case for case in report.trials[0].cases if case.status is Status.PASSED]
     if not green:

@@ -1,13 +1,14 @@
 """Reading what the probe wrote. The tests could have written it too, so nothing is trusted."""
 
 import json
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gates.contract.trials import CaseResult, Status
+from gates.contract.trials import CaseResult, Status, file_of
 
-_FLAGS = ("spawns", "random", "reads_source", "distorted")
+_FLAGS = ("spawns", "random", "draws_ids", "reads_source", "distorted")
 Lines = dict[str, frozenset[int]]
 
 
@@ -27,6 +28,17 @@ class Events:
     litter: tuple[str, ...] = ()
     failure: str = ""  # the output, if the process ended badly
     seconds: float = 0
+    # For a process that ran several trials, each under its number. See rounds.py.
+    rounds: dict[int, list[CaseResult]] = field(default_factory=dict)
+    unsure: set[int] = field(default_factory=set)
+    trying: int | None = None  # the one under way when the process ended
+
+    @property
+    def start_seconds(self) -> float:
+        """Roughly, for one file. Each further file adds less than the first."""
+        files = {file_of(case) for case in self.found}
+        beside = self.seconds - sum(case.seconds for case in self.cases.values())
+        return max(beside, 0) / math.sqrt(len(files) or 1)
 
     def read(self, written: bytes) -> None:
         for line in written.splitlines():
@@ -41,6 +53,12 @@ class Events:
                 self.running = case
             case {"case": dict(result)}:
                 self._take_result(_case(result))
+            case {"round": int(number), "result": dict(result)}:
+                self.rounds.setdefault(number, []).append(_case(result))
+            case {"unsure": int(number)}:
+                self.unsure.add(number)
+            case {"trying": int() | None as trying}:
+                self.trying = trying
             case {"timeout": True}:
                 self.timed_out = True
             case {"loadError": str(file), "message": str(message), "status": status}:

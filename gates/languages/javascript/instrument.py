@@ -21,7 +21,7 @@ from gates.languages.javascript.suites import blocks
 from gates.languages.javascript.tree import FUNCTIONS, Edit, Node, Source, is_typescript, parse
 
 # A process that a test starts loads the same source without the probe.
-_PRESENT = 'typeof __testwright=="object"'
+PRESENT = 'typeof __testwright=="object"'
 _LEADING_COMMENTS = re.compile(rb"(\xef\xbb\xbf)?(#![^\n]*\n)?(\s*/\*.*?\*/)?", re.S)
 LOADED = 0  # the line that a source file reports once it has loaded
 
@@ -29,13 +29,14 @@ Wrapping = tuple[int, int, str, str]
 
 
 @lru_cache(maxsize=64)
-def covered_source(content: bytes, path: str) -> bytes:
+def covered_source(content: bytes, path: str, switches: tuple[Wrapping, ...] = ()) -> bytes:
     source = parse(content, path)
     steps = [node for node in source.root.walk() if is_step(node) and node.children]
     named = ",".join(local_exports(source))
     exposed = f'function(){{return [typeof module=="object"&&module.exports,{{{named}}}]}}'
-    ending = f"\n;{_hit(path, LOADED)}&&__testwright.exposes({json.dumps(path)},{exposed});\n"
-    covered = _wrapped(source, [wrapping for step in steps for wrapping in _report(path, step)])
+    ending = f"\n;{hit(path, LOADED)}&&__testwright.exposes({json.dumps(path)},{exposed});\n"
+    reports = (wrapping for step in steps for wrapping in _report(path, step))
+    covered = _wrapped(source, [*switches, *reports])
     return unchecked(covered + ending.encode(), path)
 
 
@@ -64,7 +65,7 @@ def distorted_source(content: bytes, path: str) -> bytes:
         value = node.field("body") or next(iter(node.parts), None)
         if value and value.kind != "statement_block":
             hook = "thrown" if node.kind == "throw_statement" else "returned"
-            through = f" ({_PRESENT}?__testwright.{hook}:function(v){{return v}})(("
+            through = f" ({PRESENT}?__testwright.{hook}:function(v){{return v}})(("
             wrappings.append((value.start, value.end, through, "))"))
     return unchecked(_wrapped(source, wrappings), path)
 
@@ -89,8 +90,8 @@ def unchecked(content: bytes, path: str) -> bytes:
     return content[: lead.end()] + b"// @ts-nocheck\n" + content[lead.end() :]
 
 
-def _hit(path: str, line: int) -> str:
-    return f"{_PRESENT}&&__testwright.hit({json.dumps(path, ensure_ascii=False)},{line})"
+def hit(path: str, line: int) -> str:
+    return f"{PRESENT}&&__testwright.hit({json.dumps(path, ensure_ascii=False)},{line})"
 
 
 def _marked(path: str, node: Node) -> Wrapping:
@@ -112,16 +113,16 @@ def _before(statement: Node, report: str) -> Wrapping:
 
 
 def _report(path: str, step: Node) -> Iterator[Wrapping]:
-    hit = _hit(path, step.line)
+    report = hit(path, step.line)
     inner = step.field("value" if step.kind in FIELDS else "body")
     if step.kind not in FUNCTIONS | FIELDS:
-        yield _before(step, hit)
+        yield _before(step, report)
     elif inner and inner.kind != "statement_block":
-        yield inner.start, inner.end, f"({hit},", ")"
+        yield inner.start, inner.end, f"({report},", ")"
     elif inner:
         opening = list(takewhile(lambda n: is_directive(n) or _calls_super(n), inner.parts))
         place = opening[-1].end if opening else inner.start + 1
-        yield place, inner.end, f";{hit};", ""
+        yield place, inner.end, f";{report};", ""
 
 
 def _calls_super(statement: Node) -> bool:

@@ -29,6 +29,7 @@ class LintTool:
     fix: Sequence[str] = ()
     takes_files: bool = True
     only_formats: bool = False
+    cache_option: str = ""  # names a file in which it keeps what it has checked
 
 
 def _matching(pattern: str) -> Callable[[str], Iterator[ToolMessage]]:
@@ -119,7 +120,11 @@ def tools_for(
         arguments = type_check_of(environment, program, path)
         if arguments:
             report = [program, *arguments, "--pretty", "false"]
-            tools.append(LintTool("tsc", ".", report, _TSC, takes_files=False))
+            version = str(getattr(environment.module("typescript"), "data", {}).get("version"))
+            keeps = "--project" in arguments and not re.match(r"[0-3]\.", version)
+            report += ["--incremental"] if keeps else []
+            option = "--tsBuildInfoFile" if keeps else ""
+            tools.append(LintTool("tsc", ".", report, _TSC, takes_files=False, cache_option=option))
         elif is_typescript(path):
             folder = posixpath.dirname(path) or "."
             unchecked(f"No tsconfig covers the tests in `{folder}`, so no type check was made.")

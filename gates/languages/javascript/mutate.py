@@ -40,7 +40,8 @@ def mutants(file: ChangedFile) -> list[Mutant]:
         return []
     source, by_hunk, lines = parse(file.after, file.path), changed_steps(file), file.lines
     steps = set().union(*by_hunk.values())
-    found = [_undo(file, source, hunk, touched) for hunk, touched in by_hunk.items()]
+    undone = (hunk for hunk in file.hunks_to_undo if hunk in by_hunk)
+    found = [_undo(file, source, hunk, by_hunk[hunk]) for hunk in undone]
     for node in source.root.walk():
         if node.line not in lines:
             continue

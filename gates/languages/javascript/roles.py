@@ -16,7 +16,6 @@ LOCK_FILES = (
 )
 TEST_FOLDERS = frozenset({"test", "tests", "__tests__", "spec", "specs", "__test__"})
 _SUPPORT_FOLDERS = frozenset({"__mocks__", "__fixtures__", "e2e", "cypress", "test-d"})
-_PROJECT_FOLDERS = frozenset({"docs", "examples", "example", "benchmark", "benchmarks", "bench"})
 _TEST_NAME = re.compile(r"^tests?$|^test[-_]|[-_.](test|spec|tst|test-d|cy)$|^setupTests$")
 _PROJECT_NAME = re.compile(
     r"^\.|\.(config|conf|setup|workspace|d|min|stories|bench)$|^(gulpfile|Gruntfile)$"
@@ -37,7 +36,7 @@ def role(path: str) -> Role | None:
         return Role.PROJECT
     if folders & (TEST_FOLDERS | _SUPPORT_FOLDERS) or is_named_as_test(path):
         return Role.TEST
-    if _PROJECT_NAME.search(file.stem) or file.parts[0] in _PROJECT_FOLDERS:
+    if _PROJECT_NAME.search(file.stem):
         return Role.PROJECT
     return Role.SOURCE
 

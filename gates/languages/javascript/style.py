@@ -3,7 +3,9 @@
 import posixpath
 import re
 import shlex
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import cache
 
 from gates.contract.language import LintProblem
@@ -14,6 +16,7 @@ from gates.languages.javascript.manifest import inside
 from gates.languages.javascript.suites import tests_by_name
 from gates.languages.javascript.tree import parse
 from gates.languages.javascript.writing.prune import prune
+from gates.languages.lint_cache import lint_cache
 from gates.sandbox.command import TREE
 from gates.sandbox.output import read_regular, temporary_folder
 from gates.values import TestFile
@@ -36,6 +39,7 @@ class Style:
         self._environment, self._test_files = environment, test_files
         self._workspace = environment.project.workspace
         self._tolerated: dict[tuple[str, str], set[str]] = {}
+        self._filling_cache = threading.Lock()
         self._tools_for = cache(lambda path: tools_for(environment, path, self._notice))
 
     def format(self, files: Sequence[TestFile]) -> list[TestFile]:
@@ -50,6 +54,12 @@ class Style:
             TestFile(path=path, content=self._accept(path, draft, contents[path]))
             for path, draft in drafts.items()
         ]
+
+    def warm_up(self, path: str) -> None:
+        """Lets the type checker record the whole program, so that later checks are quick."""
+        for tool in self._tools_for(path):
+            if tool.cache_option:
+                self._messages(tool, [path], {})
 
     def lint(self, files: Sequence[TestFile]) -> list[LintProblem]:
         contents = {file.path: file.content for file in files}
@@ -124,7 +134,12 @@ class Style:
         script = 'cd "$0" && pwd -P && cd "$OLDPWD" && exec "$@" 2>&1'
         argv = ["/bin/sh", "-c", script, TREE, "node", *tool.report]
         argv += names if tool.takes_files else []
-        done = self._environment.run(argv, cwd=tool.folder, overlay=overlay, timeout=600)
+        lock = self._filling_cache if tool.cache_option else nullcontext()
+        with lock, lint_cache(self._environment.project, tool.report) as folder:
+            argv += [tool.cache_option, str(folder / "checked")] if tool.cache_option else []
+            done = self._environment.run(
+                argv, cwd=tool.folder, overlay=overlay, writable=[folder], timeout=600
+            )
         tree, _, output = done.stdout.decode(errors="replace").partition("\n")
         found = [(_in_repository(m.path, tree, tool.folder), m) for m in tool.read(output)]
         if not done.ok and not found:

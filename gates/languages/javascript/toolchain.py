@@ -1,4 +1,4 @@
-"""Running a JavaScript package's tests: every trial gets fresh processes of its own runner."""
+"""Running a JavaScript package's tests: trials get processes of its own runner, on every core."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from gates.contract.trials import Session, SessionReport
 from gates.languages.javascript.events import Lines, joined
 from gates.languages.javascript.instrument import LOADED
 from gates.languages.javascript.launcher import Launcher
-from gates.languages.javascript.script import NODE_TEST
+from gates.languages.javascript.rounds import first_parts
 from gates.languages.javascript.style import Style
 from gates.languages.javascript.trial import Part, TrialRun
 from gates.sandbox.threads import command_threads, commands_at_once
@@ -19,14 +19,16 @@ from gates.values import TestFile
 _DECLARES_TESTS = re.compile(
     rb"(?m)(^|[^\w.])(it|test|describe|suite|specify|context)(\.\w+)*\s*[(`]"
 )
-_QUICK_BUDGET, _SLOW_BUDGET, _BUILT_BUDGET = 40, 20, 8
 
 
 class JavaScriptToolchain:
+    mutant_budget = 80
+
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
         self._environment = launcher.environment
         self.notices = [*launcher.environment.installed.notices]
+        self._style = Style(self._environment, self.test_files(), self.notices)
 
     @property
     def versions(self) -> Mapping[str, str]:
@@ -45,19 +47,6 @@ class JavaScriptToolchain:
     def mend(self, errors: str) -> bool:
         return self._environment.servers.mend(errors)
 
-    @property
-    def mutant_budget(self) -> int:
-        """By kind of runner, never by the clock, so that each run plants the same bugs."""
-        script = self._launcher.script
-        if self._launcher.build:
-            return _BUILT_BUDGET
-        compiles = any(file.path.endswith("ts") for file in self._environment.project.sources)
-        return (
-            _QUICK_BUDGET
-            if script.runner in (NODE_TEST, "mocha") and not compiles
-            else _SLOW_BUDGET
-        )
-
     def test_files(self) -> list[str]:
         read = self._environment.project.workspace.read
         return [
@@ -74,7 +63,7 @@ class JavaScriptToolchain:
         return [TrialRun(self._launcher, session, trial, self._support) for trial in session.trials]
 
     def complete(self, runs: list[list[TrialRun]]) -> list[list[TrialRun]]:
-        parts: list[Part] = [part for own in runs for run in own for part in run.start()]
+        parts: list[Part] = [part for own in runs for part in first_parts(own)]
         isolates = self._environment.project.sandbox.isolates
         with command_threads(commands_at_once(isolated=isolates)) as pool:
             pending = {pool.submit(part) for part in parts}
@@ -85,6 +74,9 @@ class JavaScriptToolchain:
 
     def format(self, files: Sequence[TestFile]) -> list[TestFile]:
         return self._style.format(files)
+
+    def warm_up_linters(self, test_path: str) -> None:
+        self._style.warm_up(test_path)
 
     def lint(self, files: Sequence[TestFile]) -> list[LintProblem]:
         return self._style.lint(files)
@@ -98,10 +90,6 @@ class JavaScriptToolchain:
         tests = set(self.test_files())
         return [path for path in self._listed if path not in tests]
 
-    @cached_property
-    def _style(self) -> Style:
-        return Style(self._environment, self.test_files(), self.notices)
-
 
 def _report(runs: list[TrialRun]) -> SessionReport:
     plain = [run for run in runs if not run.trial.mutant and not run.trial.distortion]
@@ -111,4 +99,5 @@ def _report(runs: list[TrialRun]) -> SessionReport:
         trials=tuple(run.report() for run in runs),
         load_errors={file: error for run in plain for file, error in run.load_errors.items()},
         import_lines={path: lines - {LOADED} for path, lines in loading.items()},
+        start_seconds=max((run.start_seconds for run in plain), default=0),
     )

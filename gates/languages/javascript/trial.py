@@ -50,6 +50,7 @@ class TrialRun:
     load_errors: dict[str, str] = field(default_factory=dict)
     import_lines: Lines = field(default_factory=dict)
     seconds: float = 0
+    start_seconds: float = 0  # what its first process took beside the tests
     _cut_short: bool = False
     _found: dict[str, None] = field(default_factory=dict)
 
@@ -90,9 +91,10 @@ class TrialRun:
         )
 
     @property
-    def _seconds_left(self) -> float:
+    def seconds_left(self) -> float:
         """Time spent waiting for a core is not counted."""
-        return (self.trial.budget_seconds or _MAX_SECONDS) - self.seconds
+        own = (self.trial.budget_seconds or _MAX_SECONDS) - self.seconds
+        return min(own, self.session.until.seconds_left)
 
     def _in_turn(self, parts: list[Part]) -> list[Part]:
         while parts and not self._has_failure:
@@ -110,12 +112,13 @@ class TrialRun:
         return lambda: self._run(files, only)
 
     def _run(self, files: Sequence[str], only: Sequence[str] | None) -> list[Part]:
-        if self._seconds_left <= 0:
+        if self.seconds_left <= 0:
             self._cut_short = True
             return []
-        events = self.launcher.launch(self._launch(files, only))
+        events = self.launcher.launch(self.launch_of(files, only))
         self.seconds += events.seconds
-        is_over_budget = self._seconds_left <= 0
+        self.start_seconds = self.start_seconds or events.start_seconds
+        is_over_budget = self.seconds_left <= 0
         self._cut_short |= is_over_budget and events.timed_out
         if is_over_budget and events.timed_out:
             events.running = ""
@@ -169,7 +172,7 @@ class TrialRun:
         return []
 
     def _declares_tests(self, file: str, only: Sequence[str] | None) -> bool:
-        return only is None and bool(_sites(self._read(file) or b"", file))
+        return only is None and bool(_sites(self.read(file) or b"", file))
 
     @property
     def _may_be_unlisted(self) -> bool:
@@ -180,7 +183,7 @@ class TrialRun:
         if not (self.session.on_base and missing):
             self.load_errors[file] = message
             return
-        declared = [f"{file}::{site['name']}" for site in _sites(self._read(file) or b"", file)]
+        declared = [f"{file}::{site['name']}" for site in _sites(self.read(file) or b"", file)]
         for test in declared if self.trial.tests is None else self.trial.tests:
             if file_of(test) == file:
                 self.cases[test] = CaseResult(test, Status.MISSING, message)
@@ -208,18 +211,18 @@ class TrialRun:
             return CaseResult(case, Status.ABORTED, "It ran out of memory.")
         return CaseResult(case, Status.ABORTED, "It ended the process, or went past a limit.")
 
-    def _read(self, path: str) -> bytes | None:
+    def read(self, path: str) -> bytes | None:
         workspace, overlay = self.launcher.environment.project.workspace, self.session.overlay
         return overlay[path] if path in overlay else workspace.read(path)
 
-    def _launch(self, files: Sequence[str], only: Sequence[str] | None) -> Launch:
+    def launch_of(self, files: Sequence[str], only: Sequence[str] | None) -> Launch:
         session, trial = self.session, self.trial
         plan = {
-            "sites": {file: _sites(self._read(file) or b"", file) for file in files},
+            "sites": {file: _sites(self.read(file) or b"", file) for file in files},
             "only": only,
             "firstOnly": self.apart,
             "support": self.support,
-            "sources": self._sources,
+            "sources": self.sources,
             "stopAtFailure": trial.stop_at_failure,
             "seconds": trial.seconds_per_test,
             "observe": trial.observe,
@@ -236,14 +239,14 @@ class TrialRun:
             plan,
             zone,
             session.as_configured,
-            max(self._seconds_left, 1),
+            max(self.seconds_left, 1),
         )
 
     @cached_property
-    def _sources(self) -> list[str]:
+    def sources(self) -> list[str]:
         changed = [file.path for file in self.launcher.environment.project.sources]
         watched = [path for path in self.session.watch if role(path) is Role.SOURCE]
-        return [path for path in dict.fromkeys([*changed, *watched]) if self._read(path)]
+        return [path for path in dict.fromkeys([*changed, *watched]) if self.read(path)]
 
     def _overlay(self, test_files: Sequence[str]) -> dict[str, bytes | None]:
         session, trial = self.session, self.trial
@@ -256,10 +259,10 @@ class TrialRun:
             if head and path.endswith(EXTENSIONS) and role(path) is Role.SOURCE:
                 files[path] = instrument.with_missing_names(files[path], head, path)
         if mutant := trial.mutant:
-            planted = mutant.apply(self._read(mutant.path) or b"")
+            planted = mutant.apply(self.read(mutant.path) or b"")
             files[mutant.path] = instrument.unchecked(planted, mutant.path)
-        for path in self._sources:
-            content = files.get(path) or self._read(path) or b""
+        for path in self.sources:
+            content = files.get(path) or self.read(path) or b""
             if trial.distortion:
                 files[path] = instrument.distorted_source(content, path)
             elif (trial.cover or trial.observe) and not (session.on_base or mutant):
@@ -267,7 +270,7 @@ class TrialRun:
         for path in test_files:
             covered = trial.cover and path in session.watch
             if (covered or path in session.overlay or session.on_base) and (
-                text := self._read(path)
+                text := self.read(path)
             ):
                 files[path] = instrument.prepared_test(text, path, cover=covered)
         return files

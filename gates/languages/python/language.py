@@ -88,6 +88,9 @@ class PythonToolchain:
     def format(self, files: Sequence[TestFile]) -> list[TestFile]:
         return self._style.format(files)
 
+    def warm_up_linters(self, test_path: str) -> None:
+        self._style.warm_up(test_path)
+
     def lint(self, files: Sequence[TestFile]) -> list[LintProblem]:
         return self._style.lint(files)
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -27,17 +28,21 @@ _FAULT = re.compile(rf"(?P<kind>FAIL|ERROR|UNEXPECTED SUCCESS): {_TEST}")
 
 def run_as_configured(environment: Environment, session: Session) -> SessionReport:
     cases: list[CaseResult] = []
-    errors, cut_short = dict[str, str](), False
-    files = session.test_files
+    errors, cut_short, seconds_of_tests = dict[str, str](), False, 0.0
+    files, started = session.test_files, time.monotonic()
     # unittest's discovery takes one pattern at a time.
     is_unittest = environment.own_command.framework is Framework.UNITTEST
     for group in [(path,) for path in files] if is_unittest else [files]:
         found, output, timed_out = _run(environment, session, group)
         cases += found
+        counted = re.findall(r"(?m)^Ran \d+ tests? in ([\d.]+)s", output)
+        seconds_of_tests += sum(map(float, counted[-1:])) or sum(case.seconds for case in found)
         cut_short |= timed_out
         silent = [path for path in group if not any(c.id.startswith(f"{path}::") for c in found)]
         errors |= dict.fromkeys(silent, "it ran out of time" if timed_out else output[-3000:])
-    return SessionReport((TrialReport(tuple(cases), cut_short=cut_short),), errors)
+    start = time.monotonic() - started - seconds_of_tests
+    trial = TrialReport(tuple(cases), cut_short=cut_short)
+    return SessionReport((trial,), errors, start_seconds=start)
 
 
 def _run(
@@ -58,7 +63,9 @@ def _run(
             overlay=session.overlay,
             writable=[folder],
             env=variables,
-            timeout=session.trials[0].budget_seconds or _SECONDS,
+            timeout=min(
+                session.trials[0].budget_seconds or _SECONDS, session.until.seconds_left + 1
+            ),
         )
         *streams, report = (
             read_regular(folder, n, _MOST_BYTES) or b"" for n in ("out", "err", "report")
@@ -67,8 +74,8 @@ def _run(
     text = re.sub(r"\x1b\[[\d;]*m", "", output.decode(errors="replace")).strip() or done.tail()
     results = _junit(report) if own.framework is Framework.PYTEST else _unittest(text)
     cases = [
-        CaseResult(test, status, message[:_LONGEST_MESSAGE])
-        for dotted, status, message in results
+        CaseResult(test, status, message[:_LONGEST_MESSAGE], seconds)
+        for dotted, status, message, seconds in results
         if (test := _id_of(dotted, files))
     ]
     return cases, text, done.timed_out
@@ -91,19 +98,20 @@ def _arguments(environment: Environment, files: Sequence[str], folder: Path) -> 
     return ["discover", "-v", *(own.options or ("-s", within or ".")), "-p", name]
 
 
-def _junit(report: bytes) -> Iterator[tuple[list[str], Status, str]]:
-    with suppress(ElementTree.ParseError):
+def _junit(report: bytes) -> Iterator[tuple[list[str], Status, str, float]]:
+    with suppress(ElementTree.ParseError, ValueError):
         for case in ElementTree.fromstring(report).iter("testcase"):
             dotted = [*case.get("classname", "").split("."), case.get("name", "").partition("[")[0]]
             kinds = {"failure": Status.FAILED, "error": Status.CRASHED, "skipped": Status.SKIPPED}
             ending = next((part for part in case if part.tag in kinds), None)
+            seconds = float(case.get("time") or 0)
             if ending is None:
-                yield dotted, Status.PASSED, ""
+                yield dotted, Status.PASSED, "", seconds
             else:
-                yield dotted, kinds[ending.tag], ending.get("message", "")
+                yield dotted, kinds[ending.tag], ending.get("message", ""), seconds
 
 
-def _unittest(output: str) -> Iterator[tuple[list[str], Status, str]]:
+def _unittest(output: str) -> Iterator[tuple[list[str], Status, str, float]]:
     """A test passed if it was started, the run ended with its count, and no fault names it."""
     if not re.search(r"(?m)^Ran \d+ tests? in ", output):
         return
@@ -123,7 +131,7 @@ def _unittest(output: str) -> Iterator[tuple[list[str], Status, str]]:
             error = re.search(r"(?m)^(?!Traceback)\w[\w.]*(: .*)?$", fault.partition("-" * 70)[2])
             status = Status.CRASHED if named["kind"] == "ERROR" else Status.FAILED
             results[_dotted(named)] = status, error[0] if error else named["kind"]
-    yield from (([*dotted], *result) for dotted, result in results.items())
+    yield from (([*dotted], *result, 0) for dotted, result in results.items())
 
 
 def _dotted(found: re.Match[str]) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -29,6 +30,7 @@ PROBE = Path(__file__).with_name("probe")
 MOST_REPORT_BYTES = 64_000_000
 # The probe keeps a deadline for every test and every load. This one is for the probe itself.
 LAST_RESORT_SECONDS = 3600
+LOAD_SECONDS = 30.0  # at least, and more where the survey was slow
 # pytest runs our trials for every project, and must then run no test that unittest would not.
 AS_UNITTEST_FINDS_THEM = (
     *("-p", "no:django", "--noconftest", "-o", "addopts=", "-o", "python_files=test*.py *_test.py"),
@@ -47,6 +49,7 @@ class Message(Frozen):
     load_errors: dict[str, str] | None = None
     import_lines: dict[str, frozenset[int]] = {}
     collected: tuple[str, ...] | None = None
+    start_seconds: float = 0
     test_files: tuple[str, ...] = ()
     origins: dict[str, str] = {}
     not_installed: tuple[str, ...] = ()
@@ -83,6 +86,7 @@ class Runner:
         self.migrated.mkdir()
         self.imported = sorted(set[str]().union(*map(newly_imported, project.sources)))
         self.lines_wanted = {file.path: _lines_wanted(file) for file in project.sources}
+        self.load_seconds = LOAD_SECONDS
         self.cores = commands_at_once(isolated=project.sandbox.isolates)
 
     def survey(self, paths: Sequence[str] = ()) -> Message:
@@ -90,7 +94,9 @@ class Runner:
         with command_threads(1) as pool:
             (messages,) = self._messages([Session(tuple(paths), trials=())], pool, survey=True)
         told = (found for found in messages if found.load_errors is not None or found.problem)
-        return next(told, Message(session=0, problem="pytest gave no report"))
+        survey = next(told, Message(session=0, problem="pytest gave no report"))
+        self.load_seconds = max(LOAD_SECONDS, 3 * survey.start_seconds)
+        return survey
 
     def run(self, sessions: Sequence[Session]) -> list[SessionReport]:
         with command_threads(self.cores) as pool:
@@ -127,7 +133,8 @@ class Runner:
         return messages
 
     def _copies(self, job: Job) -> int:
-        work = sum(1 + len(session.trials) // 5 for session in job.sessions.values())
+        sessions = job.sessions.values()
+        work = sum(max(1, int(sum(map(_loads_worth, session.trials)))) for session in sessions)
         return min(self.cores, work)
 
     def _write(self, job: Job) -> None:
@@ -137,6 +144,7 @@ class Runner:
         described = {
             "managed": managed if own.framework is Framework.DJANGO else None,
             "migrated": str(self.migrated),
+            "load_seconds": self.load_seconds,
             "to_root": os.path.relpath(".", self.environment.package),
             "instruments": str(self.environment.instruments),
             "arguments": [*as_theirs, *self.environment.pytest_args, *options.test_args],
@@ -185,6 +193,12 @@ class Runner:
                 return
 
 
+def _loads_worth(trial: Trial) -> float:
+    """Roughly how long a trial takes, where loading its session once more would take 1."""
+    is_fresh = trial.mutant is not None and trial.mutant.at_import
+    return 1 if is_fresh else min(1, 0.25 + trial.expected_seconds / 3)
+
+
 def _lines_wanted(file: ChangedFile) -> list[int]:
     """The changed statements and their functions. A large suite runs millions of other lines."""
     spans = [body_lines(found.owner) if found.owner else found.lines for found in changed(file)]
@@ -200,6 +214,7 @@ def _describe(session: Session, survey: bool, wanted: Mapping[str, list[int]]) -
     watch = {**dict.fromkeys(swapped, frozenset[int]()), **session.watch}
     return {
         "survey": survey,
+        "until": min(session.until.at, time.monotonic() + LAST_RESORT_SECONDS),
         "test_files": [*session.test_files],
         "overlay": {path: _encode(content) for path, content in session.overlay.items()},
         "watch": {path: [*sorted(lines)] for path, lines in watch.items()},
@@ -216,6 +231,7 @@ def _describe_trial(trial: Trial) -> JsonValue:
     mutant = trial.mutant
     return {
         **vars(trial),
+        "worth": _loads_worth(trial),
         "fresh": bool(mutant and mutant.at_import),
         "mutant": mutant
         and {
@@ -246,4 +262,5 @@ def _report(session: Session, messages: Sequence[Message]) -> SessionReport:
         import_lines=loaded.import_lines if loaded else {},
         problem=problem,
         collected=loaded.collected if loaded else None,
+        start_seconds=loaded.start_seconds if loaded else 0,
     )

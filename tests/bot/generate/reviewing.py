@@ -12,10 +12,12 @@ from bot.pipeline.pool import Pool
 from bot.pipeline.preparing import install, measure_package
 from bot.pipeline.reading import read_change
 from bot.pipeline.sandbox import open_sandbox
+from bot.pipeline.schedule import Schedule
 from bot.settings import Settings
 from bot.values.recorder import Recorder
 from bot.values.request import Request, Resources
 from bot.values.results import Cost
+from gates.deadline import Deadline
 from gates.judge.run import judge
 from tests.bot.generate.asking import settings_for
 from tests.repos import make_change, source
@@ -122,22 +124,21 @@ class Generated:
 
 
 class Prepared:
-    """A change that is set up and measured once. It has no leads, and judges each file once."""
+    """A change that is set up and measured once. It judges each file once."""
 
     def __init__(self, repo, data_dir):
         settings = Settings(data_dir=data_dir)
         request = Request(repo=repo, base="main", repository="shop", title=TITLE)
         self.context = Context(request, Resources(settings, open_sandbox(settings), Recorder()))
         (package,) = install(self.context, read_change(self.context)).packages
-        package = replace(package, tools=replace(package.tools, explorer=None))
         self.measured = measure_package(self.context, package, 0)
         self._judge = cache(lambda files: judge(self.measured, files))
 
     def generate(self, model, **request):
-        pool = Pool(self.context, self.measured)
+        pool = Pool(self.context, self.measured, Schedule(Deadline(), self.measured.baseline))
         resources = replace(self.context.resources, settings=settings_for(model))
-        generator = make_generator("claude", resources)
-        asked = self.context.request.model_copy(update=request)
+        asked = self.context.request.model_copy(update={"generator": "claude", **request})
+        generator = make_generator(asked, resources)
         package, baseline = self.measured.package, self.measured.baseline
         assignment = Assignment(asked, package, baseline, pool.judge, pool.still_unguarded)
         with patch("bot.pipeline.pool.judge", lambda _, files: self._judge(tuple(files))):

@@ -5,7 +5,8 @@ import pytest
 
 from bot.generate.loop.caller import CutOff
 from bot.generate.providers.protocol import ProviderError
-from bot.values.request import PULL_REQUEST_CAP, Cancelled, Deadline
+from bot.values.request import PULL_REQUEST_CAP, Cancelled
+from gates.deadline import Deadline
 from gates.errors import DeadlineError, LimitError, OutageError, SpendingCapError
 from tests.bot.generate.asking import PROMPT, StoredReplies, ask, caller_for
 from tests.fakes.model import FakeModel, Step, failure

@@ -1,7 +1,5 @@
 import pytest
 
-from bot.generate.loop.findings import intended
-from gates.contract.language import Difference
 from tests.bot.generate.reviewing import FAR_ABOVE, FREE, HEADER, plan, warnings
 from tests.fakes.model import FakeModel, answer
 
@@ -75,7 +73,7 @@ def test_a_doubt_that_no_run_bears_out_is_not_passed_on(prepared):
         {"test": "test_free_from_100", "quote": PROMISE},
         {"test": "test_cheap_order_is_free", "quote": "cheap orders are free too"},
         {"test": "test_never_written", "quote": PROMISE},
-        {"lead": "L99"},
+        {"quote": PROMISE},
     ]
     with FakeModel([answer(f"{HEADER}{FREE}\n\n{invented}", plan={"doubts": doubts})]) as model:
         result = prepared().generate(model)
@@ -107,14 +105,3 @@ def test_a_doubt_withholds_no_test_that_merely_shares_its_words(prepared):
         result = prepared("faulty").generate(model)
     assert len(warnings(result, "possible_bug")) == 1
     assert result.kept == ["test_text_is_shown"]
-
-
-def test_a_short_set_up_is_shown_with_its_call():
-    call = "from u import parse\nfound = parse('1')\nfound[0]"
-    lead = Difference(path="u.py", line=1, call=call, before="1", after="2")
-    assert "`found = parse('1'); found[0]` gave `1`" in intended(lead).text
-
-
-def test_an_error_is_said_to_be_raised():
-    lead = Difference(path="u.py", line=1, call="size(0)", before="raises KeyError", after="0")
-    assert intended(lead).text == "As intended, `size(0)` raised `KeyError` and now gives `0`."

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from bot.generate.registry import ALIASES, PROVIDERS, check_model, make_generator, resolve
@@ -7,6 +9,7 @@ from bot.values.request import Resources
 from gates.errors import ExplainedError, UsageError
 from tests.bot.generate.asking import settings_for
 from tests.fakes.model import FakeModel
+from tests.reviews import request_for
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +19,9 @@ def programs(tmp_path, monkeypatch):
 
 
 def make(name, **values):
-    return make_generator(name, Resources(Settings(**values), None, Recorder()))
+    return make_generator(
+        request_for(Path(), generator=name), Resources(Settings(**values), None, Recorder())
+    )
 
 
 @pytest.mark.parametrize("name", [*PROVIDERS, *ALIASES, "keyless", " Claude_CLI "])

@@ -21,7 +21,10 @@ ASKED = {
 }
 CONTEXT = [
     *(TITLE, "Marketing asked for it.", "+   3     if total >= 100:", "1 def cost(total):"),
-    *("- shop/cost.py: 4", "line 3 becomes `if total > 100:`", "base: 5\nhead: 0"),
+    *(
+        "- shop/cost.py: 4",
+        "line 3 becomes `if total > 100:`",
+    ),
     *("def test_small_orders_pay(small_order):", "def small_order():"),
     *("Name tests in plain words.", "Prefer tables.", "Mind the threshold."),
 ]
@@ -72,14 +75,13 @@ def well_tested(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_lead_is_asked_about_even_when_every_planted_bug_is_caught(well_tested, data_dir):
-    def doubt_the_label(prompt):
-        lead = re.search(r"(L\d+), near shop/cost.py:9", prompt)[1]
-        return answer(plan={"doubts": [{"lead": lead}]})
+def test_a_doubt_is_asked_about_even_when_every_planted_bug_is_caught(well_tested, data_dir):
+    test = (
+        'from shop.cost import label\n\n\ndef test_whole():\n    assert label(2.5) == "2 items"\n'
+    )
 
-    with FakeModel([doubt_the_label]) as model:
+    with FakeModel([answer(test, plan={"doubts": [{"test": "test_whole", "line": 9}]})]) as model:
         result = reviewed(well_tested, model, data_dir)
     assert result.outcome == "already_tested", result.reason
     (change,) = warnings(result, "behavior_change")
-    assert f"base: {change.before}\nhead: {change.after}" in model.prompts[0]
-    assert "label(" in change.reproduction
+    assert "label(2.5)" in change.reproduction

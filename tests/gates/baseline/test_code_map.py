@@ -1,11 +1,15 @@
 """Which existing tests are run for a change, and which of them it is said to be about."""
 
+from dataclasses import replace
+
 import pytest
 
 from gates.baseline.code_map import TestMap as CodeMap
 from gates.baseline.measure import measure_baseline
-from gates.baseline.on_head import FAR_SECONDS
+from gates.baseline.package import Limits
 from gates.baseline.related import guided
+from gates.contract.trials import Trial
+from gates.deadline import Deadline
 from tests.fakes.toolchain import case
 from tests.packages import change_in, scripted_package
 from tests.repos import make_change
@@ -32,7 +36,9 @@ def package_for(folder, head=NEW_FEE, base=BASE, script=through_a_url, **fields)
 def code_map(tmp_path):
     """Measured where the head is what the other repositories have as their default branch."""
     package = package_for(tmp_path / "main", head={VIEWS: CODE}, base=BASE | NEW_FEE)
-    return CodeMap().measured(package.syntax, package.workspace, package.toolchain, list(LINES))
+    return CodeMap().measured(
+        package.syntax, package.workspace, package.toolchain, list(LINES), Trial(cover=True)
+    )
 
 
 def files_run(package, code_map):
@@ -76,12 +82,12 @@ def test_a_map_is_read_as_written_and_a_damaged_one_is_empty(tmp_path, code_map)
 
 
 def test_files_for_which_there_was_no_time_could_not_tell(tmp_path):
-    package = package_for(tmp_path, script=lambda t: through_a_url(t, seconds=FAR_SECONDS + 1))
+    package = package_for(tmp_path, script=lambda t: through_a_url(t, seconds=200))
 
-    baseline = measure_baseline(package)
+    baseline = measure_baseline(replace(package, limits=Limits(Deadline.after(600))))
 
     assert baseline.incomplete
-    assert baseline.notices[0].startswith("Could not tell what 3 of the test files catch")
+    assert baseline.cuts[0].startswith("Could not tell what 3 of the test files catch")
 
 
 def test_new_tests_go_to_the_file_that_runs_the_changed_function(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from gates.baseline import on_head
+from bot.settings.repository import RepoConfig
 from gates.baseline.measure import measure_baseline
 from gates.baseline.suite_check import check_suite
 from gates.contract.mutants import Fate
@@ -176,14 +176,19 @@ def test_what_the_author_s_tests_catch_earns_nothing(tmp_path, data_dir):
 
 
 @pytest.mark.slow
-def test_a_slow_suite_is_cut_to_the_tests_near_the_change(tmp_path, data_dir, monkeypatch):
-    monkeypatch.setattr(on_head, "FAR_SECONDS", 2)
+def test_a_slow_suite_is_cut_to_the_tests_near_the_change(tmp_path, data_dir):
     slow = {"tests/test_slow.py": "import time\n\ndef test_slow():\n    time.sleep(1200)\n"}
 
-    result = gate(tmp_path, data_dir, {"test_new.py": BOUNDARY}, base=SHOP | slow)
+    result = gate(
+        tmp_path,
+        data_dir,
+        {"test_new.py": BOUNDARY},
+        base=SHOP | slow,
+        config=RepoConfig(max_seconds=90),
+    )
 
     assert gates_by_test(result) == {"test_free_at_threshold": None}
-    assert any("no time to run them" in text for text in texts(result, "notice"))
+    assert result.partial and any("no time to run them" in text for text in texts(result, "notice"))
     assert not result.mutants.all_tests_ran
     assert all(text.startswith("Could not tell") for text in texts(result, "unguarded"))
 

@@ -3,7 +3,7 @@
 from gates.baseline.measure import measure_baseline
 from gates.contract.trials import Distortion, Status
 from gates.judge.evidence import MeasuredPackage
-from gates.judge.run import judge
+from gates.judge.run import judge, judge_as_placed
 from gates.values import TestFile
 from tests.fakes.toolchain import case
 from tests.packages import scripted_package
@@ -64,7 +64,10 @@ def judged(folder, new=sound, code=ONE_TEST, *, existing=blind, final=(), **pack
 
     package = package_of(folder, script, **package_fields)
     files = [TestFile(path=path, content=source(text).encode()) for path, text in texts.items()]
-    return judge(MeasuredPackage(package, measure_baseline(package)), files, final=final)
+    measured = MeasuredPackage(package, measure_baseline(package))
+    if final:
+        return judge_as_placed(measured, files, final, measured.baseline.unguarded)
+    return judge(measured, files)
 
 
 def verdict_on(folder, *arguments, **options):

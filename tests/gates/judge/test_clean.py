@@ -49,7 +49,7 @@ def test_an_existing_test_that_also_fails_alone_is_blamed_on_no_new_test(tmp_pat
 
 
 def test_of_a_slow_suite_the_near_and_quick_tests_are_the_neighbours():
-    seconds = {"far.py::quick": 4, "far.py::slow": 20, "near.py::slow": 25, "near.py::long": 31}
+    seconds = {"far.py::quick": 0.5, "far.py::slow": 2, "near.py::slow": 3, "near.py::long": 5}
     green = tuple(CaseResult(test, Status.PASSED, seconds=took) for test, took in seconds.items())
     baseline = Baseline((), green, (), (), {}, frozenset(), frozenset(), (), (), ("near.py",))
 

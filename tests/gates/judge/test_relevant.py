@@ -61,5 +61,5 @@ def test_the_rewrite_is_not_blamed_if_the_same_run_fails_without_it(tmp_path):
 
     verdict = verdict_on(tmp_path, sound_unless(from_the_rewrite_on, failed()))
 
-    assert rewritten[-2:] == [True, False]
+    assert rewritten.count(True) == 1 and not rewritten[-1]
     assert verdict.gate is not Gate.RELEVANT

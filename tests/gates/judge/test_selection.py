@@ -98,5 +98,5 @@ def test_a_large_function_cannot_take_a_small_one_s_share_of_the_budget():
 
     chosen = choose(bugs, 6)
 
-    assert [mutant.function for mutant in chosen] == ["large"] * 4 + ["small"] * 2
+    assert [mutant.function for mutant in chosen] == ["large", "small"] * 2 + ["large"] * 2
     assert choose(reversed(bugs), 6) == chosen

@@ -23,22 +23,22 @@ exports.shiftClock = function (realm, days) {
 // Returns a function that starts the sequence anew for a test.
 exports.seedRandomness = function (realm, plan, onDraw) {
   let state = 0
-  const reseed = (name) => {
-    state = crypto.createHash('sha256').update(`${plan.seed}:${name}`).digest().readUInt32LE(0)
+  const reseed = (name, seed = plan.seed) => {
+    state = crypto.createHash('sha256').update(`${seed}:${name}`).digest().readUInt32LE(0)
   }
-  const drawn = () => {
-    if (plan.observe && !RUNNERS.test(callers()[0] || 'node:')) onDraw()
+  const drawn = (flag) => {
+    if (plan.observe && !RUNNERS.test(callers()[0] || 'node:')) onDraw(flag)
   }
   const mix = (bits, factor) => Math.imul(bits ^ (bits >>> 16), factor)
   realm.Math.random = function random () {
-    drawn()
+    drawn('random')
     state = (state + 0x9e3779b9) | 0
     return (mix(mix(mix(state, 0x85ebca6b), 0xc2b2ae35), 1) >>> 0) / 2 ** 32
   }
   if (plan.observe) {
     const web = Object.getPrototypeOf(crypto.webcrypto)
     for (const [owner, name] of [...DRAWS.map((name) => [crypto, name]), [web, 'getRandomValues'], [web, 'randomUUID']]) {
-      owner[name] = new Proxy(owner[name], { apply: (...call) => { drawn(); return Reflect.apply(...call) } })
+      owner[name] = new Proxy(owner[name], { apply: (...call) => { drawn(name === 'randomInt' ? 'random' : 'draws_ids'); return Reflect.apply(...call) } })
     }
     syncBuiltinESMExports()
   }

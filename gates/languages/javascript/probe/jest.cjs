@@ -8,7 +8,14 @@ const { Recorder, plan, relative } = require('./recorder.cjs')
 const recorder = new Recorder()
 const NO_LIMIT = 2 ** 31 - 2
 
-function circusListener (file) {
+function prepareToRepeat (test, id, realm) {
+  test.errors = []
+  if (!recorder.rounds.turn(id)) test.mode = 'skip'
+  // Snapshots are numbered within a test, and a repeat has to start from the first again.
+  realm[Symbol.for('$$jest-matchers-object')]?.state?.snapshotState?.clear?.()
+}
+
+function circusListener (file, realm) {
   const ids = new Map()
   const leaving = []
   const testsIn = (block) => block.children ? block.children.flatMap(testsIn) : [block]
@@ -27,11 +34,13 @@ function circusListener (file) {
         if (!recorder.wants(id)) each.mode = 'skip'
       }
       recorder.arrange(root.children, (each) => ids.get(each), (node) => node.children)
+      if (plan.rounds) recorder.repeat(root.children, (each) => ids.get(each), (node) => node.children)
     } else if (event.name === 'run_describe_start') {
       leaving.push(recorder.enterSuite())
     } else if (event.name === 'run_describe_finish') {
       leaving.pop()()
     } else if (event.name === 'test_start' && recorder.wants(ids.get(test))) {
+      if (plan.rounds) prepareToRepeat(test, ids.get(test), realm)
       recorder.begin(ids.get(test))
     } else if (event.name === 'test_skip' || event.name === 'test_todo') {
       recorder.end('skipped')
@@ -88,7 +97,7 @@ module.exports = async function (globalConfig, config, environment, runtime, tes
     }
   } else {
     const own = environment.handleTestEvent && environment.handleTestEvent.bind(environment)
-    const listener = circusListener(file)
+    const listener = circusListener(file, environment.global)
     environment.handleTestEvent = (event, state) => {
       listener(event, state)
       return own && own(event, state)

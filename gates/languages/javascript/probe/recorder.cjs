@@ -8,6 +8,7 @@ const { describeError } = require('./errors.cjs')
 const { seedRandomness, shiftClock } = require('./conditions.cjs')
 const { distortions } = require('./distort.cjs')
 const { Observer, watchSpawns } = require('./observe.cjs')
+const { Rounds } = require('./rounds.cjs')
 const { startWatchdog } = require('./watchdog.cjs')
 
 // Whichever test comes first pays for the modules that load on first use.
@@ -53,6 +54,7 @@ class Recorder {
     this.hookLines = {}
     this.lines = this.importLines
     this.current = null
+    this.rounds = plan.rounds && new Rounds(plan, emit)
     this.allow = startWatchdog(plan.events)
     this.allow(plan.startSeconds)
     watchSpawns(() => this.note('spawns'))
@@ -64,11 +66,15 @@ class Recorder {
     this.lines = this.importLines
     this.hookLines = {}
     this.allow(plan.startSeconds)
-    this.reseed = seedRandomness(realm, plan, () => this.note('random'))
+    this.reseed = seedRandomness(realm, plan, (flag) => this.note(flag))
     shiftClock(realm, plan.daysAhead)
     this.observer = plan.observe ? new Observer(realm, plan, (flag) => this.note(flag)) : null
-    const value = {
-      hit: (file, line) => (this.lines[file] || (this.lines[file] = new Set())).add(line),
+    const value = this.probe = {
+      bug: 0,
+      hit: (file, line) => {
+        if (this.rounds) this.rounds.hit(`${file}:${line}`, Boolean(this.current))
+        return (this.lines[file] || (this.lines[file] = new Set())).add(line)
+      },
       ran: (file, mark) => this.ran(file, mark),
       exposes: (file, read) => this.observer && this.observer.watchModule(file, read),
       ...distortions(realm, plan, () => this.note('distorted'))
@@ -123,6 +129,14 @@ class Recorder {
     return Math.min(Number.MAX_SAFE_INTEGER, ...order.values())
   }
 
+  // Repeats each test in a runner's tree of suites, once for every turn that its rounds may take.
+  repeat (nodes, idOf, childrenOf) {
+    for (const node of nodes.splice(0)) {
+      if (childrenOf(node)) this.repeat(childrenOf(node), idOf, childrenOf)
+      nodes.push(...Array(childrenOf(node) ? 1 : this.rounds.mostTurns(idOf(node))).fill(node))
+    }
+  }
+
   loaded () {
     if (this.lines !== this.importLines) return
     this.lines = this.hookLines
@@ -145,11 +159,14 @@ class Recorder {
 
   begin (id) {
     this.loaded()
+    const round = this.rounds ? this.rounds.turn(id) : {}
+    if (!round) return
+    this.probe.bug = round.bug
     emit({ begin: id })
     this.current = { id }
     this.started = clock()
     this.lines = copied(this.hookLines)
-    this.reseed(id)
+    this.reseed(id, round.seed)
     this.allow(plan.seconds + WARM_UP_SECONDS)
   }
 
@@ -158,7 +175,10 @@ class Recorder {
     if (!this.current) return
     const result = outcome === 'passed' ? { status: outcome } : outcome === 'skipped' ? SKIPPED : describeError(outcome.error, plan)
     const seconds = Number(clock() - this.started) / 1e9
-    emit({ case: { ...this.current, ...result, seconds, lines: listed(this.lines) } })
+    const whole = { ...this.current, ...result, seconds, lines: listed(this.lines) }
+    if (this.rounds) this.rounds.take(whole)
+    else emit({ case: whole })
+    this.probe.bug = 0
     this.current = null
     this.lines = this.hookLines
     this.allow(plan.seconds + BETWEEN_TESTS_SECONDS)

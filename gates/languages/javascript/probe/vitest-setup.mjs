@@ -38,12 +38,20 @@ function errorAround (task) {
   return outer && ((outer.result && outer.result.errors && outer.result.errors[0]) || errorAround(outer))
 }
 
+function prepareToRepeat (task) {
+  // Vitest does not run a test again that has failed.
+  Object.assign(task.result, { state: 'pass', errors: undefined })
+  if (recorder.rounds.isNeeded(ids.get(task))) return
+  for (const [other, id] of ids) if (!recorder.rounds.isNeeded(id)) other.mode = 'skip'
+}
+
 // Which argument holds the file depends on Vitest's version.
 beforeAll(function () {
   file = [...arguments].find((given) => given && Array.isArray(given.tasks))
   if (!plan.files.includes(relative(file.filepath))) file.tasks.length = 0
   select(file, [])
   recorder.arrange(file.tasks, (task) => ids.get(task) || '', (task) => task.tasks)
+  if (plan.rounds) recorder.repeat(file.tasks, (task) => ids.get(task) || '', (task) => task.tasks)
   recorder.loaded()
 })
 
@@ -54,6 +62,7 @@ beforeEach(({ task }) => {
     const { state, errors, pending } = task.result
     const passed = state === 'pass' && !pending && !task.fails
     recorder.end(state === 'fail' ? { error: errors[0] } : passed ? 'passed' : 'skipped')
+    if (plan.rounds) prepareToRepeat(task)
   })
 })
 

@@ -3,6 +3,7 @@
 import ast
 import base64
 import json
+import math
 import shutil
 import time
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,7 @@ from gates.languages.python.explore.focus import Focus
 from gates.languages.python.syntax.required_lines import required_lines
 from gates.languages.python.syntax.source import first_line, last_line, read_for_hints
 from gates.sandbox.output import read_regular, temporary_folder
+from gates.sandbox.threads import command_threads, commands_at_once
 from gates.values import Frozen, Overlay, Place
 
 Version = Literal["head", "base"] | Mutant
@@ -28,6 +30,7 @@ VersionCall = tuple[Version, Call]
 ClassName = tuple[str, str]  # the module, and the name in it
 
 _PROBE = Path(__file__).parents[1] / "probe"
+_SMALLEST_BATCH, _MOST_BATCHES = 200, 8
 _LARGEST_RESULTS = 64 * 1024 * 1024
 
 
@@ -102,13 +105,19 @@ class CallRuns:
         self, wanted: Sequence[VersionCall], setting: SeedAndClock, isolated: bool
     ) -> dict[VersionCall, CallResult]:
         results: dict[VersionCall, CallResult] = {}
-        for on_base in (False, True):
-            versions: dict[Version, list[Call]] = {}
-            for version, call in dict.fromkeys(wanted):
-                if (version == "base") is on_base:
-                    versions.setdefault(version, []).append(call)
-            if versions:
-                results |= self._in_sandbox(versions, setting, isolated)
+        pairs = list(dict.fromkeys(wanted))
+        # The batches never depend on the number of cores, and so neither do the results.
+        size = max(_SMALLEST_BATCH, math.ceil(len(pairs) / _MOST_BATCHES))
+        batches: dict[tuple[bool, int], dict[Version, list[Call]]] = {}
+        for number, (version, call) in enumerate(pairs):
+            batch = batches.setdefault((version == "base", number // size), {})
+            batch.setdefault(version, []).append(call)
+        cores = commands_at_once(isolated=self.environment.project.sandbox.isolates)
+        with command_threads(cores) as pool:
+            for found in pool.map(
+                lambda b: self._in_sandbox(b, setting, isolated), batches.values()
+            ):
+                results |= found
         return results
 
     def _in_sandbox(

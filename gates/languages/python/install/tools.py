@@ -29,6 +29,9 @@ def install_tool(environment: Environment, name: str, extra: Sequence[str] = ())
     """It sees the project and its dependencies, as a type checker must. Raises SetupError."""
     interpreter, program = environment.interpreter, environment.python.with_name(name)
     own = environment.installed
+    # The tests need no stubs, so their environment lacks them, and the plugins that they hold.
+    stubs = _declared_stubs(environment) if name == "mypy" else []
+    extra = [*extra, *stubs]
     if name in own and program.exists() and all(name_of(line) in own for line in extra):
         return InstalledTool((str(program),), (), own[name])
     uv = Uv(environment.project)
@@ -41,27 +44,47 @@ def install_tool(environment: Environment, name: str, extra: Sequence[str] = ())
             tool = install_packages(uv, "python-tool", [wanted, *plugins], interpreter)
     tool = tool or install_packages(uv, "python-tool", [name, *plugins], interpreter)
     sites = [site_of(venv, interpreter) for venv in (tool, environment.python.parents[1])]
+    if stubs:  # They bring along their own copy of what they describe, which must not be seen.
+        sites.reverse()
     joined = uv.cache.entry(
         "python-joined-tool",
         sites,
         Reach.PULL_REQUEST,
         lambda folder: join_venvs(folder, interpreter, sites=sites, scripts_of=[tool]),
     )
-    version = installed_versions(sites[:1]).get(name, "unknown")
+    version = installed_versions([site_of(tool, interpreter)]).get(name, "unknown")
     return InstalledTool((str(joined / "bin" / name),), (joined, tool), version)
+
+
+def _declared(files: Files, package: str) -> list[str]:
+    home, *above = manifests = manifests_for(files, package)
+    found = Requirements(files, home, above)
+    return [
+        line
+        for manifest in manifests
+        for lines in (*manifest.groups.values(), *manifest.extras.values(), manifest.runtime)
+        for line in found.expand(lines, manifest)
+    ]
+
+
+def _declared_stubs(environment: Environment) -> list[str]:
+    files = Files(environment.project.workspace)
+    lock = find_lock(files, environment.package)
+    stubs = {
+        name: f"{name}=={locked}" if (locked := locked_version(files, lock, name)) else line
+        for line in _declared(files, environment.package)
+        if re.fullmatch(r"types-.*|.*-stubs", name := name_of(line))
+    }
+    return list(stubs.values())
 
 
 def _pinned(environment: Environment, name: str) -> str:
     files = Files(environment.project.workspace)
     if version := locked_version(files, find_lock(files, environment.package), name):
         return f"{name}=={version}"
-    home, *above = manifests = manifests_for(files, environment.package)
-    found = Requirements(files, home, above)
     declared = [
         match[0]
-        for manifest in manifests
-        for lines in (*manifest.groups.values(), *manifest.extras.values(), manifest.runtime)
-        for line in found.expand(lines, manifest)
+        for line in _declared(files, environment.package)
         if name_of(line) == name and (match := re.match(r"[\w.-]+[<>=!~][^;@]*", line))
     ]
     hook = re.search(

@@ -54,7 +54,7 @@ class CaseRunner:
 
     def run(self, trial: Json, cases: list[str], deadline: float, send: Send) -> None:
         self.trial, loaded = trial, self.loaded
-        randomness = SeededRandomness(trial["random_seed"])
+        randomness = SeededRandomness(trial["random_seed"], loaded.repo)
         distorter = self._distorter()
         if trial["observe"]:
             adopt_orphans()
@@ -84,6 +84,7 @@ class CaseRunner:
             self._run_one(item, following)
             if trial["observe"]:
                 self.result["random"] = randomness.used
+                self.result["draws_ids"] = randomness.drew_ids
             if distorter:
                 sys.setprofile(None)
                 self.result["distorted"] = distorter.distorted

@@ -15,6 +15,7 @@ import testwright_internals as internals
 from testwright_files import OUR_TEMP
 from testwright_repo import RepoFiles
 
+SMALLEST_ID_BYTES = 8
 SPAWNING = frozenset(["subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.exec"])
 # These read source to show it or to load it, not to assert on it.
 INNOCENT_READERS = (
@@ -135,36 +136,47 @@ class AuditListener:
             frame = frame.f_back
 
 
+def _names_a_file() -> bool:
+    """Whether a draw is only for the name of a temporary file."""
+    caller = internals.frame_at_depth(2)
+    return "tempfile" in {f.f_globals.get("__name__") for f in (caller, caller.f_back or caller)}
+
+
 class SeededRandomness:
     """Makes unseeded randomness depend on the trial's seed alone, and notices when it is used."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, repo: RepoFiles) -> None:
+        self.repo = repo
         self.seed = seed
         self.entropy = random.Random(seed)
-        self.drawn = False
+        self.drawn = self.drew_ids = False
         real_seed, real_urandom = random.Random.seed, os.urandom
 
         def seeded(generator: random.Random, a: Any = None, *args: Any, **kwargs: Any) -> None:
-            if a is None and self._note_draw():
+            if a is None and not _names_a_file():
+                self.drawn = True
                 a = self.entropy.getrandbits(64)
             real_seed(generator, a, *args, **kwargs)
 
         def urandom(size: int) -> bytes:
             # The bytes stay random, since repeated ids could collide in a lasting database.
-            self._note_draw()
+            if not _names_a_file():
+                is_choice = size < SMALLEST_ID_BYTES and self._is_asked_by_the_project()
+                self.drawn |= is_choice
+                self.drew_ids |= not is_choice
             return real_urandom(size)
 
         random.Random.seed = seeded  # type: ignore[method-assign,assignment]
         os.urandom = urandom
         internals.replace_system_randomness(urandom)
 
-    def _note_draw(self) -> bool:
-        """Returns false for a draw that only names a temporary file."""
-        caller = internals.frame_at_depth(2)
-        callers = {frame.f_globals.get("__name__") for frame in (caller, caller.f_back or caller)}
-        matters = "tempfile" not in callers
-        self.drawn |= matters
-        return matters
+    def _is_asked_by_the_project(self) -> bool:
+        """A library that draws from the system bit by bit is making a salt or a token."""
+        frame: FrameType | None = internals.frame_at_depth(2)
+        while frame and frame.f_globals.get("__name__") in ("random", "secrets"):
+            frame = frame.f_back
+        file = frame.f_code.co_filename if frame else ""
+        return self.repo.is_source(file) or self.repo.is_test(file)
 
     def reset(self, case: str) -> None:
         """Each case has its own seed, since tests often draw names that must be unique."""
@@ -173,7 +185,7 @@ class SeededRandomness:
         self.entropy.seed(seed + 1)
         if numpy_random := sys.modules.get("numpy.random"):
             numpy_random.seed(seed)
-        self.drawn, self.state = False, self._state()
+        self.drawn, self.drew_ids, self.state = False, False, self._state()
 
     @staticmethod
     def _state() -> object:

@@ -18,12 +18,11 @@ from typing import Any
 
 import testwright_servers as servers
 from testwright_files import TreeWatcher, laid_over
-from testwright_processes import Json, adopt_orphans, supervise
+from testwright_processes import Json, adopt_orphans, now, supervise
 
-LOAD_SECONDS = 30
 LOAD_SECONDS_PER_FILE = 2
-# With fewer trials left, loading a session a second time costs more than sharing it saves.
-WORTH_SHARING = 5
+# With less work left, loading a session a second time costs more than sharing it saves.
+WORTH_SHARING = 1
 
 
 class Probe:
@@ -34,6 +33,7 @@ class Probe:
         self.root = Path(self.job["root"])
         self.results = (folder / sys.argv[2]).open("a", encoding="utf-8")
         self.tree = TreeWatcher(self.root)
+        self.warm_up_seconds = 0.0
 
     def claim(self, *name: object) -> bool:
         try:
@@ -57,7 +57,8 @@ class Probe:
             if self.claim(number):
                 self.run_session(number)
         for number in numbers:
-            if len(self.unclaimed(number)) >= WORTH_SHARING:
+            trials = self.job["sessions"][number]["trials"]
+            if sum(trials[index]["worth"] for index in self.unclaimed(number)) >= WORTH_SHARING:
                 self.run_session(number)
 
     def run_session(self, number: int) -> None:
@@ -66,7 +67,9 @@ class Probe:
         with laid_over(self.root, session["overlay"]):
             fresh = [index for index, trial in enumerate(trials) if trial["fresh"]]
             owned: list[int] = []
-            if len(fresh) < len(trials) or not trials:
+            if now() > session["until"] and trials:
+                fresh = self.unclaimed(number)
+            elif not trials or set(self.unclaimed(number)).difference(fresh):
                 loaded = self.load(number, session, partial(self.claim, number))
                 for message in loaded:
                     fresh += message.get("ran_at_import", [])
@@ -79,6 +82,9 @@ class Probe:
         """Plant the bug on disk, and load everything anew."""
         session = self.job["sessions"][number]
         trial = session["trials"][index]
+        if now() > session["until"]:
+            self.report(number, trial=index, cut_short=True)
+            return
         wanted = {test.partition("::")[0] for test in trial["tests"] or ()}
         files = [path for path in session["test_files"] if path in wanted or not wanted]
         trials = [{**other, "fresh": True} for other in session["trials"]]
@@ -94,13 +100,16 @@ class Probe:
 
         planted = session.get("planted", False)
         messages: list[Json] = []
+        started = now() - self.warm_up_seconds
 
         def on_message(message: Json) -> None:
             messages.append(message)
+            if "load_errors" in message:
+                message["start_seconds"] = now() - started
             if "trial" in message or not planted:
                 self.report(number, **message)
 
-        timeout = LOAD_SECONDS + LOAD_SECONDS_PER_FILE * len(session["test_files"])
+        timeout = self.job["load_seconds"] + LOAD_SECONDS_PER_FILE * len(session["test_files"])
         with tempfile.TemporaryFile() as output, servers.restoring("session"):
             work = partial(run_pytest, self.job, session, claim, output.fileno())
             fork_exit = supervise(work, on_message, timeout * (10 if session["survey"] else 1))
@@ -123,6 +132,7 @@ class Probe:
 
 
 def main() -> None:
+    started = now()
     gc.disable()  # start-up makes only objects that last
     probe = Probe(Path(sys.argv[1]))
     adopt_orphans()
@@ -131,6 +141,7 @@ def main() -> None:
     testwright_session.warm_up(probe.job)
     gc.enable()
     sys.path[0] = str(Path.cwd())  # as `python -m pytest` has it
+    probe.warm_up_seconds = now() - started
     probe.work()
     os._exit(0)
 

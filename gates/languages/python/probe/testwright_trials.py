@@ -67,10 +67,9 @@ class Trials:
             if swaps is None:
                 self.send({"cannot_swap": [index]})
             else:
-                started = now()
-                cases = self._run(trial, swaps)
-                cut_short = now() - started >= (trial["budget_seconds"] or FOREVER)
-                self.send({"trial": index, "cases": cases, "cut_short": cut_short})
+                end = min(now() + (trial["budget_seconds"] or FOREVER), self.session["until"])
+                cases = self._run({**trial, "end": end}, swaps)
+                self.send({"trial": index, "cases": cases, "cut_short": now() >= end})
 
     def _run(self, trial: Json, swaps: Swaps) -> list[Json]:
         if trial["tests"] is None:
@@ -81,6 +80,9 @@ class Trials:
             return self._distorted(trial, cases)
         if not self._swapped(trial):
             return self._run_all(trial, cases, swaps)
+        if trial["stop_at_failure"]:
+            # A test that caught one bug is the likeliest to catch the next, and needs no check.
+            cases.sort(key=lambda case: not self.passed_alone.get(case))
         excused: list[Json] = []
         while True:
             with laid_over(self.root, {}, trial["mutant"]):
@@ -102,14 +104,13 @@ class Trials:
     def _passes_alone(self, trial: Json, case: str) -> bool:
         """A test that needs others to run first would otherwise seem to catch every bug."""
         if case not in self.passed_alone:
-            results = self._fork(
-                {**trial, "mutant": None, "seconds_per_test": 60}, [case], [], FOREVER
-            )
+            plain = {**trial, "mutant": None, "seconds_per_test": 60 + trial["seconds_per_test"]}
+            results = self._fork(plain, [case], [], FOREVER)
             self.passed_alone[case] = [result["status"] for result in results] == ["passed"]
         return self.passed_alone[case]
 
     def _run_all(self, trial: Json, cases: list[str], swaps: Swaps) -> list[Json]:
-        deadline = now() + (trial["budget_seconds"] or FOREVER)
+        deadline = trial["end"]
         results: list[Json] = []
         while cases and (left := deadline - now()) > 0:
             test = cases[0].rpartition("#")[0] or cases[0]

@@ -11,7 +11,7 @@ TEST_PATH = (
 )
 _PROJECT_CODE = re.compile(
     r"(^|/)(setup|noxfile|fabfile|versioneer|hatch_build)\.py$|\.pyi$"
-    r"|^(docs?|examples?|benchmarks?|\.github)/|(^|/)docs?/conf\.py$"
+    r"|^\.github/|(^|/)docs?/conf\.py$"
 )
 _PROJECT_FILES = re.compile(
     r"(^|/)(pyproject\.toml|setup\.cfg|tox\.ini|pytest\.ini|(uv|poetry|pdm)\.lock|Pipfile(\.lock)?"

@@ -39,6 +39,13 @@ class Style:
         formatted = self._fix(files, self._fixers)
         return [self._with_lines(file, formatted.get(file.path)) for file in files]
 
+    def warm_up(self, path: str) -> None:
+        """Installs the linters, and lets mypy fill its cache with what the tests import."""
+        file = TestFile(path=path, content=self._workspace.read(path) or b"")
+        for tool in self._configured(file, LINTERS):
+            if self._runner.install(tool) and tool.name == "mypy":
+                self._runner.report(tool, _contents([file]))
+
     def lint(self, files: Sequence[TestFile]) -> list[LintProblem]:
         problems = self._unformatted(files)
         by_tool: defaultdict[LintTool, list[TestFile]] = defaultdict(list)

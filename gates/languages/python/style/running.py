@@ -3,15 +3,16 @@
 import posixpath
 import re
 import shlex
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gates.contract.language import LintProblem
 from gates.errors import SetupError
+from gates.languages.lint_cache import lint_cache
 from gates.languages.python.environment import Environment
 from gates.languages.python.install import InstalledTool, install_tool
 from gates.languages.python.style.lint_tools import LintTool
-from gates.sandbox.cache import Cache, Reach
 from gates.sandbox.command import TREE, Completed
 from gates.sandbox.output import read_regular, temporary_folder
 
@@ -49,11 +50,12 @@ class ToolRunner:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
         self._tools: dict[tuple[str, tuple[str, ...]], InstalledTool | None] = {}
+        self._reporting = threading.Lock()  # A check waits for the cache that another is filling.
         self.notices: list[str] = []
 
     def fix(self, tools: Sequence[LintTool], files: Mapping[str, bytes]) -> dict[str, bytes]:
         """What the tools leave in each file. The caller must not trust it."""
-        programs = {tool: found for tool in tools if (found := self._install(tool))}
+        programs = {tool: found for tool in tools if (found := self.install(tool))}
         if not programs:
             return {}
         with temporary_folder() as out:
@@ -74,13 +76,10 @@ class ToolRunner:
             }
 
     def report(self, tool: LintTool, files: Mapping[str, bytes]) -> list[LintProblem]:
-        program = self._install(tool)
+        program = self.install(tool)
         if program is None:
             return []
-        project = self._environment.project
-        # The pull request's own code can write here, through a plugin, so it serves no other.
-        caches = Cache(project.cache, project.workspace)
-        with caches.downloads("python-lint", Reach.PULL_REQUEST) as cache:
+        with self._reporting, lint_cache(self._environment.project, tool.name) as cache:
             where = {
                 "mypy": [f"--cache-dir={cache}"],
                 "pyright": ["--pythonpath", str(self._environment.python)],
@@ -95,7 +94,7 @@ class ToolRunner:
             self._give_notice(tool, cause)
         return problems
 
-    def _install(self, tool: LintTool) -> InstalledTool | None:
+    def install(self, tool: LintTool) -> InstalledTool | None:
         key = (tool.program, tool.plugins)
         if key not in self._tools:
             try:

@@ -58,8 +58,19 @@ def mutants(file: ChangedFile) -> list[Mutant]:
         for mutant in Planter(file.path, source, statement).mutants()
         if mutant.line in lines and source.content[mutant.start : mutant.end] != mutant.replacement
     ]
-    distinct = {hash(m.apply(source.content)): m for m in [*undo_mutants(file, statements), *found]}
+    distinct = {_effect(m, source.content): m for m in [*undo_mutants(file, statements), *found]}
     return sorted(distinct.values(), key=lambda mutant: (mutant.line, mutant.start, mutant.id))
+
+
+def _effect(mutant: Mutant, content: bytes) -> tuple[int, int, bytes]:
+    """The same for two edits that leave the same lines."""
+    start = content.rfind(b"\n", 0, mutant.start) + 1
+    end = content.find(b"\n", max(mutant.end - 1, mutant.start)) + 1 or len(content)
+    return (
+        start,
+        end,
+        content[start : mutant.start] + mutant.replacement + content[mutant.end : end],
+    )
 
 
 class Planter:

@@ -21,7 +21,7 @@ def undo_mutants(file: ChangedFile, statements: Sequence[Statement]) -> Iterator
     known = _unbound_names(new.text)
     if file.before is None or known is None:
         return
-    for hunk in file.hunks:
+    for hunk in file.hunks_to_undo:
         touched = [statement for statement in statements if _touches(hunk, statement)]
         if not touched or _adds_a_definition(hunk, touched):
             continue

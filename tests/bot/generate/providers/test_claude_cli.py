@@ -8,7 +8,8 @@ import pytest
 
 from bot.generate.loop.caller import CutOff
 from bot.generate.registry import check_model
-from bot.values.request import Cancelled, Deadline
+from bot.values.request import Cancelled
+from gates.deadline import Deadline
 from gates.errors import DeadlineError
 from tests.bot.generate.asking import PROMPT, ask, caller_for, settings_for
 from tests.fakes.model import FakeModel, Step, failure
