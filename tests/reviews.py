@@ -36,7 +36,7 @@ BOUNDARY = """
 
 def request_for(repo, **fields):
     # One name for every repository, so that equal dependencies are installed once.
-    return Request(repo=repo.resolve(), base="main", repository="tests", **fields)
+    return Request(repo=repo.resolve(), base="main", **{"repository": "tests", **fields})
 
 
 def resources_for(data_dir, **fields):

@@ -1,9 +1,11 @@
 """Suites as JavaScript applications have them."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from gates.baseline.calibration import own_session
 from gates.errors import SetupError
 from gates.values import TestFile
 from tests.gates.languages.javascript import packages
@@ -108,3 +110,31 @@ def test_bun_s_lock_file_decides_the_versions(tmp_path, data_dir):
 def test_bun_s_own_runner_is_named_as_unsupported(tmp_path, data_dir):
     with pytest.raises(SetupError, match="the tests run with bun test"):
         packages.set_up(tmp_path, data_dir, {"package.json": manifest("bun test")}, BIG)
+
+
+def test_a_test_that_passes_only_beside_our_probe_fails_the_own_command(tmp_path, data_dir):
+    head = "const assert = require('assert')\nconst { test } = require('node:test')\n"
+    files = {
+        "package.json": manifest("node --test"),
+        "test/a.test.js": f"{head}test('runs', () => {{}})\n",
+    }
+    toolchain = packages.set_up(tmp_path, data_dir, files, BIG).toolchain
+    test = f"{head}test('watched', () => assert.ok(globalThis.__testwright))\n"
+    session = replace(own_session(["test/b.test.js"], 0), overlay={"test/b.test.js": test.encode()})
+
+    (report,) = toolchain.run([session])
+
+    assert [case.status for case in report.trials[0].cases] == ["failed"]
+
+
+def test_pnpm_installs_only_the_workspaces_that_the_package_needs(tmp_path, data_dir):
+    absent = {"testwright-no-such-package": "1.0.0"}
+    files = {
+        "package.json": json.dumps({"name": "root", "packageManager": "pnpm@10.34.10"}),
+        "pnpm-workspace.yaml": "packages: ['apps/*']\n",
+        "apps/api/package.json": manifest("node --test"),
+        "apps/web/package.json": manifest("vitest", absent, name="web"),
+    }
+    change = BIG.model_copy(update={"path": "apps/api/a.js", "old_path": "apps/api/a.js"})
+
+    assert packages.set_up(tmp_path, data_dir, files, change).toolchain.own_command == "node --test"

@@ -139,7 +139,9 @@ class ScriptedToolchain:
         if not turn.trial.cover:
             result = replace(result, lines={}, spawns=False)
         if not turn.trial.observe:
-            result = replace(result, random=False, reads_source=False, leaks=(), litter=())
+            result = replace(
+                result, random=False, draws_ids=False, reads_source=False, leaks=(), litter=()
+            )
         return result
 
     def _file(self, session, path):

@@ -145,7 +145,7 @@ def _related(
     own = [file.path for file in targets]
     parts = [part for path in own for part in _parts(codebase, path)]
     entries = functions | _callers(codebase, parts, functions)
-    parts += _elsewhere(codebase, own, parts, entries | owners | assigned | used)
+    parts += _elsewhere(codebase, own, parts, entries, owners | assigned | used)
     defined = Counter(name for part in parts for name in part.names)
     mentions = {
         part: _references(codebase.text(part.path, part.first, part.last)) for part in parts
@@ -196,7 +196,11 @@ def _callers(codebase: Codebase, parts: Sequence[_Part], functions: set[str]) ->
 
 
 def _elsewhere(
-    codebase: Codebase, own: Sequence[str], known: Sequence[_Part], names: set[str]
+    codebase: Codebase,
+    own: Sequence[str],
+    known: Sequence[_Part],
+    entries: set[str],
+    names: set[str],
 ) -> list[_Part]:
     """Short parts of neighbouring files, but for namesakes of what the changed files define."""
     folders = {path.partition("/")[0] for path in own}
@@ -204,12 +208,13 @@ def _elsewhere(
     taken = {part.names for part in known}
     paths = (
         path
-        for path in codebase.files_mentioning(names, Role.SOURCE)
+        for wanted in (entries, names)
+        for path in codebase.files_mentioning(wanted, Role.SOURCE)
         if path not in own and (path.partition("/")[0] in folders or is_flat)
     )
     return [
         part
-        for path in islice(paths, _MOST_OTHER_FILES)
+        for path in islice(dict.fromkeys(paths), _MOST_OTHER_FILES)
         for part in _parts(codebase, path)
         if part.last - part.first < _LONGEST_FROM_ELSEWHERE
         and not (part.names and part.names in taken)

@@ -46,7 +46,8 @@ class Installed:
     notices: tuple[str, ...]
 
 
-def install(project: Project, root: str) -> Installed:
+def install(project: Project, root: str, package: str) -> Installed:
+    """`package` is the folder in which the tests run."""
     workspace = project.workspace
     manifests = members(workspace, root)
     manager = find_manager(workspace, manifests[0])
@@ -62,12 +63,22 @@ def install(project: Project, root: str) -> Installed:
     reach = cache.reach_of(files)
     extra = project.options.dependencies
 
-    def build(folder: Path) -> None:
-        with cache.downloads("npm", reach) as downloads:
-            _Build(project, manager, tools, downloads, folder, root).run(files, extra)
+    def entry_for(only: Sequence[str]) -> Path:
+        def build(folder: Path) -> None:
+            with cache.downloads("npm", reach) as downloads:
+                _Build(project, manager, tools, downloads, folder, root).run(files, extra, only)
 
-    key = [_LAYOUT, files, extra, node, root, manager.package]
-    entry = cache.entry("node_modules", key, reach, build)
+        key = [_LAYOUT, files, extra, node, root, manager.package, *only]
+        return cache.entry("node_modules", key, reach, build)
+
+    only = _only_what_is_needed(manager, manifests, package)
+    try:
+        # npm lets a package use what only another declares, so it installs all if it can.
+        entry = entry_for(only if manager.name == "pnpm" else ())
+    except SetupError:
+        if manager.name == "pnpm" or not only:
+            raise
+        entry = entry_for(only)
     # A set-up command may write to node_modules, as generators of database clients do.
     _link_all(entry / "repo", workspace.tree, manifests, copy=bool(project.options.setup))
     _link_extra(entry / "extra/node_modules", workspace.tree, inside(root, "node_modules"), extra)
@@ -75,6 +86,22 @@ def install(project: Project, root: str) -> Installed:
     programs = (entry / "extra", *tools) if extra else tools
     bins = tuple(folder / "node_modules/.bin" for folder in programs)
     return Installed((entry, *tools), bins, manager, node, tuple(notices))
+
+
+def _only_what_is_needed(
+    manager: Manager, manifests: Sequence[Manifest], package: str
+) -> list[str]:
+    """Arguments that leave out the workspaces which `package` does not depend on."""
+    root, named = manifests[0], {manifest.name: manifest for manifest in manifests}
+    needed = [manifest for manifest in manifests[1:] if manifest.folder == package]
+    for manifest in needed:
+        needed += [named[n] for n in manifest.dependencies if named.get(n, manifest) not in needed]
+    folders = [f"./{posixpath.relpath(m.folder, root.folder)}" for m in needed if m is not root]
+    if not folders or len(folders) == len(manifests) - 1:
+        return []
+    if manager.name == "npm":
+        return [*(f"--workspace={folder}" for folder in folders), "--include-workspace-root"]
+    return [f"--filter={folder}" for folder in (".", *folders)] if manager.name == "pnpm" else []
 
 
 def _developers_own(project: Project, root: str) -> Path | None:
@@ -133,12 +160,14 @@ class _Build:
     folder: Path
     root: str
 
-    def run(self, files: Mapping[str, bytes | None], extra: Sequence[str]) -> None:
+    def run(
+        self, files: Mapping[str, bytes | None], extra: Sequence[str], only: Sequence[str]
+    ) -> None:
         skeleton = {name: _without_scripts(name, content) for name, content in files.items()}
         skeleton[inside(self.root, "package.json")] = (
             skeleton[inside(self.root, "package.json")] or b"{}"
         )
-        argv, scripts, notices = self.manager.install, True, []
+        argv, scripts, notices = [*self.manager.install, *only], True, []
         done = self._attempt(skeleton, argv, scripts=True)
         if not done.ok and b"ERESOLVE" in done.stderr:
             argv = [*argv, "--legacy-peer-deps"]

@@ -89,8 +89,23 @@ class Launcher:
             events = Events(timed_out=done.timed_out, seconds=done.seconds)
             events.read(read_regular(folder, "events", _MAX_EVENTS) or b"")
         if not done.ok:
-            events.failure = _gist(done)
+            events.failure = gist(done)
         return events
+
+    def run_plainly(self, paths: Sequence[str], overlay: Overlay, timeout: float) -> Completed:
+        """The runner with the script's own arguments, and nothing of ours."""
+        script, further = self.script, self.environment.project.options.test_args
+        node = ["node", *script.node_flags]
+        files = [f"./{posixpath.relpath(path, script.folder)}" for path in paths]
+        if script.runner == NODE_TEST:
+            argv = [*node, *further, "--test", *files]
+        elif script.runner == "jest":
+            own = ["--watchman=false", f"--cacheDirectory={self._cache / 'jest'}"]
+            argv = [*self._jest(_flags_only(script.arguments)), *own, "--runTestsByPath", *files]
+        else:
+            once = ["run"] if script.runner == "vitest" else []
+            argv = [*node, self._program, *once, *files, *script.arguments, *further]
+        return self._run(argv, overlay, {}, [], timeout)
 
     def list_files(self) -> list[str]:
         """All that the runner would load, helpers among them."""
@@ -187,7 +202,7 @@ class Launcher:
             text = answer[start.start() if start else 0 :].replace(f'"{tree}/', '"')
             return json.JSONDecoder().raw_decode(text)[0]
         except ValueError:
-            raise self._cannot_start(_gist(done)) from None
+            raise self._cannot_start(gist(done)) from None
 
     @cached_property
     def _jest_settings(self) -> list[dict[str, Any]]:
@@ -233,7 +248,7 @@ def _flags_only(arguments: Sequence[str]) -> list[str]:
     ]
 
 
-def _gist(done: Completed) -> str:
+def gist(done: Completed) -> str:
     output = (done.stderr.strip() or done.stdout).decode(errors="replace")
     lines = [line for line in output.splitlines() if line.strip() and not re.match(r"\s+at ", line)]
     return "\n".join(lines)[-1500:] or f"the process ended with status {done.status}"

@@ -44,7 +44,9 @@ def set_up(project: Project) -> Tools:
     if job and not job.servers:
         # Its steps mostly build, and a build made once would hide every planted bug.
         job = replace(job, preparation=())
-    environment = Environment(project, package, root, install(project, root), job)
+    environment = Environment(
+        project, package, root, install(project, root, script.folder if script else package), job
+    )
     if project.options.setup:
         _run_step(environment, project.options.setup, ".", "The `setup` command")
     launcher = Launcher(environment, script or unscripted(environment))

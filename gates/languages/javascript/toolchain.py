@@ -10,6 +10,7 @@ from gates.contract.trials import Session, SessionReport
 from gates.languages.javascript.events import Lines, joined
 from gates.languages.javascript.instrument import LOADED
 from gates.languages.javascript.launcher import Launcher
+from gates.languages.javascript.own_runs import confirm_without_probe
 from gates.languages.javascript.rounds import first_parts
 from gates.languages.javascript.style import Style
 from gates.languages.javascript.trial import Part, TrialRun
@@ -56,8 +57,11 @@ class JavaScriptToolchain:
         ]
 
     def run(self, sessions: Sequence[Session]) -> list[SessionReport]:
-        runs = [self.trials(session) for session in sessions]
-        return [_report(own) for own in self.complete(runs)]
+        runs = self.complete([self.trials(session) for session in sessions])
+        for run in (run for own in runs for run in own):
+            if run.session.as_configured and run.session.overlay:
+                confirm_without_probe(run, self.test_files())
+        return list(map(_report, runs))
 
     def trials(self, session: Session) -> list[TrialRun]:
         return [TrialRun(self._launcher, session, trial, self._support) for trial in session.trials]

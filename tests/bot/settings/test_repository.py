@@ -98,3 +98,25 @@ def test_labels_and_authors_match_in_any_case():
     assert config.skips_author("dependabot[bot]")
     assert not config.skips_label(["docs"])
     assert not config.skips_author("ann")
+
+
+def test_a_package_s_keys_replace_the_shared_ones_and_add_to_the_variables():
+    config = parse_config(
+        b'python = "3.11"\nenv = { A = "1" }\n'
+        b'[packages."./apps/api/"]\npython = "3.12"\nenv = { B = 2 }\ntest_args = "-x -q"\n'
+    )
+
+    own, other = (config.project_options(package=folder) for folder in ("apps/api", "apps/web"))
+
+    assert (own.python, own.env, own.test_args) == ("3.12", {"A": "1", "B": "2"}, ("-x", "-q"))
+    assert (other.python, other.env, other.test_args) == ("3.11", {"A": "1"}, ())
+    assert type(config).model_validate_json(config.model_dump_json()) == config
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [('mode = "shadow"', "`mode` cannot be set for one package"), ("python = 3.10", "in `api`")],
+)
+def test_a_mistake_under_a_package_is_named(line, said):
+    with pytest.raises(UsageError, match=said):
+        parse_config(f"[packages.api]\n{line}\n".encode())

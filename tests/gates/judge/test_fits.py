@@ -4,14 +4,19 @@ from gates.contract.language import LintProblem
 from gates.judge.fits import FORMATTER
 from gates.judge.verdicts import Gate
 from tests.gates.judge.judging import (
+    EXISTING,
     NEW,
     TWO_TESTS,
     failed,
     gates_of,
     judged,
+    passed,
+    sound,
     sound_unless,
     verdict_on,
 )
+from tests.repos import source
+from tests.reviews import SHOP
 
 BOTH = (f"{NEW}::test_new", f"{NEW}::test_other")
 IMPORT_LINE, LINE_OF_TEST_NEW = 1, 5
@@ -68,3 +73,20 @@ def test_the_bytes_to_be_pushed_must_pass_under_the_projects_own_settings(tmp_pa
 
     assert verdict.gate is Gate.FITS
     assert "own test command, `pytest`: a warning" in verdict.reason
+
+
+@pytest.mark.parametrize(("is_red_without_it", "gate"), [(False, Gate.CLEAN), (True, None)])
+def test_an_existing_test_that_turns_red_under_the_own_command_is_laid_to_the_new_one(
+    tmp_path, is_red_without_it, gate
+):
+    joined = {EXISTING: f"{source(SHOP[EXISTING])}\n\ndef test_new():\n    assert cost(50) == 0\n"}
+    has_joined = []
+
+    def script(turn):
+        if turn.name == "test_new":
+            has_joined.append(True)
+            return sound(turn)
+        is_red = turn.session.overlay or (is_red_without_it and has_joined)
+        return failed() if turn.session.as_configured and is_red else passed()
+
+    assert verdict_on(tmp_path, script, joined, final=[f"{EXISTING}::test_new"]).gate is gate

@@ -98,3 +98,15 @@ def test_a_test_that_fails_after_the_existing_tests_is_rejected(tmp_path):
 
     assert verdict.gate is Gate.STABLE
     assert "fails after the existing tests" in verdict.reason
+
+
+@pytest.mark.parametrize(("seconds", "repeats"), [(0.001, 64), (0.3, 0)])
+def test_a_test_that_draws_only_ids_or_salts_is_repeated_if_it_is_quick(tmp_path, seconds, repeats):
+    seeds = set()
+
+    def script(turn):
+        seeds.add(turn.trial.random_seed)
+        return sound(turn, draws_ids=True, seconds=seconds)
+
+    assert verdict_on(tmp_path, script).accepted
+    assert len(seeds - {0}) == repeats
