@@ -31,7 +31,7 @@ ALIASES = {"anthropic": "claude", "api": "claude", "claude-code": "claude-cli", 
 
 
 def resolve(name: str, settings: Settings) -> str:
-    """`auto` defers to the operator's choice, and then to whether there is a key."""
+    """`auto` defers to the operator's choice, and then to whether there is a key or a cloud."""
     for given in (name, settings.generator):
         chosen = given.strip().lower().replace("_", "-")
         chosen = ALIASES.get(chosen, chosen)
@@ -40,7 +40,7 @@ def resolve(name: str, settings: Settings) -> str:
         if chosen != "auto":
             known = ", ".join(["auto", *PROVIDERS, KEYLESS])
             raise UsageError(f"There is no generator named {given!r}. Choose one of: {known}.")
-    return "claude" if settings.anthropic_api_key else KEYLESS
+    return "claude" if settings.has_model_access else KEYLESS
 
 
 def make_generator(request: Request, resources: Resources) -> Generator:

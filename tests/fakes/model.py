@@ -6,6 +6,7 @@
 
 Each request takes the next step of the script: a text, a `Step`, or a function from the prompt
 to either. Past the end, the model has nothing to add. `FakeModel(always=step)` repeats one step.
+With `workspace`, the key spans several workspaces, and each request must name that one.
 """
 
 import json
@@ -39,6 +40,7 @@ class Step:
     headers: dict = field(default_factory=dict)
     usage: dict = field(default_factory=dict)
     wait_for: threading.Event | None = None
+    category: str | None = None  # of a refusal
 
 
 def tool_call(name, **arguments):
@@ -51,13 +53,14 @@ def failure(status, message="It went wrong"):
 
 
 class FakeModel:
-    def __init__(self, script=(), *, always=None):
+    def __init__(self, script=(), *, always=None, workspace=None, handler=None):
+        self.workspace = workspace
         self.script = list(script)
         self.always = answer() if always is None else always
         self.requests = []
         self.hang_ups = threading.Semaphore(0)  # one for each client that left while it waited
         self._lock = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler or MessagesHandler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.env = {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": KEY}
@@ -93,7 +96,9 @@ def _prompt_of(request):
     )
 
 
-class _Handler(BaseHTTPRequestHandler):
+class MessagesHandler(BaseHTTPRequestHandler):
+    stream_type = "text/event-stream"
+
     def log_message(self, *_):
         pass
 
@@ -106,20 +111,29 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path.partition("?")[0] != "/v1/messages":
             return self._send_json(404, _error("not_found_error", self.path))
-        if not self._authorised():
-            return None
+        return self._answer(request) if self._authorised() else None
+
+    def _answer(self, request):
+        if fault := _fault_in(request):
+            return self._send_error(400, fault)
         step = self.server.model.next_step(request)
         if step.wait_for and not self._waited_for(step.wait_for):
             return self.server.model.hang_ups.release()
         try:
             if step.status != 200:
-                return self._send_json(step.status, _error("api_error", step.text), step.headers)
-            self._send_head(200, "text/event-stream", step.headers)
+                return self._send_error(step.status, step.text, step.headers)
+            self._send_head(200, self.stream_type, step.headers)
             for kind, data in _events(request, step):
-                event = f"event: {kind}\ndata: {json.dumps({**data, 'type': kind})}\n\n"
-                self.wfile.write(event.encode())
+                self.wfile.write(self._encoded({**data, "type": kind}))
         except ConnectionError:
             return None  # the client gave up waiting
+
+    def _encoded(self, event):
+        return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+
+    def _send_error(self, status, message, headers=None):
+        kind = {400: "invalid_request_error", 401: "authentication_error"}.get(status, "api_error")
+        self._send_json(status, _error(kind, message), headers)
 
     def _waited_for(self, event):
         """False if the client hangs up first."""
@@ -131,9 +145,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _authorised(self):
         given = self.headers.get("x-api-key") or self.headers.get("Authorization", "")
-        if given.removeprefix("Bearer ") == KEY:
+        workspace = self.server.model.workspace
+        if given.removeprefix("Bearer ") != KEY:
+            self._send_error(401, "invalid key")
+        elif workspace and self.headers.get("anthropic-workspace-id") != workspace:
+            self._send_error(400, "anthropic-workspace-id is required with this key")
+        else:
             return True
-        self._send_json(401, _error("authentication_error", "invalid key"))
         return False
 
     def _send_head(self, status, content_type, headers):
@@ -145,6 +163,18 @@ class _Handler(BaseHTTPRequestHandler):
     def _send_json(self, status, body, headers=None):
         self._send_head(status, "application/json", headers or {})
         self.wfile.write(json.dumps(body).encode())
+
+
+def _fault_in(request):
+    if not request["messages"]:
+        return "messages: at least one message is required"
+    contents = [turn["content"] for turn in request["messages"]]
+    blocks = [block for each in contents if isinstance(each, list) for block in each]
+    if any(block["type"] == "text" and not block["text"].strip() for block in blocks):
+        return "messages: text content blocks must be non-empty"
+    if "haiku-4-5" in request["model"] and "effort" in request.get("output_config", {}):
+        return "This model does not support the effort parameter"
+    return ""
 
 
 def _error(kind, message):
@@ -168,6 +198,9 @@ def _events(request, step):
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
         elif block["type"] == "text":
             empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+        elif block["type"] == "thinking":
+            empty = {**block, "thinking": ""}
+            delta = {"type": "thinking_delta", "thinking": block["thinking"]}
         yield "content_block_start", {"index": index, "content_block": empty}
         if delta:
             yield "content_block_delta", {"index": index, "delta": delta}
@@ -176,5 +209,7 @@ def _events(request, step):
         yield "error", _error(step.stream_error, step.stream_error)
     elif step.stop_reason:
         ending = {"stop_reason": step.stop_reason, "stop_sequence": None}
+        if step.stop_reason == "refusal":
+            ending["stop_details"] = {"type": "refusal", "category": step.category}
         yield "message_delta", {"delta": ending, "usage": usage}
         yield "message_stop", {}

@@ -5,6 +5,7 @@ import hashlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from pydantic import ValidationError
 
@@ -12,6 +13,7 @@ from bot.generate.prompt.tools import TOOLS, Toolbox
 from bot.generate.providers.budget import Budget
 from bot.generate.providers.protocol import (
     Attempt,
+    Block,
     Prompt,
     Provider,
     ProviderError,
@@ -19,6 +21,7 @@ from bot.generate.providers.protocol import (
     StopReason,
     Turn,
 )
+from bot.generate.providers.room import effort_for
 from bot.values.request import Resources
 from bot.values.results import Cost
 from gates.deadline import Deadline
@@ -29,6 +32,7 @@ _MOST_TOOL_TURNS = 3
 _PAUSES = (1.0, 4.0, 15.0)  # seconds before each further attempt
 _LONGEST_PAUSE = 90.0
 _SECONDS_BETWEEN_CHECKPOINTS = 0.1
+_ANSWER_NOW = {"type": "text", "text": "The tools cannot be used again. Answer now."}
 _TOO_LATE = "The model had not answered when the time for it ran out."
 
 
@@ -40,6 +44,11 @@ class CutOff(ExplainedError):
         )
 
 
+def _tool_calls(reply: Reply) -> list[Block]:
+    is_asking = reply.ending is StopReason.WANTS_TOOLS
+    return [block for block in reply.blocks if is_asking and block["type"] == "tool_use"]
+
+
 @dataclass
 class _Exchange:
     """One prompt's way to its outcome, with any tool calls and retries."""
@@ -47,13 +56,14 @@ class _Exchange:
     toolbox: Toolbox | None
     until: Deadline
     is_usable: Callable[[str], bool] | None
+    at_once: int
+    has_overrun: bool  # An earlier reply ran out of room or time.
     calls: int = 0
 
     def is_worth_storing(self, prompt: Prompt, reply: Reply) -> bool:
         """Asking again after a refusal, a cut or a useless reply must reach the model."""
         if reply.ending is StopReason.WANTS_TOOLS:
-            asks = any(block["type"] == "tool_use" for block in reply.blocks)
-            return asks and bool(prompt.tools) and prompt.may_call_tools
+            return bool(_tool_calls(reply) and prompt.tools) and prompt.may_call_tools
         is_whole = reply.ending is StopReason.COMPLETE
         return is_whole and (self.is_usable is None or self.is_usable(reply.text))
 
@@ -67,6 +77,7 @@ class Caller:
         self._resources = resources
         self._reuses_replies = reuses_replies
         self._calls_in_sequence = 0
+        self._was_cut_off = False
 
     @property
     def cost(self) -> Cost:
@@ -88,7 +99,10 @@ class Caller:
         if toolbox and self.provider.honours_tools:
             prompts = [prompt.model_copy(update={"tools": TOOLS}) for prompt in prompts]
         until = until or self._resources.deadline
-        exchanges = [_Exchange(toolbox, until, is_usable) for _ in prompts]
+        at_once = min(len(prompts), _MOST_AT_ONCE)
+        exchanges = [
+            _Exchange(toolbox, until, is_usable, at_once, self._was_cut_off) for _ in prompts
+        ]
         try:
             return asyncio.run(self._side_by_side(prompts, exchanges))
         finally:
@@ -128,22 +142,29 @@ class Caller:
         toolbox = exchange.toolbox
         reply = await self._reply_to(prompt, exchange)
         for turn in range(1, _MOST_TOOL_TURNS + 1):
-            calls = [block for block in reply.blocks if block["type"] == "tool_use"]
-            if reply.ending is not StopReason.WANTS_TOOLS or not calls or not toolbox:
+            if not (calls := _tool_calls(reply)) or not toolbox:
                 break
+            # The API may send an empty text block, but takes none back.
+            said = [each for each in reply.blocks if each["type"] != "text" or each["text"].strip()]
+            answers = [toolbox.answer(call) for call in calls]
+            answers += [_ANSWER_NOW] if turn == _MOST_TOOL_TURNS else []
             turns = (
-                *prompt.turns,
-                Turn(role="assistant", blocks=reply.blocks),
-                Turn(role="user", blocks=tuple(toolbox.answer(call) for call in calls)),
+                Turn(role="assistant", blocks=tuple(said)),
+                Turn(role="user", blocks=tuple(answers)),
             )
-            update = {"turns": turns, "may_call_tools": turn < _MOST_TOOL_TURNS}
-            prompt = prompt.model_copy(update=update)
+            prompt = prompt.model_copy(update={"turns": (*prompt.turns, *turns)})
+            reply = await self._reply_to(prompt, exchange)
+        if _tool_calls(reply) and toolbox:
+            # This comes last, since switching the tools off loses the cached context.
+            prompt = prompt.model_copy(update={"may_call_tools": False})
             reply = await self._reply_to(prompt, exchange)
         if reply.ending is StopReason.CUT_OFF:
+            self._was_cut_off = True
             raise CutOff
         if reply.ending is StopReason.REFUSED:
+            category = f", under its category `{reply.cause}`" if reply.cause else ""
             raise ProviderError(
-                "The model declined to write tests for this change.",
+                f"The model declined to write tests for this change{category}.",
                 operator_advice="Try another TESTWRIGHT_MODEL, or the keyless generator.",
             )
         if reply.ending is StopReason.WANTS_TOOLS:
@@ -158,7 +179,7 @@ class Caller:
         recorder.keep(f"prompt-{key}.md", prompt.text.encode())
         reply = self._stored(key) if self._reuses_replies else None
         if reply is None or not exchange.is_worth_storing(prompt, reply):
-            reply = await self._send(prompt, exchange.until)
+            reply = await self._send(prompt, exchange)
             exchange.calls += 1
             if resources.replies is not None and exchange.is_worth_storing(prompt, reply):
                 resources.replies.put(key, reply.model_dump_json())
@@ -175,13 +196,14 @@ class Caller:
         except ValidationError:
             return None
 
-    async def _send(self, prompt: Prompt, until: Deadline) -> Reply:
+    async def _send(self, prompt: Prompt, exchange: _Exchange) -> Reply:
+        attempt = partial(self._attempt, exchange)
         for pause in (*_PAUSES, None):
             self._resources.checkpoint()
-            if not until.seconds_left:
+            if not exchange.until.seconds_left:
                 raise DeadlineError(_TOO_LATE)
             started = time.monotonic()
-            reply = await self.budget.spend(prompt, self._attempt)
+            reply = await self.budget.spend(prompt, attempt, exchange.at_once)
             if reply.ending is StopReason.COMPLETE and not reply.text.strip():
                 empty = {"ending": StopReason.INTERRUPTED, "cause": "the reply was empty"}
                 reply = reply.model_copy(update={**empty, "retry_after": 0})
@@ -203,9 +225,12 @@ class Caller:
             operator_advice="Try again later, or check the settings with `testwright doctor`.",
         )
 
-    async def _attempt(self, prompt: Prompt, attempt: Attempt) -> Reply:
+    async def _attempt(self, exchange: _Exchange, prompt: Prompt, attempt: Attempt) -> Reply:
+        settings = self._resources.settings
+        attempt.effort = effort_for(settings, attempt.max_tokens, has_overrun=exchange.has_overrun)
         try:
-            async with asyncio.timeout(self._resources.settings.model_timeout_seconds):
+            async with asyncio.timeout(settings.model_timeout_seconds):
                 return await self.provider.send(prompt, attempt)
         except TimeoutError:
+            exchange.has_overrun |= attempt.estimate.output_tokens > 0
             return attempt.interrupted("the reply took too long")

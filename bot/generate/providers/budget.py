@@ -6,12 +6,11 @@ from collections.abc import Awaitable, Callable
 
 from bot.generate.providers import prices
 from bot.generate.providers.protocol import CHARACTERS_PER_TOKEN, Attempt, Prompt, Reply, TokenUsage
+from bot.generate.providers.room import ENOUGH_TOKENS, reply_lengths
 from bot.values.request import PULL_REQUEST_CAP, Resources
 from bot.values.results import Cost
 from gates.errors import LimitError, SpendingCapError
 
-# Thinking counts towards these. A tight budget shortens the reply before it forbids the call.
-_REPLY_LENGTHS = (24_000, 12_000, 6_000, 3_000)
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 
@@ -46,11 +45,14 @@ class Budget:
         )
 
     async def spend(
-        self, prompt: Prompt, send: Callable[[Prompt, Attempt], Awaitable[Reply]]
+        self, prompt: Prompt, send: Callable[[Prompt, Attempt], Awaitable[Reply]], at_once: int
     ) -> Reply:
-        """Raises LimitError, with nothing sent, if even a short reply could pass a cap."""
+        """`at_once` calls share what is left of the budget.
+
+        Raises LimitError, with nothing sent, if even a short reply could pass a cap.
+        """
         prompt_tokens = len(prompt.text) // CHARACTERS_PER_TOKEN
-        while (reservation := self._reserve(prompt_tokens)) is None:
+        while (reservation := self._reserve(prompt_tokens, at_once)) is None:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
         max_tokens, reserved = reservation
         attempt, usage = Attempt(prompt_tokens, max_tokens), TokenUsage()
@@ -64,17 +66,20 @@ class Budget:
         finally:
             self._settle(reserved, usage)
 
-    def _reserve(self, prompt_tokens: int) -> tuple[int, float] | None:
+    def _reserve(self, prompt_tokens: int, at_once: int) -> tuple[int, float] | None:
         """The reply's length and the dollars set aside, or None if it pays to wait."""
         with self._lock:
             left = self._cap - self._committed
+            share = left / max(1, at_once - self._under_way)
+            lengths = reply_lengths(self._settings)
             # Calls under way rarely use all that was set aside.
-            if self._under_way and self._worst(prompt_tokens, _REPLY_LENGTHS[0]) > left:
+            enough = min(lengths[0], ENOUGH_TOKENS)
+            if self._under_way and self._worst(prompt_tokens, enough) > left:
                 return None
             shared_cap = None
-            for max_tokens in _REPLY_LENGTHS:
+            for max_tokens in lengths:
                 worst = self._worst(prompt_tokens, max_tokens)
-                if worst > left:
+                if worst > (share if max_tokens > enough else left):
                     continue
                 if self._allowance and (shared_cap := self._allowance.reserve(worst)):
                     continue

@@ -20,6 +20,8 @@ from bot.generate.providers.protocol import (
     ending_of,
     may_pass,
     usage_of,
+    well_formed,
+    workspace_advice,
 )
 from bot.settings import Settings
 from gates.errors import UsageError
@@ -39,7 +41,15 @@ _FIXED_VARIABLES = {
 _INHERITED = (
     *("PATH", "HOME", "USER", "LANG", "TMPDIR", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN"),
     *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"),
+    *("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"),
 )
+# How the names of each cloud's variables begin. It gets those of the cloud in use alone.
+_CLOUDS = {
+    "BEDROCK": ("AWS_",),
+    "MANTLE": ("AWS_", "ANTHROPIC_BEDROCK_"),
+    "VERTEX": ("GOOGLE_", "GCLOUD_", "CLOUDSDK_", "CLOUD_ML_", "VERTEX_REGION_"),
+    "FOUNDRY": ("AZURE_",),
+}
 
 
 class ClaudeCli:
@@ -58,7 +68,7 @@ class ClaudeCli:
         self._settings = settings
 
     async def send(self, prompt: Prompt, attempt: Attempt) -> Reply:
-        effort = self._settings.model_effort
+        effort = attempt.effort
         arguments = [
             *("--print", "--output-format", "json", *_CONFINED),
             *("--model", self._settings.model, "--system-prompt", prompt.system),
@@ -71,8 +81,8 @@ class ClaudeCli:
         if result is None:
             said = (errors or output).strip()[-300:] or "it printed nothing"
             raise ProviderError(
-                f"Claude Code gave no result ({said}).",
-                operator_advice="Run `claude update`, and try again.",
+                "Claude Code gave no result.",
+                operator_advice=f"It said “{said}”. Run `claude update`, and try again.",
             )
         return _reply_from(result)
 
@@ -88,12 +98,7 @@ class ClaudeCli:
     async def _run(
         self, arguments: Sequence[str], text: str = "", max_tokens: int = 1
     ) -> tuple[str, str]:
-        variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        variables |= {**_FIXED_VARIABLES, "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(max_tokens)}
-        if key := self._settings.anthropic_api_key:
-            variables["ANTHROPIC_API_KEY"] = key.get_secret_value()
-        if url := self._settings.anthropic_base_url:
-            variables["ANTHROPIC_BASE_URL"] = url
+        variables = _variables(self._settings) | {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(max_tokens)}
         with tempfile.TemporaryDirectory(prefix="testwright-claude-") as empty:
             try:
                 process = await asyncio.create_subprocess_exec(
@@ -121,9 +126,44 @@ class ClaudeCli:
         return output.decode(errors="replace"), errors.decode(errors="replace")
 
 
+def _variables(settings: Settings) -> dict[str, str]:
+    given, platform = dict(os.environ), settings.model_platform.upper()
+    key, url = settings.anthropic_api_key, settings.anthropic_base_url
+    own: dict[str, str | None]
+    if platform == "ANTHROPIC":
+        own = {
+            "ANTHROPIC_API_KEY": key.get_secret_value() if key else None,
+            "ANTHROPIC_BASE_URL": url,
+        }
+        if workspace := settings.anthropic_workspace_id:
+            # Claude Code reads ANTHROPIC_WORKSPACE_ID only for a federated identity.
+            headers = given.get("ANTHROPIC_CUSTOM_HEADERS", "")
+            own["ANTHROPIC_CUSTOM_HEADERS"] = (
+                f"{headers}\nanthropic-workspace-id: {workspace}".strip()
+            )
+    else:
+        given[f"CLAUDE_CODE_USE_{platform}"] = "1"
+        own = {f"ANTHROPIC_{platform}_BASE_URL": url}
+    bedrock_key = settings.bedrock_api_key
+    for_clouds = {
+        "AWS_REGION": settings.aws_region,
+        "AWS_BEARER_TOKEN_BEDROCK": bedrock_key.get_secret_value() if bedrock_key else None,
+        "ANTHROPIC_VERTEX_PROJECT_ID": settings.vertex_project,
+        "CLOUD_ML_REGION": settings.vertex_region,
+    }
+    given |= {name: value for name, value in for_clouds.items() if value}
+    starts: tuple[str, ...] = ()
+    for cloud, its_starts in _CLOUDS.items():
+        switch = f"CLAUDE_CODE_USE_{cloud}"
+        if given.get(switch, "").lower() not in ("", "0", "false"):
+            starts += (switch, f"CLAUDE_CODE_SKIP_{cloud}_AUTH", f"ANTHROPIC_{cloud}_", *its_starts)
+    passed = {name: given[name] for name in given if name in _INHERITED or name.startswith(starts)}
+    return passed | {name: value for name, value in own.items() if value} | _FIXED_VARIABLES
+
+
 def _result_in(output: str) -> Block | None:
     try:
-        printed = json.loads(output)
+        printed = well_formed(json.loads(output))
     except ValueError:
         return None
     last = printed[-1] if isinstance(printed, list) and printed else printed
@@ -141,9 +181,12 @@ def _reply_from(result: Block) -> Reply:
         status = result.get("api_error_status")
         if may_pass(status) if isinstance(status, int) else text.startswith("API Error"):
             return Reply(ending=StopReason.INTERRUPTED, usage=usage, cause=text[:300])
+        advice = workspace_advice(text) or (
+            "Run `claude` to check that it is signed in. Its settings files are not read here, so "
+            "export any variables that you keep in them."
+        )
         raise ProviderError(
-            f"Claude Code failed ({text[:300]}).",
-            operator_advice="Run `claude` to check that it is signed in.",
+            "Claude Code failed.", operator_advice=f"It said “{text[:300]}”. {advice}"
         )
     return Reply(
         ending=ending_of(result.get("stop_reason")),

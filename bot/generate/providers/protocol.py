@@ -19,12 +19,13 @@ CHARACTERS_PER_TOKEN = 2  # Text has about 2.5, so an estimate of its tokens err
 _TOKENS_PER_SECOND = 100
 
 
-def _well_formed(value: Any) -> Any:
+def well_formed(value: Any) -> Any:
+    """JSON can hold half of a surrogate pair, which UTF-8 cannot. Each is replaced."""
     if isinstance(value, str):
         return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, dict):
-        return {_well_formed(name): _well_formed(item) for name, item in value.items()}
-    return [_well_formed(item) for item in value] if isinstance(value, list | tuple) else value
+        return {well_formed(name): well_formed(item) for name, item in value.items()}
+    return [well_formed(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 class Turn(Frozen):
@@ -40,7 +41,7 @@ class Prompt(Frozen):
     turns: tuple[Turn, ...] = ()  # tool calls so far, with their results
     may_call_tools: bool = True
 
-    _encodable = field_validator("context", "task", mode="before")(_well_formed)
+    _encodable = field_validator("context", "task", mode="before")(well_formed)
 
     @property
     def text(self) -> str:
@@ -72,11 +73,10 @@ class Reply(Frozen):
     ending: StopReason
     blocks: tuple[Block, ...] = ()
     usage: TokenUsage = TokenUsage()
-    cause: str = ""  # of an interruption
+    cause: str = ""  # of an interruption, or the category of a refusal
     retry_after: float | None = None  # seconds, where the provider names them
 
-    # JSON can hold half of a surrogate pair, which UTF-8 cannot.
-    _encodable = field_validator("blocks", "cause", mode="before")(_well_formed)
+    _encodable = field_validator("blocks", "cause", mode="before")(well_formed)
 
     @property
     def text(self) -> str:
@@ -84,10 +84,11 @@ class Reply(Frozen):
 
 
 class Attempt:
-    """One request's limit, and what it has used so far, since the true count comes last."""
+    """One request's limits, and what it has used so far, since the true count comes last."""
 
     def __init__(self, prompt_tokens: int, max_tokens: int) -> None:
         self.max_tokens = max_tokens
+        self.effort: str | None = None
         self.characters = 0  # of the reply, thinking included
         self._usage = TokenUsage(input_tokens=prompt_tokens)
         self._begun: float | None = None
@@ -136,6 +137,12 @@ def ending_of(stop_reason: str | None) -> StopReason:
         "refusal": StopReason.REFUSED,
     }
     return endings.get(stop_reason or "", StopReason.INTERRUPTED)
+
+
+def workspace_advice(refusal: str) -> str:
+    """Empty unless the API asked which workspace is meant."""
+    advice = "Set ANTHROPIC_WORKSPACE_ID to the id of the workspace that the key is to act in."
+    return advice if "anthropic-workspace-id" in refusal else ""
 
 
 def may_pass(http_status: int) -> bool:

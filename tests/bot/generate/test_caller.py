@@ -9,7 +9,7 @@ from bot.values.request import PULL_REQUEST_CAP, Cancelled
 from gates.deadline import Deadline
 from gates.errors import DeadlineError, LimitError, OutageError, SpendingCapError
 from tests.bot.generate.asking import PROMPT, StoredReplies, ask, caller_for
-from tests.fakes.model import FakeModel, Step, failure
+from tests.fakes.model import FakeModel, Step, failure, tool_call
 
 THOUGHT = {"type": "thinking", "thinking": "Hmm.", "signature": "abc"}
 
@@ -79,6 +79,32 @@ def test_a_lasting_fault_is_explained_and_not_repeated(step, kind, words):
     assert isinstance(outcome, kind)
     assert words in str(outcome)
     assert len(model.requests) == 1
+
+
+def test_a_refusal_names_its_category():
+    with FakeModel([Step(stop_reason="refusal", category="cyber")]) as model:
+        assert "category `cyber`" in ask(caller_for(model)).for_author
+
+
+class Shelf:
+    def answer(self, call):
+        return {"type": "tool_result", "tool_use_id": call["id"], "content": "cost.py"}
+
+
+def test_an_empty_text_block_is_not_sent_back():
+    look = tool_call("list_folder", path="shop")
+    look.blocks.insert(0, {"type": "text", "text": ""})
+    with FakeModel([look, "Tests"]) as model:
+        assert caller_for(model).ask([PROMPT], Shelf()) == ["Tests"]
+
+
+def test_tools_are_switched_off_only_if_the_model_goes_on_when_told_to_answer():
+    resources = {"replies": StoredReplies()}
+    with FakeModel([*[tool_call("list_folder", path="shop")] * 4, "Tests"]) as model:
+        for _ in range(2):
+            assert caller_for(model, resources=resources).ask([PROMPT], Shelf()) == ["Tests"]
+    assert [each.get("tool_choice") for each in model.requests] == [*[None] * 4, {"type": "none"}]
+    assert ["Answer now" in prompt for prompt in model.prompts] == [False] * 3 + [True] * 2
 
 
 def test_a_refused_key_names_the_setting():

@@ -148,5 +148,5 @@ def test_tool_turns_return_thinking_unchanged_and_are_bounded(prepared):
     _, asked, answered = model.requests[1]["messages"]
     assert asked["content"] == look.blocks
     assert answered["content"][0]["content"] == "__init__.py\ncost.py"
-    assert [each.get("tool_choice") for each in model.requests] == [*[None] * 3, {"type": "none"}]
+    assert [each.get("tool_choice") for each in model.requests] == [None] * 4
     assert (result.kept, result.cost.calls_in_sequence) == (["test_free_from_100"], 4)

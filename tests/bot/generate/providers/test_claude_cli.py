@@ -87,7 +87,7 @@ def test_it_runs_in_an_empty_folder_without_the_operators_secrets(stand_in, monk
 @pytest.mark.parametrize(
     ("code", "seconds", "words"),
     [
-        ("sys.exit('unknown option --safe-mode')", 60, "--safe-mode). Run `claude update`"),
+        ("sys.exit('unknown option --safe-mode')", 60, "--safe-mode”. Run `claude update`"),
         ("time.sleep(600)", 0.1, "the reply took too long"),
     ],
 )
@@ -121,3 +121,53 @@ def test_a_deadline_ends_a_copy_that_hangs_and_its_cost_is_estimated(stand_in):
         caller = caller_for(model, "claude-cli")
         assert isinstance(ask(caller, until=Deadline.after(1)), DeadlineError)
     assert caller.cost.dollars > 0
+
+
+CLOUD_VARIABLES = {"AWS_PROFILE": "dummy", "GOOGLE_APPLICATION_CREDENTIALS": "dummy.json"}
+
+
+@pytest.mark.parametrize(
+    ("exported", "settings", "expected"),
+    [
+        ({"ANTHROPIC_AUTH_TOKEN": "dummy"}, {}, {"ANTHROPIC_AUTH_TOKEN": "dummy"}),
+        (
+            {"ANTHROPIC_CUSTOM_HEADERS": "x-team: a"},
+            {"anthropic_workspace_id": "wrkspc_1"},
+            {"ANTHROPIC_CUSTOM_HEADERS": "x-team: a\nanthropic-workspace-id: wrkspc_1"},
+        ),
+        (
+            {"CLAUDE_CODE_USE_BEDROCK": "1"},
+            {},
+            {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_PROFILE": "dummy"},
+        ),
+        (
+            {},
+            {"model_platform": "vertex", "vertex_project": "shop", "vertex_region": "eu"},
+            {
+                "CLAUDE_CODE_USE_VERTEX": "1",
+                "ANTHROPIC_VERTEX_PROJECT_ID": "shop",
+                "CLOUD_ML_REGION": "eu",
+                "GOOGLE_APPLICATION_CREDENTIALS": "dummy.json",
+            },
+        ),
+    ],
+)
+def test_it_gets_the_credentials_of_the_platform_in_use_and_of_no_other(
+    stand_in, monkeypatch, exported, settings, expected
+):
+    for name, value in (CLOUD_VARIABLES | exported).items():
+        monkeypatch.setenv(name, value)
+    stand_in(
+        "seen = json.dumps(dict(os.environ))\n"
+        "print(json.dumps({'type': 'result', 'result': seen, 'stop_reason': 'end_turn'}))"
+    )
+    with FakeModel() as model:
+        seen = json.loads(ask(caller_for(model, "claude-cli", **settings)))
+    assert {name: seen[name] for name in {*CLOUD_VARIABLES, *expected} & {*seen}} == expected
+
+
+@pytest.mark.slow
+def test_it_names_the_workspace(home):
+    with FakeModel(["Tests"], workspace="wrkspc_1") as model:
+        assert "ANTHROPIC_WORKSPACE_ID" in str(ask(caller_for(model, "claude-cli")))
+        assert ask(caller_for(model, "claude-cli", anthropic_workspace_id="wrkspc_1")) == "Tests"
