@@ -1,8 +1,10 @@
 """What the forges' REST APIs have in common: pages, and what a status means."""
 
+import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from typing import Any, ClassVar
 from urllib.parse import quote
 
@@ -42,18 +44,25 @@ class Api(ABC):
         return self.exchange(verb, path, {}, body or None)[1]
 
     def pages(self, path: str, within: str = "", /, **query: Any) -> list[Any]:
-        """Every item of a list. Pages are counted, since a link could lead the token elsewhere."""
-        items: list[Any] = []
+        """Every item of a list."""
+        return list(self.each(path, within, **query))
+
+    def each(self, path: str, within: str = "", /, **query: Any) -> Iterator[Any]:
+        """Fetches pages as needed. They are counted, as a link could lead the token elsewhere."""
         page, more = 0, True
         while more:
             page += 1
             headers, data = self.exchange(
-                "GET", path, {**query, "per_page": 100, "page": page}, None
+                "GET", path, {"per_page": 100, **query, "page": page}, None
             )
             found = data[within] if within else data
-            items += found
+            yield from found
             more = bool(found) and 'rel="next"' in headers.get("link", "")
-        return items
+
+    def _failure(self, status: int, headers: Headers, message: str) -> ForgeError:
+        error = self._error_for(status, headers, message)
+        error.status = status
+        return error
 
     def _error_for(self, status: int, headers: Headers, message: str) -> ForgeError:
         if status == 429 or (status == 403 and _is_rate_limit(headers, message)):
@@ -62,11 +71,12 @@ class Api(ABC):
             wait = _wait(headers) if "retry-after" in headers else None
             return TransientError(message, retry_after=wait)
         if status == 401:
-            return CredentialError(f"{message} {self._credential_fix}")
+            return CredentialError(message, operator_advice=self._credential_fix)
         if status in (404, 410):
             return NotFoundError(message)
-        if status == 403 and ("not accessible by" in message or "insufficient_scope" in message):
-            return PermanentError(f"{message} `testwright doctor` names the missing permission.")
+        if status == 403 and re.search(r"not accessible by|insufficient_\w*scope", message):
+            advice = "Grant the missing permission, and check with `testwright doctor`."
+            return PermanentError(message, operator_advice=advice)
         return RefusedError(message)
 
     def _describe(self, verb: str, path: str, status: int, said: object) -> str:
@@ -78,15 +88,20 @@ class Api(ABC):
     def _unreachable(self, error: Exception) -> TransientError:
         # The error's own text can quote a request header.
         return TransientError(
-            f"No answer from {self._url} ({type(error).__name__}). "
-            f"If this lasts, check {self._url_setting}, the network and the CA certificates."
+            f"No answer from {self._forge} ({type(error).__name__}).",
+            operator_advice=f"If this lasts, check {self._url_setting} ({self._url}), "
+            "the network and the CA certificates.",
         )
 
     def _wrong_address(self) -> PermanentError:
         return PermanentError(
-            f"{self._url} redirects, or does not answer as the API does. "
-            f"Set {self._url_setting} to the final address."
+            f"{self._forge} redirects, or does not answer as its API does.",
+            operator_advice=f"Set {self._url_setting} to the final address, not {self._url}.",
         )
+
+
+def timestamp(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def segment(text: str) -> str:

@@ -4,14 +4,16 @@ from gates.errors import ExplainedError
 
 
 class ForgeError(ExplainedError):
-    pass
+    status: int | None = None  # of the forge's answer, where one caused this
 
 
 class TransientError(ForgeError):
     """Worth another try later. A write may have happened all the same, so read back first."""
 
-    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
-        super().__init__(message)
+    def __init__(
+        self, message: str, *, retry_after: float | None = None, operator_advice: str = ""
+    ) -> None:
+        super().__init__(message, operator_advice=operator_advice)
         self.retry_after = retry_after  # seconds, where the forge said so
 
 

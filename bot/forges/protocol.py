@@ -1,8 +1,10 @@
 """What the bot needs of a forge. Every method may raise one of `bot.forges.errors`.
 
-Nothing here sleeps or repeats a write. Tokens are minted and renewed as they are needed.
+Nothing here repeats a write that may have happened. Tokens are minted and renewed as they are
+needed, and the only wait is for a new one to take effect.
 """
 
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
@@ -10,6 +12,7 @@ from typing import Protocol
 from bot.forges.errors import ForkError, ProtectedBranchError
 from bot.forges.values import (
     AccessCheck,
+    Activity,
     Checkout,
     Comment,
     CommitStatus,
@@ -32,8 +35,8 @@ class Forge(Protocol):
 
     def pull(self, number: int) -> PullRequest: ...
 
-    def open_pulls(self) -> list[PullRequest]:
-        """Most recently updated first."""
+    def open_pulls(self, since: datetime | None = None) -> list[PullRequest]:
+        """Those updated since then, most recently updated first."""
 
     def can_write(self, user: User) -> bool:
         """As of now. A failed lookup raises, and so is never a yes."""
@@ -69,6 +72,9 @@ class Forge(Protocol):
     def set_status(self, head: str, status: CommitStatus) -> None:
         """Safe to repeat. Does nothing where a status could pass for CI or block a merge."""
 
+    def mark_waiting(self, number: int, *, is_waiting: bool) -> None:
+        """Safe to repeat. Shows that a review is queued, where `set_status` shows nothing."""
+
     def commit_refusal(self, pull: PullRequest) -> ForkError | ProtectedBranchError | None:
         """What `push` would raise, as far as reading can tell. A push rule may still refuse."""
 
@@ -86,8 +92,11 @@ class Forge(Protocol):
 class Host(Protocol):
     """One forge, with the operator's credentials for it."""
 
-    def repositories(self) -> list[Repository]:
-        """Those that the bot was installed on or made a member of."""
+    def activity(self, since: datetime, serves: Callable[[Repository], bool]) -> Activity:
+        """Of the repositories that the bot was installed on or made a member of, in few requests.
+
+        One with no update since then may be left out. So is one that refuses us, with a log line.
+        """
 
     def open(self, repository: Repository) -> Forge:
         """Makes no request."""

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import call
 from pathlib import Path
 
 from bot.forges.errors import (
@@ -17,17 +18,18 @@ from bot.forges.errors import (
     RefusedError,
     TransientError,
 )
-from bot.forges.values import Checkout, PullRequest
+from bot.forges.values import AccessCheck, Checkout, PullRequest
 from gates.repo.git import GitError, git_text
 
 _DEPTHS = (64, 1024, 2**31 - 1)  # git reads the last as "everything"
+_DOCTOR = "Run `testwright doctor`."
 
 
 @dataclass(frozen=True)
 class Remote:
     url: str  # built from the operator's settings, never taken from a payload
     token: Callable[[], str]
-    forget_token: Callable[[], None] | None = None  # where a new one can be minted
+    guard: Callable[[Callable[[], str]], str] = call  # may renew the token, and repeat a command
 
     def fetch(self, repo: Path, *arguments: str) -> None:
         self._run(repo, "fetch", "-q", "--no-tags", "--no-recurse-submodules", self.url, *arguments)
@@ -57,6 +59,19 @@ class Remote:
         listed = self._run(repo, "ls-remote", "--heads", self.url)
         return [line.partition("\trefs/heads/")[2] for line in listed.splitlines()]
 
+    def check(self) -> AccessCheck:
+        """Git has its own certificates and proxy settings, and a forge may serve it by SSH only."""
+        try:
+            with clean_repository() as repo:
+                self._run(repo, "ls-remote", self.url, "HEAD")
+        except ForgeError as error:
+            fix = (
+                "Allow git over HTTPS on the forge, and the token to fetch code. "
+                "For a private certificate authority, set GIT_SSL_CAINFO."
+            )
+            return AccessCheck(name="git access", ok=False, detail=error.for_author, fix=fix)
+        return AccessCheck(name="git access", ok=True, detail=f"reads {self.url}")
+
     def swap(self, repo: Path, branch: str, old: str, new: str) -> None:
         """Move the branch only if it is at `old`; an empty `old` means that it must not exist."""
         ref = f"refs/heads/{branch}"
@@ -66,13 +81,7 @@ class Remote:
         self._run(repo, "push", self.url, f":refs/heads/{branch}")
 
     def _run(self, repo: Path, *arguments: str) -> str:
-        try:
-            return self._attempt(repo, arguments)
-        except CredentialError:
-            if self.forget_token is None:
-                raise
-            self.forget_token()
-            return self._attempt(repo, arguments)
+        return self.guard(lambda: self._attempt(repo, arguments))
 
     def _attempt(self, repo: Path, arguments: tuple[str, ...]) -> str:
         token = self.token()
@@ -127,7 +136,7 @@ def _explain(action: str, output: str) -> ForgeError:
     if "couldn't find remote ref" in own:
         return MissingRefError(message)
     if re.search(r"could not read Username|Authentication failed|error: 401", own):
-        return CredentialError(f"git {action}: the token was refused. Run `testwright doctor`.")
+        return CredentialError(f"git {action}: the token was refused.", operator_advice=_DOCTOR)
     if re.search(r"repository '.*' not found", own):
         return NotFoundError(message)
     if re.search(r"(error:|HTTP) 429", own):
@@ -135,7 +144,9 @@ def _explain(action: str, output: str) -> ForgeError:
     if action == "push" and re.search(r"(error:|HTTP) 403", own):
         return RefusedError(f"The push was refused: {' '.join(said) or 'no permission'}")
     if re.search(r"(error:|HTTP) (30\d|403)|is not installed", own):
-        return PermanentError(f"{message} Run `testwright doctor`.")
+        error = PermanentError(message, operator_advice=_DOCTOR)
+        error.status = 403 if re.search(r"(error:|HTTP) 403", own) else None
+        return error
     return TransientError(message)
 
 

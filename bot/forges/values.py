@@ -4,6 +4,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from gates.errors import ExplainedError
 from gates.values import Frozen, TestFile
 
 Reaction = Literal["seen", "done", "refused"]
@@ -19,6 +20,9 @@ class Repository(Frozen):
     def key(self) -> str:
         """Survives a rename."""
         return f"{self.forge}-{self.id}"
+
+
+Activity = dict[Repository, datetime]  # when an open pull request was last updated in each
 
 
 class User(Frozen):
@@ -87,3 +91,8 @@ class AccessCheck(Frozen):
     @classmethod
     def of(cls, name: str, *, ok: bool, detail: str, fix: str) -> "AccessCheck":
         return cls(name=name, ok=ok, detail=detail, fix="" if ok else fix)
+
+    @classmethod
+    def failed(cls, name: str, error: ExplainedError, fix: str) -> "AccessCheck":
+        """`fix` serves where the error has no advice of its own."""
+        return cls(name=name, ok=False, detail=error.for_author, fix=error.operator_advice or fix)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from operator import call
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -10,7 +11,6 @@ from github import Auth, Github, GithubException
 
 from bot.forges.api import TIMEOUT_SECONDS, Api, Headers
 from bot.forges.errors import (
-    CredentialError,
     ForgeError,
     HeadMovedError,
     RefusedError,
@@ -29,11 +29,11 @@ class GitHubApi(Api):
         url: str,
         auth: Auth.Auth | None,
         *,
-        forget_token: Callable[[], None] | None = None,
+        guard: Callable[[_Request], tuple[Headers, Any]] = call,
         credential_fix: str = _APP_FIX,
     ) -> None:
         super().__init__(url, credential_fix)
-        self._forget_token = forget_token
+        self._guard = guard  # may renew the token, and repeat a request
         self._lock = threading.RLock()  # PyGithub keeps the request in progress on its connection
         self._requester = Github(
             base_url=url,
@@ -64,16 +64,22 @@ class GitHubApi(Api):
             "POST", name, lambda: self._requester.graphql_named_mutation(name, given, wanted)
         )[1]
 
+    def query(self, text: str, **variables: Any) -> Any:
+        """The data of a GraphQL query, in which a thing that is gone is None."""
+
+        def request() -> tuple[Headers, Any]:
+            headers, answer = self._requester.requestJsonAndCheck(
+                "POST", self._requester.graphql_url, input={"query": text, "variables": variables}
+            )
+            if any(error.get("type") != "NOT_FOUND" for error in _errors(answer)):
+                raise GithubException(400, answer, headers)
+            return headers, answer["data"]
+
+        return self._authorised("POST", "a query", request)[1]
+
     def _authorised(self, verb: str, path: str, request: _Request) -> tuple[Headers, Any]:
         with self._lock:
-            try:
-                return self._attempt(verb, path, request)
-            except CredentialError:
-                if self._forget_token is None:
-                    raise
-                # A request refused with 401 did nothing, so even a write can be sent again.
-                self._forget_token()
-                return self._attempt(verb, path, request)
+            return self._guard(lambda: self._attempt(verb, path, request))
 
     def _attempt(self, verb: str, path: str, request: _Request) -> tuple[Headers, Any]:
         try:
@@ -93,13 +99,13 @@ class GitHubApi(Api):
         headers = error.headers or {}
         if path.startswith("/") or "message" in data or error.status != 400:
             message = self._describe(verb, path, error.status, reason)
-            return self._error_for(error.status, headers, message)
+            return self._failure(error.status, headers, message)
         # GraphQL answers 200 with a list of errors, which PyGithub reports as 400.
         kinds = {one.get("type") for one in details}
         if "STALE_DATA" in kinds:
             return HeadMovedError("The branch moved before the push.")
         if kinds & {"RATE_LIMITED", "RATE_LIMIT"}:
-            return self._error_for(429, headers, f"GitHub: {reason}")
+            return self._failure(429, headers, f"GitHub: {reason}")
         if "Something went wrong" in reason or kinds & {"INTERNAL", "SERVICE_UNAVAILABLE"}:
             return TransientError(f"GitHub: {reason}")
         return RefusedError(f"GitHub refused: {reason}")

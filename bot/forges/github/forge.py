@@ -1,14 +1,15 @@
 import base64
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
+from itertools import takewhile
 from typing import Any
 from urllib.parse import quote
 
 from bot.forges.anchors import FileDiff, Replacement, parse_diff, with_suggestion
-from bot.forges.api import segment
+from bot.forges.api import segment, timestamp
 from bot.forges.base import EMOJI, BaseForge, in_order
 from bot.forges.errors import NotFoundError, RefusedError
-from bot.forges.github.api import GitHubApi, web_url
+from bot.forges.github.api import GitHubApi
 from bot.forges.github.auth import RepositoryToken
 from bot.forges.github.shapes import to_comment, to_pull
 from bot.forges.remote import Remote
@@ -28,10 +29,9 @@ class GitHubForge(BaseForge):
     max_body_bytes = 60_000  # of 65,536 characters
 
     def __init__(
-        self, url: str, token: RepositoryToken, identify: Callable[[GitHubApi], tuple[int, User]]
+        self, token: RepositoryToken, identify: Callable[[GitHubApi], tuple[int, User]]
     ) -> None:
-        self._url, self._token, self._identify = url, token, identify
-        self._api = GitHubApi(url, token, forget_token=token.forget)
+        self._token, self._identify, self._api = token, identify, token.api()
 
     @property
     def _repo(self) -> str:
@@ -43,10 +43,12 @@ class GitHubForge(BaseForge):
     def pull(self, number: int) -> PullRequest:
         return to_pull(self._api.get(f"{self._repo}/pulls/{number}"))
 
-    def open_pulls(self) -> list[PullRequest]:
-        # Listed by creation, which no update can reorder between two pages.
-        pulls = map(to_pull, self._api.pages(f"{self._repo}/pulls", state="open", direction="asc"))
-        return sorted(pulls, key=lambda pull: pull.updated_at, reverse=True)
+    def open_pulls(self, since: datetime | None = None) -> list[PullRequest]:
+        route = f"{self._repo}/pulls"
+        listed = map(to_pull, self._api.each(route, state="open", sort="updated", direction="desc"))
+        recent = takewhile(lambda pull: since is None or pull.updated_at >= since, listed)
+        # An update between two pages makes another pull request appear on both.
+        return list({pull.number: pull for pull in recent}.values())
 
     def can_write(self, user: User) -> bool:
         try:
@@ -71,7 +73,7 @@ class GitHubForge(BaseForge):
 
     def comments(self, number: int, since: datetime | None = None) -> list[Comment]:
         # Without reviews: the API does not say whether one was edited.
-        after = {"since": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"} if since else {}
+        after = {"since": timestamp(since)} if since else {}
         plain = self._api.pages(f"{self._repo}/issues/{number}/comments", **after)
         inline = self._api.pages(f"{self._repo}/pulls/{number}/comments", **after)
         found = [to_comment("comment", one) for one in plain]
@@ -125,9 +127,11 @@ class GitHubForge(BaseForge):
         else:
             self._api.send("PATCH", f"{self._repo}/check-runs/{latest['id']}", **fields)
 
+    def mark_waiting(self, number: int, *, is_waiting: bool) -> None:
+        """The check shows that."""
+
     def _remote(self) -> Remote:
-        url = f"{web_url(self._url)}/{self._token.path}.git"
-        return Remote(url, lambda: self._token.token, self._token.forget)
+        return self._token.remote()
 
     def _branch(self, name: str) -> tuple[str, bool]:
         branch = self._api.get(f"{self._repo}/branches/{segment(name)}")

@@ -1,15 +1,17 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import datetime
 from typing import Any
 
-from github import Auth
+import structlog
 
 from bot.forges.api import segment
-from bot.forges.errors import ForgeError, NotFoundError, RefusedError
+from bot.forges.errors import ForgeError, PermanentError, RefusedError
+from bot.forges.github.activity import installation_activity
 from bot.forges.github.api import GitHubApi, web_url
-from bot.forges.github.auth import RepositoryToken, app_auth
+from bot.forges.github.auth import RepositoryToken, SweepToken, app_auth
 from bot.forges.github.forge import GitHubForge
 from bot.forges.github.shapes import to_repository, to_user
-from bot.forges.values import AccessCheck, Repository, User
+from bot.forges.values import AccessCheck, Activity, Repository, User
 from bot.settings.forges import ForgeSettings
 
 NEEDED_PERMISSIONS = {
@@ -24,6 +26,8 @@ NEEDED_EVENTS = frozenset(
 )
 WEBHOOK_ROUTE = "/webhooks/github"
 
+log = structlog.get_logger("forge")
+
 
 class GitHubHost:
     def __init__(self, settings: ForgeSettings) -> None:
@@ -32,20 +36,32 @@ class GitHubHost:
         self._identity: tuple[int, User] | None = None
 
     def open(self, repository: Repository) -> GitHubForge:
-        return GitHubForge(self._url, RepositoryToken(self._app, repository), self._identify)
+        return GitHubForge(RepositoryToken(self._url, self._app, repository), self._identify)
 
-    def repositories(self) -> list[Repository]:
-        installations = self._app.pages("/app/installations")
-        return [found for one in installations for found in self._repositories_of(one)]
+    def activity(self, since: datetime, serves: Callable[[Repository], bool]) -> Activity:
+        found: Activity = {}
+        for installation in self._installations():
+            try:
+                found |= installation_activity(
+                    self._sweeper(installation), installation["id"], serves
+                )
+            except (PermanentError, RefusedError) as error:
+                # One owner's uninstalling or IP allow list must not hide the others.
+                log.warning("left_out_of_sweep", where=_name(installation), cause=str(error))
+        return found
 
     def check_access(self) -> list[AccessCheck]:
-        checks: list[AccessCheck] = []
+        fix = "Check TESTWRIGHT_GITHUB_API_URL, the App's id and its private key."
         try:
-            checks.extend(self._checks())
+            app = self._app.get("/app")
         except ForgeError as error:
-            fix = "Correct the GitHub settings, or run `testwright setup github --new`."
-            checks.append(AccessCheck(name="GitHub access", ok=False, detail=str(error), fix=fix))
-        return checks
+            return [AccessCheck.failed("GitHub App", error, fix)]
+        return [
+            AccessCheck(name="GitHub App", ok=True, detail=f"{app['slug']} accepts the key"),
+            _grants("GitHub permissions", app, "Add them under Permissions & events on the App."),
+            *_guarded("GitHub webhook", self._check_webhook()),
+            *_guarded("GitHub installations", self._check_installations(app)),
+        ]
 
     def point_webhook(self, url: str, secret: str) -> None:
         self._app.send("PATCH", "/app/hook/config", url=url, secret=secret, content_type="json")
@@ -57,22 +73,13 @@ class GitHubHost:
             self._identity = app["id"], to_user(account)
         return self._identity
 
-    def _repositories_of(self, installation: Any) -> list[Repository]:
-        if installation["suspended_at"]:
-            return []
-        route = f"/app/installations/{installation['id']}/access_tokens"
-        try:
-            token = self._app.send("POST", route, permissions={"metadata": "read"})["token"]
-            api = GitHubApi(self._url, Auth.Token(token))
-            listed = api.pages("/installation/repositories", "repositories")
-        except (NotFoundError, RefusedError):
-            return []  # one owner's uninstalling or IP allow list must not hide the others
-        return [to_repository(one, installation["id"]) for one in listed if not one["archived"]]
+    def _installations(self) -> list[Any]:
+        return [one for one in self._app.pages("/app/installations") if not one["suspended_at"]]
 
-    def _checks(self) -> Iterator[AccessCheck]:
-        app = self._app.get("/app")
-        yield AccessCheck(name="GitHub App", ok=True, detail=f"{app['slug']} accepts the key")
-        yield _grants("GitHub permissions", app, "Add them under Permissions & events on the App.")
+    def _sweeper(self, installation: Any) -> GitHubApi:
+        return SweepToken(self._url, self._app, installation["id"]).api()
+
+    def _check_webhook(self) -> Iterator[AccessCheck]:
         hook = self._app.get("/app/hook/config")
         address = hook.get("url") or "no address"
         yield AccessCheck.of(
@@ -81,7 +88,9 @@ class GitHubHost:
             detail=f"{address}, {'with' if hook.get('secret') else 'without'} a secret",
             fix="Run `testwright setup github --url URL` with the service's public address.",
         )
-        active = [one for one in self._app.pages("/app/installations") if not one["suspended_at"]]
+
+    def _check_installations(self, app: Any) -> Iterator[AccessCheck]:
+        active = self._installations()
         yield AccessCheck.of(
             "GitHub installations",
             ok=bool(active),
@@ -89,10 +98,31 @@ class GitHubHost:
             fix=f"Install the App at {app['html_url']}/installations/new",
         )
         for one in active:
-            page = one.get("html_url") or web_url(self._url)
-            name = f"GitHub installation {one['account'].get('login', one['id'])}"
-            if not (check := _grants(name, one, f"An owner must accept them at {page}")).ok:
-                yield check
+            yield from _guarded(
+                _name(one), self._check_installation(one, with_git=one is active[0])
+            )
+
+    def _check_installation(self, installation: Any, *, with_git: bool) -> Iterator[AccessCheck]:
+        page = installation.get("html_url") or web_url(self._url)
+        check = _grants(_name(installation), installation, f"An owner must accept them at {page}")
+        if not check.ok:
+            yield check
+        listed = self._sweeper(installation).get("/installation/repositories", per_page=1)
+        if with_git and listed["repositories"]:
+            repository = to_repository(listed["repositories"][0], installation["id"])
+            yield RepositoryToken(self._url, self._app, repository).remote().check()
+
+
+def _guarded(name: str, checks: Iterator[AccessCheck]) -> Iterator[AccessCheck]:
+    try:
+        yield from checks
+    except ForgeError as error:
+        fix = "If this lasts, look at the App's page and at the owner's settings on GitHub."
+        yield AccessCheck.failed(name, error, fix)
+
+
+def _name(installation: Any) -> str:
+    return f"GitHub installation {installation['account'].get('login', installation['id'])}"
 
 
 def _grants(name: str, holder: Any, fix: str) -> AccessCheck:

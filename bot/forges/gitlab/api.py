@@ -1,5 +1,6 @@
 """python-gitlab, with a timeout, and without its sleeping through rate limits."""
 
+import json
 import re
 import threading
 from typing import Any
@@ -58,7 +59,10 @@ class GitLabApi(Api):
 
     def _explain(self, verb: str, path: str, error: GitlabError) -> Exception:
         status = error.response_code or 500
-        message = self._describe(verb, path, status, error.error_message)
+        said = error.error_message
+        if said == "insufficient_granular_scope":  # only the description names the permission
+            said = f"{said}: {json.loads(error.response_body or '{}').get('error_description')}"
+        message = self._describe(verb, path, status, said)
         if status == 409 and "Resource lock" in message:
             return TransientError(message)
-        return self._error_for(status, self._headers, message)
+        return self._failure(status, self._headers, message)

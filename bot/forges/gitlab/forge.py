@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.forges.anchors import FileDiff, Replacement, parse_diff, with_suggestion
-from bot.forges.api import segment
+from bot.forges.api import segment, timestamp
 from bot.forges.base import EMOJI, BaseForge, in_order
 from bot.forges.commits import Author, build_commit
 from bot.forges.errors import HeadMovedError, NotFoundError, RefusedError, TransientError
@@ -17,6 +17,8 @@ from bot.forges.values import Comment, CommitStatus, NewCommit, PullRequest, Rea
 
 DEVELOPER = 30
 _SUGGESTION_REACH = 100  # lines above and below the one that it sits on
+_DIFFS_A_PAGE = 30  # older servers answer 500 when asked for more
+_WAITING_EMOJI = "hourglass_flowing_sand"
 
 
 class GitLabForge(BaseForge):
@@ -47,8 +49,10 @@ class GitLabForge(BaseForge):
             raise TransientError("GitLab is still preparing the merge request.", retry_after=5)
         return pull
 
-    def open_pulls(self) -> list[PullRequest]:
-        listed = self._api.pages(f"{self._route}/merge_requests", state="opened", sort="asc")
+    def open_pulls(self, since: datetime | None = None) -> list[PullRequest]:
+        after = {"updated_after": timestamp(since)} if since else {}
+        route = f"{self._route}/merge_requests"
+        listed = self._api.pages(route, state="opened", sort="asc", **after)
         prepared = (to_pull(one) for one in listed if one["sha"])
         return sorted(prepared, key=lambda pull: pull.updated_at, reverse=True)
 
@@ -99,6 +103,14 @@ class GitLabForge(BaseForge):
     def set_status(self, head: str, status: CommitStatus) -> None:
         """A commit status would join the pipeline: it could block a merge, or pass for CI."""
 
+    def mark_waiting(self, number: int, *, is_waiting: bool) -> None:
+        route, ours = f"{self._request(number)}/award_emoji", (_WAITING_EMOJI, self.identity().id)
+        shown = [one for one in self._api.each(route) if (one["name"], one["user"]["id"]) == ours]
+        if is_waiting and not shown:
+            self._api.send("POST", route, name=_WAITING_EMOJI)
+        elif shown and not is_waiting:
+            self._api.send("DELETE", f"{route}/{shown[0]['id']}")
+
     def _request(self, number: int) -> str:
         return f"{self._route}/merge_requests/{number}"
 
@@ -128,7 +140,7 @@ class GitLabForge(BaseForge):
         # A remark on a line opens a thread, and there the thread would block the merge.
         if self._project.get("only_allow_merge_if_all_discussions_are_resolved"):
             return None
-        for file in self._api.pages(f"{self._request(pull.number)}/diffs"):
+        for file in self._api.each(f"{self._request(pull.number)}/diffs", per_page=_DIFFS_A_PAGE):
             if file["new_path"] == path:
                 return parse_diff(path, file["old_path"], file.get("diff") or "")
         return None

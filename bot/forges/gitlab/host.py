@@ -1,14 +1,21 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime
 from typing import Any
 
 from bot.forges.api import segment
-from bot.forges.errors import ForgeError, NotFoundError, PermanentError, RefusedError
+from bot.forges.errors import (
+    ForgeError,
+    NotFoundError,
+    PermanentError,
+    RefusedError,
+    TransientError,
+)
+from bot.forges.gitlab.activity import project_activity
 from bot.forges.gitlab.api import GitLabApi
 from bot.forges.gitlab.forge import DEVELOPER, GitLabForge
 from bot.forges.gitlab.shapes import to_repository
 from bot.forges.remote import Remote
-from bot.forges.values import AccessCheck, Repository
+from bot.forges.values import AccessCheck, Activity, Repository
 from bot.settings.forges import ForgeSettings
 from gates.errors import UsageError
 
@@ -36,20 +43,13 @@ class GitLabHost:
     def open(self, repository: Repository) -> GitLabForge:
         return GitLabForge(self._api, repository.id, self._account, self._remote, self._signing_key)
 
-    def repositories(self) -> list[Repository]:
-        listed = self._api.pages(
-            "/projects",
-            membership="true",
-            min_access_level=DEVELOPER,
-            archived="false",
-            with_merge_requests_enabled="true",
-            simple="true",
-        )
-        return [to_repository(project) for project in listed]
+    def activity(self, since: datetime, serves: Callable[[Repository], bool]) -> Activity:
+        projects = [one for one in self._projects() if serves(to_repository(one))]
+        return project_activity(self._api, projects, since)
 
     def check_access(self) -> list[AccessCheck]:
         checks = self.check_token()
-        if all(check.ok for check in checks):
+        if self._user is not None:
             try:
                 checks.extend(self._check_projects())
             except ForgeError as error:
@@ -64,6 +64,8 @@ class GitLabHost:
             return [_failed("GitLab token", error)]
         # Only a person's `api` scope is promised to cover git as well.
         needed = {"api", "write_repository"} if self._account().get("bot") else {"api"}
+        if token.get("granular") or "granular" in token["scopes"]:
+            needed = set()  # it has permissions instead, and a refusal names the one that it lacks
         missing = ", ".join(sorted(needed - set(token["scopes"])))
         detail = f"acts as {login}" + (f", and lacks the scope {missing}" if missing else "")
         checks = [AccessCheck.of("GitLab token", ok=not missing, detail=detail, fix=_NEW_TOKEN)]
@@ -114,6 +116,16 @@ class GitLabHost:
             self._api.send("POST", route, **wanted)
         return not ours
 
+    def _projects(self) -> list[Any]:
+        return self._api.pages(
+            "/projects",
+            membership="true",
+            min_access_level=DEVELOPER,
+            archived="false",
+            with_merge_requests_enabled="true",
+            simple="true",
+        )
+
     def _account(self) -> Any:
         if self._user is None:
             self._user = self._api.get("/user")
@@ -123,17 +135,22 @@ class GitLabHost:
         return Remote(f"{self._url}/{path}.git", lambda: self._token)
 
     def _check_projects(self) -> Iterator[AccessCheck]:
-        projects = self.repositories()
+        projects = [to_repository(one) for one in self._projects()]
         yield AccessCheck.of(
             "GitLab projects",
             ok=bool(projects),
             detail=f"Developer or above in {len(projects)}",
             fix=f"Add {self._account()['username']} to a project as a Developer.",
         )
+        if projects:
+            yield self._remote(projects[0].path).check()
         for project in projects[:_CHECKED_PROJECTS]:
             try:
                 hooks = self._api.pages(f"/projects/{project.id}/hooks")
-            except RefusedError:  # only a Maintainer sees them
+            except ForgeError as error:
+                # Only a Maintainer sees them, and the bot needs no right to.
+                if error.status != 403 or isinstance(error, TransientError):
+                    yield _failed(f"GitLab webhook of {project.path}", error)
                 continue
             working = [hook["url"] for hook in hooks if _is_ours(hook) and _is_working(hook)]
             yield AccessCheck.of(
@@ -156,4 +173,4 @@ def _is_working(hook: Any) -> bool:
 
 def _failed(name: str, error: ForgeError) -> AccessCheck:
     fix = "Check TESTWRIGHT_GITLAB_URL and TESTWRIGHT_GITLAB_TOKEN."
-    return AccessCheck(name=name, ok=False, detail=str(error), fix=fix)
+    return AccessCheck.failed(name, error, fix)

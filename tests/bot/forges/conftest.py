@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from bot.forges.registry import open_hosts
@@ -6,6 +8,10 @@ from tests.fakes.forges import forge
 __all__ = ["forge"]
 
 SHOP = "".join(f"line_{number} = {number}\n" for number in range(1, 31))
+
+
+def active_repositories(host):
+    return list(host.activity(datetime(2001, 1, 1, tzinfo=UTC), lambda _: True))
 
 
 @pytest.fixture

@@ -27,7 +27,8 @@ def problems(forge, **settings):
 
 def test_a_sound_installation_passes_by_reading_alone(forge, ready):
     assert problems(forge) == ""
-    assert {call.verb for call in forge.calls} == {"GET"}
+    operations = {call.operation for call in forge.calls}
+    assert operations <= {"read", "repository", "token", "fetch", "git"}
 
 
 def test_without_a_forge_there_is_nothing_to_check():
@@ -43,6 +44,9 @@ def test_without_a_forge_there_is_nothing_to_check():
         ("github", lambda forge: setattr(forge.webhooks, "url", None), "setup github --url"),
         ("github", lambda forge: setattr(forge, "revoked", True), "private key"),
         ("github", lambda forge: forge.fail("any", 503), "503"),
+        ("github", lambda forge: setattr(forge, "has_allow_list", True), "IP allow list"),
+        ("gitlab", lambda forge: setattr(forge, "serves_git", False), "GIT_SSL_CAINFO"),
+        ("github", lambda forge: forge.fail("fetch", 500, times=9), "GIT_SSL_CAINFO"),
         ("gitlab", lambda forge: forge.scopes.pop(), "lacks the scope write_repository"),
         ("gitlab", lambda forge: setattr(forge, "days_to_expiry", 3), "Rotate"),
         ("gitlab", lambda forge: setattr(forge, "revoked", True), "expired or revoked"),
@@ -55,6 +59,26 @@ def test_each_fault_is_named_with_its_fix(forge, ready, fault, said):
     fault(forge)
 
     assert said in problems(forge)
+
+
+@only_on("github")
+def test_one_failing_call_hides_no_later_check_and_advises_no_new_app(forge, ready):
+    forge.after("read", lambda: forge.fail("read", 404))
+    forge.installed = False
+
+    said = problems(forge)
+
+    assert "/app/hook/config" in said and "/installations/new" in said
+    assert "--new" not in said
+
+
+@only_on("gitlab")
+def test_a_fine_grained_token_passes_and_a_permission_that_it_lacks_is_named(forge, ready):
+    forge.scopes = ["granular"]
+    assert problems(forge) == ""
+
+    forge.lacks_permission = "User: Read"
+    assert "[User: Read]" in problems(forge)
 
 
 @only_on("gitlab")

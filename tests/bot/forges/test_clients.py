@@ -65,6 +65,7 @@ def test_a_failed_write_is_sent_once_and_gets_its_type(api, wire, answer, expect
         api.send("POST", "/things", body="text")
 
     assert (type(failure.value), len(wire.calls)) == (expected, 1)
+    assert not re.search(r"TESTWRIGHT_|doctor|forge\.test", failure.value.for_author)
     assert TOKEN not in str(failure.value) and "<html>" not in str(failure.value)
 
 

@@ -1,10 +1,12 @@
 """What the Forge protocol promises, on both forges."""
 
 import pytest
+from structlog.testing import capture_logs
 
 from bot.forges.errors import NotFoundError, PermanentError, RefusedError, TransientError
 from bot.forges.values import CommitStatus, User
 from gates.values import TestFile as File
+from tests.bot.forges.conftest import active_repositories
 from tests.fakes.forges import only_on
 
 MARKER = "<!-- ours -->"
@@ -37,7 +39,7 @@ def test_the_sweep_sees_repositories_open_pulls_and_recent_comments(forge, host,
     pr.push({"more.py": "x = 1\n"})
     since = client.comments(pr.number)[1].created_at
 
-    assert host.repositories() == [repo.reference]
+    assert active_repositories(host) == [repo.reference]
     assert [pull.number for pull in client.open_pulls()] == [pr.number]
     assert [(one.body, one.edited) for one in client.comments(pr.number, since)] == [
         ("/approve-tests", False),
@@ -145,10 +147,12 @@ def test_a_merge_request_that_has_no_head_yet_is_asked_for_again(client, pr):
 
 
 @only_on("github")
-def test_an_installation_that_refuses_us_does_not_end_the_sweep(forge, host, repo):
+def test_an_installation_that_refuses_us_is_logged_and_does_not_end_the_sweep(forge, host, pr):
     forge.fail("token", 403)
 
-    assert [host.repositories(), host.repositories()] == [[], [repo.reference]]
+    with capture_logs() as lines:
+        assert [active_repositories(host), active_repositories(host)] == [[], [pr.repo.reference]]
+    assert [line["where"] for line in lines] == ["GitHub installation acme"]
 
 
 ADDITIONS = {
@@ -249,7 +253,7 @@ def test_a_lost_installation_is_not_mistaken_for_a_missing_file(forge, host, cli
 
     with pytest.raises(PermanentError, match="not installed on acme/shop"):
         client.read_file(".testwright.toml")
-    assert host.repositories() == []
+    assert active_repositories(host) == []
 
 
 def test_the_stand_in_records_what_careless_text_would_set_off(forge, client, pr):

@@ -14,6 +14,7 @@ from bot.forges.github.host import redeem_code
 from bot.forges.registry import open_hosts, open_scratch
 from bot.forges.values import CommitStatus, NewCommit, User
 from gates.values import TestFile as File
+from tests.bot.forges.conftest import active_repositories
 from tests.fakes.forges import only_on
 from tests.forge_samples import sample
 
@@ -40,10 +41,10 @@ def traffic(forge, repo, pr, tmp_path):
     settings = forge.settings(**person)
     host = open_hosts(settings)[forge.name]
     host.check_access()
-    host.repositories()
+    active_repositories(host)
     client = host.open(repo.reference.model_copy(update={"installation": None}))
-    client.open_pulls()
     pull = client.pull(pr.number)
+    client.open_pulls(pull.updated_at)
     client.can_write(User(id=forge.user_id("dev"), login="dev"))
     client.read_file(".testwright.toml")
     content = repo.read("shop.py", pr.head).replace(b"line_8 =", b"a = 1\nline_8 =")
@@ -169,12 +170,12 @@ def test_our_github_requests_and_the_fields_we_read_are_in_its_schema(
 
 @only_on("github")
 @pytest.mark.slow
-def test_our_mutation_is_valid_in_githubs_graphql_schema(traffic, data_dir, tmp_path):
+def test_our_mutation_and_query_are_valid_in_githubs_graphql_schema(traffic, data_dir, tmp_path):
     introspection = json.loads(from_npm(data_dir, tmp_path, GRAPHQL, "schema.json"))
     schema = graphql.build_client_schema(
         introspection.get("data", introspection), assume_valid=True
     )
-    [call] = [call for call in traffic if call.path == "/api/graphql"]
+    [query, call] = [call for call in traffic if call.path == "/api/graphql"]
     committed = {"createCommitOnBranch": {"commit": {"oid": "abc"}}}
 
     result = graphql.graphql_sync(
@@ -182,6 +183,7 @@ def test_our_mutation_is_valid_in_githubs_graphql_schema(traffic, data_dir, tmp_
     )
 
     assert (result.errors, result.data) == (None, committed)
+    assert graphql.validate(schema, graphql.parse(query.body["query"])) == []
 
 
 @only_on("gitlab")

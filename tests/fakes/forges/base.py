@@ -18,11 +18,11 @@ from werkzeug.wrappers import Request, Response
 
 from bot.settings import Settings
 from tests.fakes.forges.markdown import mentions
-from tests.fakes.forges.repos import Repo
+from tests.fakes.forges.repos import IdleRepo, Repo
 from tests.fakes.forges.webhooks import Delivery, Webhooks
 
 # Each request is one of these. `read` is any other GET, and `write` any other change.
-OPERATIONS = {"any", "token", "read", "permission", "fetch"}
+OPERATIONS = {"any", "token", "read", "repository", "permission", "fetch"}
 OPERATIONS |= {"post", "edit", "react", "status", "push", "write"}
 
 
@@ -75,6 +75,7 @@ class FakeForge:
         self.webhook_secret = f"dummy-{self.name}-webhook-secret"
         self.webhooks = Webhooks(self.sign)
         self.revoked = False  # set it, and the operator's credential is refused
+        self.serves_git = True
         self.people = {}  # logins by token
         self._ids, self._user_ids = itertools.count(1001), {}
         self._traps, self._crashes = [], []
@@ -106,6 +107,12 @@ class FakeForge:
             if not source:
                 repo.commit("main", files or {"README.md": "# Shop\n"}, "Base")
             return repo
+
+    def create_idle_repos(self, count):
+        """Cheap ones, without git. Each has a pull request that nobody has touched for years."""
+        for number in range(count):
+            repo = IdleRepo(self, f"acme/idle-{number}")
+            self.repos[repo.path] = repo
 
     def token_for(self, login):
         token = f"dummy-token-of-{login}"
@@ -161,10 +168,11 @@ class FakeForge:
             self.mentions += mentions(body)
         return body
 
-    def page(self, request, items, within=None):
+    def page(self, request, items, within=None, show=None):
         size = min(request.args.get("per_page", self.page_size, int), 100)
         number = request.args.get("page", 1, int)
         found, headers = items[(number - 1) * size : number * size], {}
+        found = list(map(show, found)) if show else found
         if number * size < len(items):
             query = urlencode({**request.args, "page": number + 1})
             headers["Link"] = f'<{request.base_url}?{query}>; rel="next"'
@@ -176,6 +184,8 @@ class FakeForge:
     def _git(self, request, path):
         given = request.authorization
         repo = self.repos.get(path)
+        if not self.serves_git:
+            return Response("Git access over HTTP is not allowed\n", 403)
         login = self.git_login(given.password, repo) if given and given.username else None
         if login is None:
             return Response("Access denied\n", 401, {"WWW-Authenticate": 'Basic realm="git"'})
@@ -190,6 +200,9 @@ class FakeForge:
         response = _git_backend(request, repo)
         repo.note_pushes(tips, login)
         return response
+
+    def operation_of(self, request, operation):
+        return operation
 
     def _trap(self, operation, times, action, is_after):
         assert operation in OPERATIONS, f"{operation} is none of {sorted(OPERATIONS)}"
@@ -221,6 +234,7 @@ class FakeForge:
         path = urlsplit(request.environ["RAW_URI"]).path
         for verb, pattern, operation, method in self._routes:
             if verb == request.method and (found := re.fullmatch(self.sub_path + pattern, path)):
+                operation = self.operation_of(request, operation)
                 names = {name: unquote(text) for name, text in found.groupdict().items()}
                 short = path.removeprefix(self.sub_path).removeprefix(self.api_prefix)
                 call = Call(

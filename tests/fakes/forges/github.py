@@ -54,6 +54,18 @@ class FakeGitHub(FakeGitHubApp):
         name = names.get(note.kind, "pull_request_review_comment")
         self._announce(name, pull, note.author, payload)
 
+    def press_rerun(self, pull, by, name="check_run"):
+        """An App that may write checks gets this event without subscribing to it."""
+        payload = {
+            "action": "rerequested",
+            name: {"head_sha": pull.head},
+            "repository": self.repo_json(pull.repo),
+            "installation": {"id": INSTALLATION_ID},
+            "sender": self._user_json(by),
+        }
+        with self.changing():
+            self.emit(name, payload)
+
     def _announce(self, name, pull, by, payload):
         if name in self.events and self.installed:
             where = {
@@ -63,7 +75,13 @@ class FakeGitHub(FakeGitHubApp):
             self.emit(name, payload | where | {"sender": self._user_json(by)})
 
     def repo_json(self, repo):
-        return {"id": repo.id, "full_name": repo.path, "archived": repo.archived}
+        return {
+            "id": repo.id,
+            "node_id": f"R_{repo.id}",
+            "full_name": repo.path,
+            "archived": repo.archived,
+            "open_issues_count": len(_open_pulls(repo)),
+        }
 
     def _user_json(self, login):
         kind = "Bot" if login.endswith("[bot]") else "User"
@@ -137,7 +155,7 @@ class FakeGitHub(FakeGitHubApp):
         self.caller(request)
         return self._user_json(login)
 
-    @route("GET", REPO)
+    @route("GET", REPO, "repository")
     def _repo(self, request, path):
         return self.repo_json(self._open(request, path, "metadata")[0])
 
@@ -181,7 +199,11 @@ class FakeGitHub(FakeGitHubApp):
     @route("GET", REPO + "/pulls")
     def _pulls(self, request, path):
         repo, _ = self._open(request, path, "pull_requests")
-        return self.page(request, [self._pull_json(p) for p in repo.pulls.values() if p.is_open])
+        pulls = _open_pulls(repo)
+        if request.args.get("sort") == "updated":
+            pulls.sort(key=lambda pull: pull.updated_at)
+        is_rising = request.args.get("direction", "asc" if "sort" in request.args else "") == "asc"
+        return self.page(request, pulls if is_rising else pulls[::-1], show=self._pull_json)
 
     @route("POST", REPO + "/pulls")
     def _create_pull(self, request, path):
@@ -287,7 +309,28 @@ class FakeGitHub(FakeGitHubApp):
             check.status, check.conclusion = asked["status"], asked.get("conclusion")
         return _check_json(check)
 
+    def operation_of(self, request, operation):
+        is_query = request.path == "/api/graphql" and "input" not in request.json["variables"]
+        return "read" if is_query else operation
+
     @route("POST", "/api/graphql", "push")
+    def _graphql(self, request):
+        if "input" in request.json["variables"]:
+            return self._create_commit(request)
+        grant, ids = self.caller(request)[1], request.json["variables"]["ids"]
+        if len(ids) > 100:
+            return _failure("ARGUMENT_LIMIT", "You may not provide more than 100 node ids")
+        known = {f"R_{repo.id}": repo for repo in self.repos.values()}
+        nodes, errors = [], []
+        for repo in map(known.get, ids):
+            if self.reaches(grant, repo, "pull_requests"):
+                times = sorted(_time(pull.updated_at) for pull in _open_pulls(repo))
+                nodes.append({"pullRequests": {"nodes": [{"updatedAt": at} for at in times[-1:]]}})
+            else:
+                errors.append({"type": "NOT_FOUND", "message": "Could not resolve to a node"})
+                nodes.append(None)
+        return answer({"data": {"nodes": nodes}} | ({"errors": errors} if errors else {}))
+
     def _create_commit(self, request):
         asked = request.json["variables"]["input"]
         repo, login = self._open(request, asked["branch"]["repositoryNameWithOwner"], "contents")
@@ -318,6 +361,10 @@ class FakeGitHub(FakeGitHubApp):
             )
         repo.note_pushes(tips, login)
         return answer({"data": {"createCommitOnBranch": {"commit": {"oid": made}}}})
+
+
+def _open_pulls(repo):
+    return [pull for pull in repo.pulls.values() if pull.is_open]
 
 
 def _check_json(check):

@@ -6,7 +6,7 @@ import html
 import json
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
@@ -24,6 +24,11 @@ APP_ID, INSTALLATION_ID = 4242, 77
 _MANIFEST = yaml.safe_load((Path(__file__).parents[3] / "app.yml").read_text())
 _MANIFEST_FIELDS = {"name", "url", "hook_attributes", "redirect_url", "callback_urls", "setup_url"}
 _MANIFEST_FIELDS |= {"description", "public", "default_events", "default_permissions"}
+_LAG_MESSAGES = {
+    401: "Bad credentials",
+    403: "Resource not accessible by integration",
+    404: "Not Found",
+}
 _EVENT_NEEDS = {"issue_comment": "issues", "pull_request": "pull_requests"}
 
 
@@ -42,6 +47,7 @@ def private_pem():
 class Grant:
     repository_ids: list[int] | None
     permissions: dict
+    minted: float = field(default_factory=time.monotonic)
 
 
 class FakeGitHubApp(FakeForge):
@@ -53,8 +59,9 @@ class FakeGitHubApp(FakeForge):
         super().__init__(folder)
         self.permissions = dict(_MANIFEST["default_permissions"])
         self.events = list(_MANIFEST["default_events"])
-        self.installed, self.suspended = True, False
+        self.installed, self.suspended, self.has_allow_list = True, False, False
         self.grants, self.registered = {}, []
+        self._lag = (0, 401)
         self.manifests = {}  # by the code that GitHub hands the browser
 
     @property
@@ -69,6 +76,18 @@ class FakeGitHubApp(FakeForge):
     def expire_tokens(self):
         self.grants.clear()
 
+    def lag_tokens(self, seconds, status):
+        """A new token is answered with this status, until GitHub's replicas have heard of it."""
+        self._lag = (seconds, status)
+
+    def clear_faults(self):
+        super().clear_faults()
+        self.lag_tokens(0, 401)
+
+    def _lag_status(self, token):
+        seconds, status = self._lag
+        return status if time.monotonic() < self.grants[token].minted + seconds else None
+
     def sign(self, delivery):
         digest = hmac.new(self.webhook_secret.encode(), delivery.body, "sha256").hexdigest()
         return {
@@ -80,8 +99,10 @@ class FakeGitHubApp(FakeForge):
     def git_login(self, token, repo):
         if token in self.people:
             return self.people[token]
-        if token not in self.grants:
+        if token not in self.grants or self._lag_status(token) == 401:
             return None
+        if self._lag_status(token):
+            return ""
         return self.bot if self.reaches(self.grants[token], repo, "contents") else ""
 
     def reaches(self, grant, repo, permission):
@@ -95,6 +116,8 @@ class FakeGitHubApp(FakeForge):
             return self.people[token], None
         if token not in self.grants:
             refuse(401, "Bad credentials")
+        if status := self._lag_status(token):
+            refuse(status, _LAG_MESSAGES[status])
         return self.bot, self.grants[token]
 
     def _require_app(self, request):
@@ -159,11 +182,13 @@ class FakeGitHubApp(FakeForge):
         self.grants[token] = Grant(ids, asked.get("permissions", dict(self.permissions)))
         return {"token": token, "repositories": [self.repo_json(repo) for repo in repos]}
 
-    @route("GET", API + "/installation/repositories")
+    @route("GET", API + "/installation/repositories", "repository")
     def _repositories(self, request):
         grant = self.caller(request)[1]
+        if self.has_allow_list:
+            refuse(403, "The `acme` organization has an IP allow list enabled")
         repos = [repo for repo in self.repos.values() if self.reaches(grant, repo, "metadata")]
-        return self.page(request, [self.repo_json(repo) for repo in repos], "repositories")
+        return self.page(request, repos, "repositories", self.repo_json)
 
     @route("GET", API + "/app/hook/config")
     @route("PATCH", API + "/app/hook/config")

@@ -7,6 +7,9 @@ import time
 import uuid
 from datetime import UTC, datetime, timedelta
 
+from werkzeug.exceptions import abort
+from werkzeug.wrappers import Response
+
 from bot.forges.values import Repository
 from tests.fakes.forges.base import FakeForge, answer, refuse, route
 from tests.fakes.forges.markdown import quick_action_lines
@@ -34,7 +37,8 @@ class FakeGitLab(FakeForge):
         super().__init__(folder)
         self.signing_token = None  # `whsec_…`
         self.scopes, self.days_to_expiry = ["api", "write_repository"], 300
-        self.diff_is_ready = True
+        self.diff_is_ready, self.hides_groups = True, False
+        self.lacks_permission = None  # of a fine-grained token, whose one scope is `granular`
 
     @property
     def env(self):
@@ -128,6 +132,7 @@ class FakeGitLab(FakeForge):
             "id": repo.id,
             "path_with_namespace": repo.path,
             "web_url": f"{self.url}/{repo.path}",
+            "namespace": {"kind": "group"},
             "only_allow_merge_if_all_discussions_are_resolved": repo.threads_block_merging,
         }
 
@@ -172,7 +177,12 @@ class FakeGitLab(FakeForge):
     def _caller(self, request):
         token = request.headers.get("PRIVATE-TOKEN")
         login = self.git_login(token, None) or refuse(401, "401 Unauthorized")
-        if login == self.bot and request.method != "GET" and "api" not in self.scopes:
+        if login == self.bot and self.scopes == ["granular"]:
+            if self.lacks_permission:
+                said = f"This operation requires the permissions: [{self.lacks_permission}]."
+                error = {"error": "insufficient_granular_scope", "error_description": said}
+                abort(answer(error, 403))
+        elif login == self.bot and request.method != "GET" and "api" not in self.scopes:
             refuse(403, "insufficient_scope")
         return login
 
@@ -217,7 +227,9 @@ class FakeGitLab(FakeForge):
         repos = [
             one for one in self.repos.values() if _LEVELS.get(one.roles.get(login), 0) >= least
         ]
-        return self.page(request, [self._project_json(one) for one in repos if not one.archived])
+        return self.page(
+            request, [one for one in repos if not one.archived], None, self._project_json
+        )
 
     @route("GET", PROJECT)
     def _project(self, request, project):
@@ -271,9 +283,21 @@ class FakeGitLab(FakeForge):
 
     @route("GET", PROJECT + "/merge_requests")
     def _pulls(self, request, project):
-        pulls = self._open(request, project)[0].pulls.values()
+        return self._list_pulls(request, [self._open(request, project)[0]])
+
+    @route("GET", API + "/groups/{group}/merge_requests")
+    def _group_pulls(self, request, group):
+        login = self._caller(request)
+        if self.hides_groups:
+            refuse(404, "404 Group Not Found")
+        within = [repo for repo in self.repos.values() if repo.path.startswith(f"{group}/")]
+        return self._list_pulls(request, [repo for repo in within if repo.roles.get(login)])
+
+    def _list_pulls(self, request, repos):
+        after = datetime.fromisoformat(request.args.get("updated_after", "2000-01-01T00:00:00Z"))
+        pulls = [pull for repo in repos for pull in repo.pulls.values() if pull.updated_at >= after]
         wanted = [pull for pull in pulls if pull.is_open or request.args.get("state") != "opened"]
-        return self.page(request, [self._pull_json(pull) for pull in wanted])
+        return self.page(request, wanted, show=self._pull_json)
 
     @route("POST", PROJECT + "/merge_requests")
     def _create_pull(self, request, project):
@@ -299,6 +323,8 @@ class FakeGitLab(FakeForge):
     @route("GET", REQUEST + "/diffs")
     def _diffs(self, request, project, number):
         diffs = self._open_pull(request, project, number)[0].diffs()
+        if request.args.get("per_page", 0, int) > 30:  # as GitLab 17 does
+            refuse(500, "500 Internal Server Error")
         files = [{"old_path": old, "new_path": new, "diff": patch} for old, new, patch in diffs]
         return self.page(request, files)
 
@@ -340,6 +366,23 @@ class FakeGitLab(FakeForge):
             refuse(404, "404 Award Emoji Name has already been taken Not Found")
         note.reactions.append(request.json["name"])
         return {"name": request.json["name"]}
+
+    @route("GET", REQUEST + "/award_emoji")
+    @route("POST", REQUEST + "/award_emoji", "status")
+    @route("DELETE", REQUEST + "/award_emoji/{key}", "status")
+    def _awards(self, request, project, number, key=None):
+        pull, login = self._open_pull(request, project, number)
+        if request.method == "DELETE":
+            del pull.awards[int(key)]
+            return Response(status=204)
+        if request.method == "POST":
+            if request.json["name"] in pull.awards.values():
+                refuse(404, "404 Award Emoji Name has already been taken Not Found")
+            pull.awards[self.next_id()] = request.json["name"]
+            return {"name": request.json["name"]}
+        user = self._user_json(login)
+        awards = [{"id": key, "name": name, "user": user} for key, name in pull.awards.items()]
+        return self.page(request, awards)
 
 
 def _old_line(pull, path, line):

@@ -49,6 +49,7 @@ class Pull:
     is_open: bool = True
     head: str = ""
     notes: list[Note] = field(default_factory=list)
+    awards: dict = field(default_factory=dict)  # the bot's emoji on a merge request, by id
     updated_at: datetime = datetime(2020, 1, 1, tzinfo=UTC)
 
     @property

@@ -141,6 +141,15 @@ class Repo:
         return pull
 
 
+class IdleRepo:
+    parent, archived, threads_block_merging = None, False, False
+
+    def __init__(self, forge, path):
+        self.forge, self.path, self.id = forge, path, forge.next_id()
+        self.roles = {forge.bot: "write"}
+        self.pulls = {1: Pull(self, 1, self, "change", "main", "dev", head="0" * 40)}
+
+
 _HEADS = "refs/heads"
 
 
