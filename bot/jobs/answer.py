@@ -4,8 +4,8 @@ import time
 
 from bot.forges.errors import ForgeError, TransientError
 from bot.forges.values import PullRequest
-from bot.jobs.closing import RefusalError, announce, close, closed_by, review_meant, settled
-from bot.jobs.context import PullJob
+from bot.jobs.closing import RefusalError, announce, closed_by, decide, settled, tests_meant
+from bot.jobs.context import PullJob, log
 from bot.jobs.policy import anyone_may_have_pushed
 from bot.queue.tasks import AnswerTask, ApproveTask, CommandTask, ReviewTask
 from bot.report import replies
@@ -15,16 +15,20 @@ _ACCESS_TRIES = 3
 _CLOCK_SLACK_SECONDS = 2
 _FRESH_SECONDS = 60
 _REMEMBERED = {"taken": 50, "objections": 5, "declined": 500}
+# What the commands of people without write access can cost a repository in an hour.
+_HOUR = 3600
+_LOOKUPS_FOR_A_STRANGER = 10
+_REPLIES_TO_A_STRANGER = 3
+_REPLIES_TO_ALL_STRANGERS = 10
 
 
 def answer(job: PullJob, task: AnswerTask) -> None:
-    if task.author.id == job.forge.identity().id:
-        return
     command = task.command
+    if not _is_from_a_writer(job, task):
+        return
     job.react(task.comment, "seen")
     if command.mistake:
         raise RefusalError(replies.hint(command.name, command.mistake))
-    require_writer(job, task)
     if command.name == "approve":
         job.services.intake.submit(ApproveTask(**task.model_dump(exclude={"kind"})))
     elif command.name == "generate":
@@ -33,17 +37,48 @@ def answer(job: PullJob, task: AnswerTask) -> None:
         _reject(job, task)
 
 
-def require_writer(job: PullJob, task: CommandTask) -> None:
+def _is_from_a_writer(job: PullJob, task: AnswerTask) -> bool:
+    """Anyone can comment, so others are refused aloud a few times and then ignored."""
+    command, seen, repository = task.command, job.store.last_seen, job.repository.key
+    person = f"{repository}:{task.author.id}"
+
+    def admit(name: str, most: int) -> bool:
+        return seen.admit(name, task.comment, most=most, seconds=_HOUR)
+
+    if seen.admitted(f"lookups:{person}") >= _LOOKUPS_FOR_A_STRANGER:
+        log.info("command_ignored", author=task.author.login)
+        return False
+    if task.author.id == job.forge.identity().id:
+        return False
     try:
-        allowed = job.forge.can_write(task.author)
+        if _can_write(job, task):
+            return True
+        admit(f"lookups:{person}", _LOOKUPS_FOR_A_STRANGER)
+        text = replies.needs_write_access(command.name)
+    except RefusalError as unknown:
+        text = str(unknown)
+    if admit(f"replies:{person}", _REPLIES_TO_A_STRANGER) and admit(
+        f"replies:{repository}", _REPLIES_TO_ALL_STRANGERS
+    ):
+        raise RefusalError(replies.hint(command.name, command.mistake) if command.mistake else text)
+    log.info("command_ignored", author=task.author.login)
+    return False
+
+
+def require_writer(job: PullJob, task: CommandTask) -> None:
+    if not _can_write(job, task):
+        raise RefusalError(replies.needs_write_access(task.command.name))
+
+
+def _can_write(job: PullJob, task: CommandTask) -> bool:
+    try:
+        return job.forge.can_write(task.author)
     except ForgeError as error:
         if isinstance(error, TransientError) and (
             error.retry_after or job.job_try.entry.failures + 1 < _ACCESS_TRIES
         ):
             raise
-        raise RefusalError(replies.access_unknown(job.redactor.text(str(error)))) from None
-    if not allowed:
-        raise RefusalError(replies.needs_write_access(task.command.name))
+        raise RefusalError(replies.access_unknown(job.for_author(error))) from None
 
 
 def _generate(job: PullJob, task: AnswerTask) -> None:
@@ -71,14 +106,14 @@ def _head_came_first(job: PullJob, task: AnswerTask, pull: PullRequest) -> bool:
 
 
 def _reject(job: PullJob, task: AnswerTask) -> None:
-    with settled(job) as (_, state):
+    with settled(job) as (pull, state):
         closure = closed_by(state, task.comment)
         if not closure:
-            tests = review_meant(job, task, state).tests
+            _, tests = tests_meant(job, task, pull, state)
             declined = [*state.declined, *(test.fingerprint for test in tests)]
             objections = [*state.objections, *filter(None, [task.command.text])]
             state.declined = declined[-_REMEMBERED["declined"] :]
             state.objections = objections[-_REMEMBERED["objections"] :]
             closure = Decision(verdict="rejected", comment=task.comment, tests=len(tests))
-            close(job, state, closure)
-        announce(job, state, closure)
+            decide(job, state, closure, [test.number for test in tests])
+        announce(job, pull, state, closure)

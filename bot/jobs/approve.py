@@ -1,9 +1,16 @@
 """The approval job: the reviewed tests become one commit on the head that they were proven on."""
 
-from bot.forges.errors import ForkError, HeadMovedError, ProtectedBranchError, RefusedError
+from bot.forges.errors import (
+    ForgeError,
+    ForkError,
+    HeadMovedError,
+    ProtectedBranchError,
+    RefusedError,
+)
 from bot.forges.values import NewCommit, PullRequest
 from bot.jobs.answer import require_writer
-from bot.jobs.closing import RefusalError, announce, closed_by, note_pushed, review_meant, settled
+from bot.jobs.closing import RefusalError, announce, closed_by, note_pushed, settled, tests_meant
+from bot.jobs.committed import heads_behind
 from bot.jobs.context import PullJob
 from bot.jobs.policy import anyone_may_have_pushed
 from bot.jobs.publishing import room
@@ -23,44 +30,36 @@ _MOVING = "The branch kept moving while the tests were being proven on it."
 def approve(job: PullJob, task: ApproveTask) -> None:
     with settled(job) as (pull, state):
         if closure := closed_by(state, task.comment):
-            announce(job, state, closure)
+            announce(job, pull, state, closure)
             return
         posts = job.posts()
         if ("reply", task.comment) in ((post.kind, post.name) for post in posts):
             return
         if not pull.is_open:
             raise RefusalError(replies.CLOSED)
-        live = review_meant(job, task, state)
+        live, tests = tests_meant(job, task, pull, state)
         reviews = [post.name for post in posts if post.kind == "review"]
         if reviews[-1:] not in ([], [live.series]):
             raise RefusalError(replies.OLDER_THAN_REVIEW)
-        tests = _chosen(task, live)
         proposal = live.result.proposal
         if proposal and proposal.head == pull.head and proposal.tests == tests:
-            _push(job, task, pull, state, proposal)
+            _push(job, task, pull, state, live, tests, proposal)
             return
-    proposal = _prove(job, pull, live, tests)
+        is_moved = live.result.head not in heads_behind(state, pull.head)
+        if is_moved and anyone_may_have_pushed(job, pull):
+            raise RefusalError(replies.MOVED_AND_UNTRUSTED)
+    proposal = _prove(job, pull, tests)
     with settled(job) as (pull, state):
-        if review_meant(job, task, state).series != live.series:
+        now, still_meant = tests_meant(job, task, pull, state)
+        if now.series != live.series:
             raise RefusalError(replies.OLDER_THAN_REVIEW)
-        if pull.head != proposal.head:
+        if pull.head != proposal.head or len(still_meant) != len(tests):
             raise LaterError(_MOVING)
-        _push(job, task, pull, state, proposal, live.result.head)
+        _push(job, task, pull, state, now, tests, proposal)
 
 
-def _chosen(task: ApproveTask, live: LiveReview) -> tuple[OfferedTest, ...]:
-    numbers = task.command.numbers or live.shown
-    if unknown := [number for number in numbers if number not in live.shown]:
-        raise RefusalError(replies.unknown_numbers(unknown, live.shown))
-    return tuple(test for test in live.tests if test.number in numbers)
-
-
-def _prove(
-    job: PullJob, pull: PullRequest, live: LiveReview, tests: tuple[OfferedTest, ...]
-) -> Proposal:
+def _prove(job: PullJob, pull: PullRequest, tests: tuple[OfferedTest, ...]) -> Proposal:
     """A part of the tests is a file that nobody has run yet, and so is proven like a new head."""
-    if pull.head != live.result.head and anyone_may_have_pushed(job, pull):
-        raise RefusalError(replies.MOVED_AND_UNTRUSTED)
 
     def work(request: Request, resources: Resources) -> RunResult:
         return job.services.pipeline.prove_again(request, tests, resources)
@@ -79,8 +78,9 @@ def _push(
     task: ApproveTask,
     pull: PullRequest,
     state: PullState,
+    live: LiveReview,
+    tests: tuple[OfferedTest, ...],
     proposal: Proposal,
-    reviewed_head: str = "",
 ) -> None:
     if job.is_shadow:
         return
@@ -91,7 +91,10 @@ def _push(
         comment=task.comment,
         commit=commit,
         tests=len(proposal.tests),
-        proven_on=proposal.head if reviewed_head not in ("", proposal.head) else "",
+        proven_on=proposal.head if proposal.head != live.result.head else "",
+        series=live.series,
+        numbers=tuple(test.number for test in tests),
+        contents=proposal.tests,
     )
     job.save(state)
     try:
@@ -101,11 +104,11 @@ def _push(
         job.save(state)
         raise RefusalError(_refusal(job, error, proposal)) from None
     note_pushed(job, state, pushed)
-    announce(job, state, state.closures[-1])
+    announce(job, pull, state, state.closures[-1])
 
 
-def _refusal(job: PullJob, error: Exception, proposal: Proposal) -> str:
-    cause = job.redactor.text(str(error))
+def _refusal(job: PullJob, error: ForgeError, proposal: Proposal) -> str:
+    cause = job.for_author(error)
     match error:
         case HeadMovedError():
             return replies.moved_during_push(cause)

@@ -1,14 +1,16 @@
-"""Ending the live review, by a commit or by a rejection. Called with the record locked."""
+"""Deciding on the live review's tests, by a commit or a rejection. The record is locked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from bot.forges.values import PullRequest
 from bot.jobs import publishing
+from bot.jobs.committed import complete_older_record, is_on_branch, take_back_dropped
 from bot.jobs.context import PullJob
 from bot.queue.tasks import CommandTask, ReviewTask
 from bot.report import replies
 from bot.store.pulls import Decision, LiveReview, PullState
+from bot.values.proposal import OfferedTest
 
 _CLOSURES_REMEMBERED = 20
 
@@ -19,33 +21,51 @@ class RefusalError(Exception):
 
 @contextmanager
 def settled(job: PullJob) -> Iterator[tuple[PullRequest, PullState]]:
-    """The pull request and its locked record, with whatever a dead worker left half done, done."""
+    """The pull request, and its locked record brought in line with the branch.
+
+    Whatever a dead worker left half done is done first.
+    """
     with job.editing() as state:
         pull = job.forge.pull(job.number)
+        complete_older_record(job, pull, state)
         if state.push and pull.head != state.push.commit.parent:
             if commit := job.forge.find_pushed(pull, state.push.commit):
                 note_pushed(job, state, commit)
             state.push = None
         publishing.finish(job, pull, state)
+        take_back_dropped(job, pull, state)
         yield pull, state
 
 
-def review_meant(job: PullJob, task: CommandTask, state: PullState) -> LiveReview:
-    """The open offer that the command's writer had above their comment."""
+def tests_meant(
+    job: PullJob, task: CommandTask, pull: PullRequest, state: PullState
+) -> tuple[LiveReview, tuple[OfferedTest, ...]]:
+    """The review that the command's writer had above their comment, and its undecided tests."""
     live = state.live
     if not live or not live.tests:
-        if state.was_unverified:
-            raise RefusalError(replies.UNVERIFIED)
-        coming = ReviewTask(repository=task.repository, number=task.number).place
-        is_coming = job.store.ledger.owes(str(coming))
-        raise RefusalError(replies.NOT_READY if is_coming else replies.NO_PROPOSAL)
+        raise RefusalError(_why_no_offer(job, task, state))
     if task.written_at < live.posted_at.timestamp():
         raise RefusalError(replies.OLDER_THAN_REVIEW)
-    if live.closure and live.closure.commit:
-        raise RefusalError(replies.already_committed(live.closure.commit))
-    if live.closure:
-        raise RefusalError(replies.ALREADY_REJECTED)
-    return live
+    numbers = task.command.numbers or live.shown
+    if unknown := [number for number in numbers if number not in live.shown]:
+        raise RefusalError(replies.unknown_numbers(unknown, live.shown))
+    if tests := tuple(test for test in live.on_offer if test.number in numbers):
+        return live, tests
+    if rejected := [number for number in numbers if number in live.rejected]:
+        raise RefusalError(replies.already_rejected(rejected if live.approved else ()))
+    commits = list(dict.fromkeys(live.approved[number] for number in numbers))
+    are_there = all(is_on_branch(job, pull, state, commit) for commit in commits)
+    raise RefusalError(replies.already_committed(commits) if are_there else replies.REWRITTEN)
+
+
+def _why_no_offer(job: PullJob, task: CommandTask, state: PullState) -> str:
+    has_expired = not state.live and publishing.mark_expired(job)
+    if state.was_unverified:
+        return replies.UNVERIFIED
+    if has_expired:
+        return replies.EXPIRED
+    coming = ReviewTask(repository=task.repository, number=task.number).place
+    return replies.NOT_READY if job.store.ledger.owes(str(coming)) else replies.NO_PROPOSAL
 
 
 def closed_by(state: PullState, comment: str) -> Decision | None:
@@ -61,25 +81,40 @@ def note_pushed(job: PullJob, state: PullState, commit: str) -> None:
             tests=push.tests,
             commit=commit,
             proven_on=push.proven_on,
+            pushed=push.commit,
+            contents=push.contents,
         )
-        close(job, state, closure)
+        is_live = state.live and state.live.series == push.series
+        decide(job, state, closure, push.numbers if is_live else ())
 
 
-def close(job: PullJob, state: PullState, closure: Decision) -> None:
+def decide(job: PullJob, state: PullState, closure: Decision, numbers: Sequence[int]) -> None:
+    """Takes the live review's tests with these numbers off offer."""
     state.closures = [*state.closures, closure][-_CLOSURES_REMEMBERED:]
-    state.earlier = state.earlier.model_copy(update={"tests": ()})
-    if state.live:
-        state.live = state.live.model_copy(update={"closure": closure})
+    decided = list(closure.contents)
+    if live := state.live:
+        decided += [test for test in live.tests if test.number in numbers]
+        approved = {"approved": live.approved | dict.fromkeys(numbers, closure.commit)}
+        rejected = {"rejected": (*live.rejected, *numbers)}
+        state.live = live.model_copy(update=approved if closure.commit else rejected)
+    gone = {test.fingerprint for test in decided}
+    left = tuple(test for test in state.earlier.tests if test.fingerprint not in gone)
+    state.earlier = state.earlier.model_copy(update={"tests": left})
     job.store.usage.count_tests(
         job.repository.key, closure.verdict, closure.tests, f"{job.key}:{closure.comment}"
     )
     job.save(state)
 
 
-def announce(job: PullJob, state: PullState, closure: Decision) -> None:
+def announce(job: PullJob, pull: PullRequest, state: PullState, closure: Decision) -> None:
     if closure.commit:
-        text = replies.committed(closure.tests, closure.commit, proven_on=closure.proven_on)
+        text = replies.committed(
+            closure.tests,
+            closure.commit,
+            proven_on=closure.proven_on,
+            is_dropped=closure.is_dropped,
+        )
     else:
         text = replies.rejected(closure.tests)
     job.answer(closure.comment, text, "done")
-    publishing.retire(job, state.live, job.posts())
+    publishing.refresh(job, pull, state)

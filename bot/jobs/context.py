@@ -8,7 +8,7 @@ from functools import cached_property
 
 import structlog
 
-from bot.forges.errors import ForgeError, PermanentError, TransientError
+from bot.forges.errors import ForgeError, TransientError
 from bot.forges.protocol import Forge, Host
 from bot.forges.values import Comment, CommitStatus, Reaction, Repository
 from bot.queue.intake import Intake
@@ -16,13 +16,14 @@ from bot.queue.job_try import JobTry, LaterError
 from bot.queue.tasks import PullTask
 from bot.runs.redact import Redactor
 from bot.settings import Settings
+from bot.settings.intended_mode import intended_mode
 from bot.settings.repository import CONFIG_FILE, RepoConfig, parse_config
 from bot.store import Store
 from bot.store.pulls import PullState
 from bot.values.proposal import OfferedTest
 from bot.values.request import Request, Resources
 from bot.values.results import RunResult
-from gates.errors import UsageError
+from gates.errors import ExplainedError, UsageError
 
 MARKER_BYTES = 200
 MAX_FAILURES = 10
@@ -96,17 +97,31 @@ class PullJob:
         return self.forge
 
     @cached_property
-    def config(self) -> RepoConfig:
-        """From the default branch. Raises UsageError for a mistake in it."""
-        data = self.forge.read_file(CONFIG_FILE)
-        return (RepoConfig() if data is None else parse_config(data)).within(self.settings)
+    def _config_file(self) -> bytes:
+        return self.forge.read_file(CONFIG_FILE) or b""
 
     @cached_property
-    def is_shadow(self) -> bool:
+    def config(self) -> RepoConfig:
+        """From the default branch. Raises UsageError for a mistake in it."""
+        return parse_config(self._config_file).within(self.settings)
+
+    @cached_property
+    def mode(self) -> str:
+        """Raises if the file cannot be read, since it may forbid every post."""
         try:
-            return self.config.mode == "shadow"
-        except (UsageError, PermanentError):
-            return False
+            return self.config.mode
+        except UsageError:
+            return intended_mode(self._config_file)
+
+    @property
+    def is_shadow(self) -> bool:
+        return self.mode == "shadow"
+
+    def for_author(self, error: ExplainedError) -> str:
+        """What may be posted of an error. The rest goes to the log."""
+        if error.operator_advice:
+            log.warning("operator_advice", cause=error.for_author, advice=error.operator_advice)
+        return self.redactor.text(error.for_author)
 
     @contextmanager
     def editing(self) -> Iterator[PullState]:

@@ -11,11 +11,13 @@ from bot.forges.values import PullRequest
 from bot.jobs.context import MARKER_BYTES, MAX_FAILURES, Post, PullJob, marked, marker
 from bot.report import replies
 from bot.report.commit import suggestion_note
-from bot.report.findings import inline_findings
+from bot.report.findings import findings_of, inline_findings
 from bot.report.review import Delivery, ReviewText, render_review, worth_posting
-from bot.report.status import render_check, render_superseded
+from bot.report.since import Since, render_decided, without_offer
+from bot.report.status import render_check
 from bot.store.pulls import Ask, LiveReview, Publication, PullState
 from bot.values.results import Outcome, RunResult
+from gates.judge.verdicts import Gate
 
 _LONGEST_REVIEW = 60_000
 
@@ -28,15 +30,21 @@ def plan(
     job: PullJob, pull: PullRequest, live: LiveReview | None, result: RunResult, asks: list[Ask]
 ) -> Publication:
     """A new post notifies people, so there is one only when the tests are new or someone asked."""
-    series, is_new = None, False
-    if live and not live.closure:
-        shown = _render(job, pull, result).shown
+    can_commit = not result.proposal or job.is_shadow or not job.forge.commit_refusal(pull)
+    planned = Publication(
+        result=result, series=None, is_new=False, asks=tuple(asks), can_commit=can_commit
+    )
+    is_wanted = bool(asks) or _is_news(result, live)
+    if live and _is_standing(live):
+        if _is_setback(result, live):
+            return planned.model_copy(update={"series": live.series, "is_setback": True})
+        shown = _render(job, pull, result, can_commit, Since()).shown
         same_tests = (_digest(live.result), live.shown) == (_digest(result), shown)
-        if same_tests or not (asks or worth_posting(result)):
-            series = live.series
-    if not series and (asks or _is_news(result, live)):
-        series, is_new = result.run_id, True
-    return Publication(result=result, series=series, is_new=is_new, asks=tuple(asks))
+        if (same_tests and not live.approved and not live.rejected) or not is_wanted:
+            return planned.model_copy(update={"series": live.series})
+    if is_wanted:
+        return planned.model_copy(update={"series": result.run_id, "is_new": True})
+    return planned
 
 
 def finish(job: PullJob, pull: PullRequest, state: PullState) -> None:
@@ -44,53 +52,87 @@ def finish(job: PullJob, pull: PullRequest, state: PullState) -> None:
     publication = state.publication
     if not publication:
         return
-    result = publication.result
-    live, posts = None, []
+    result, posts = publication.result, []
     if publication.series and not job.is_shadow:
         posts = job.posts()
-        live = _post(job, pull, state, publication.series, result, posts)
+        live = _post(job, pull, state, publication, publication.series, posts)
         for ask in publication.asks:
             if publication.is_new:
                 job.react(ask.comment, "done")
+            elif publication.is_setback:
+                text = replies.run_did_not_finish(result, live.url, has_offer=bool(live.on_offer))
+                job.answer(ask.comment, text, "refused")
             else:
                 job.answer(ask.comment, replies.review_is_current(result, live.url), "done")
-    job.set_status(result.head, render_check(result))
-    retire(job, live, posts)
+    job.set_status(result.head, render_check(result, will_retry=bool(state.retry)))
+    refresh(job, pull, state, [post for post in posts if post.name != publication.series])
     state.asks = [ask for ask in state.asks if ask not in publication.asks]
     state.publication, state.checking = None, ""
     job.save(state)
 
 
-def retire(job: PullJob, live: LiveReview | None, posts: list[Post]) -> None:
-    """Shrinks each review that is no longer live to a line, and withdraws what is not on offer.
+def refresh(
+    job: PullJob, pull: PullRequest, state: PullState, posts: list[Post] | None = None
+) -> None:
+    """Brings the live review in line with the record, and shrinks what is no longer live.
 
     A stale offer misleads, so this takes all the job's tries. Call it last.
     """
-    for post in posts:
+    if job.is_shadow:
+        return
+    live = state.live
+    for post in job.posts() if posts is None else posts:
         own = live if live and post.name.partition("/")[0] == live.series else None
-        if post.kind == "suggestion" and (not own or own.closure or not own.tests):
-            line = replies.SUGGESTION_WITHDRAWN
-        elif post.kind == "review" and not own:
-            line = render_superseded(None)
-        elif post.kind == "review" and own and own.closure:
-            line = render_superseded(own.result, why=own.closure.verdict)
+        if post.kind == "suggestion" and not (own and own.tests and own.on_offer == own.tests):
+            body = marked(replies.SUGGESTION_WITHDRAWN, "retired", post.name)
+        elif own and post.name == own.series:
+            body = _body(job, pull, own, state)
+        elif post.kind in ("review", "expired"):
+            body = marked(replies.SUPERSEDED, "retired", post.name)
         else:
             continue
-        with job.optional("shrinking a review", MAX_FAILURES):
-            job.writer.edit(job.number, post.comment.id, marked(line, "retired", post.name))
+        if body != post.comment.body:
+            with job.optional("updating a review", MAX_FAILURES), suppress(NotFoundError):
+                job.writer.edit(job.number, post.comment.id, body)
+
+
+def mark_expired(job: PullJob) -> bool:
+    """For a record with no review. True if a review on the forge offers, or offered, tests."""
+    if job.is_shadow:
+        return False
+    has_expired = False
+    for post in job.posts():
+        text = post.comment.body.rpartition(marker(post.kind, post.name))[0]
+        if post.kind == "review" and (body := without_offer(text)):
+            has_expired = True
+            with job.optional("marking an expired offer", MAX_FAILURES):
+                job.writer.edit(job.number, post.comment.id, marked(body, "expired", post.name))
+        has_expired |= post.kind == "expired"
+    return has_expired
 
 
 def _post(
     job: PullJob,
     pull: PullRequest,
     state: PullState,
+    publication: Publication,
     series: str,
-    result: RunResult,
     posts: list[Post],
 ) -> LiveReview:
-    review = _render(job, pull, result)
-    body = marked(review.body, "review", series)
-    comment = None
+    result, can_commit = publication.result, publication.can_commit
+    if publication.is_setback and state.live:
+        draft = state.live.model_copy(update={"setback": result})
+    else:
+        shown = _render(job, pull, result, can_commit, Since()).shown
+        draft = LiveReview(
+            series=series,
+            url="",
+            posted_at=pull.updated_at,
+            result=result,
+            shown=shown,
+            can_commit=can_commit,
+        )
+    body, comment = _body(job, pull, draft, state), None
     for post in posts:
         if (post.kind, post.name) == ("review", series) and not comment:
             with suppress(NotFoundError):
@@ -98,17 +140,11 @@ def _post(
                     job.writer.edit(job.number, post.comment.id, body)
                 comment = post.comment
     comment = comment or job.writer.post_review(pull, body)
-    live = state.live = LiveReview(
-        series=series,
-        url=comment.url,
-        posted_at=comment.created_at,
-        result=result,
-        shown=review.shown,
-    )
-    state.was_unverified = False
+    live = draft.model_copy(update={"url": comment.url, "posted_at": comment.created_at})
+    state.live, state.was_unverified = live, False
     job.store.usage.count_tests(job.repository.key, "offered", len(live.shown), series)
     job.save(state)
-    if pull.head == result.head:
+    if pull.head == result.head and not publication.is_setback:
         _add_remarks(job, pull, live, posts)
     return live
 
@@ -142,9 +178,45 @@ def _is_news(result: RunResult, live: LiveReview | None) -> bool:
     return worth_posting(result)
 
 
-def _render(job: PullJob, pull: PullRequest, result: RunResult) -> ReviewText:
-    delivery = Delivery.PATCH if pull.is_fork else Delivery.PUSH
-    return render_review(result, max_bytes=room(job), delivery=delivery)
+def _is_standing(live: LiveReview) -> bool:
+    """Whether its post is more than a line."""
+    return not live.is_decided or bool(findings_of(live.result) or live.setback)
+
+
+def _is_setback(result: RunResult, live: LiveReview) -> bool:
+    """Whether the run stopped short of showing that the live review no longer holds."""
+    is_cut_short = result.partial or result.outcome in (Outcome.FAILED, Outcome.SKIPPED)
+    if result.proposal or not is_cut_short:
+        return False
+    if live.on_offer:
+        return not {test.name for test in live.on_offer} <= disproven(result)
+    return bool(findings_of(live.result)) and live.result.outcome is not Outcome.FAILED
+
+
+def disproven(result: RunResult) -> set[str]:
+    """The names of the tests that a gate turned down."""
+    return {test.name for test in result.tests if test.gate not in (None, Gate.COULD_NOT_RUN)}
+
+
+def _body(job: PullJob, pull: PullRequest, live: LiveReview, state: PullState) -> str:
+    since = Since(
+        approved=tuple(sorted(live.approved)),
+        rejected=live.rejected,
+        setback=live.setback,
+        will_retry=bool(state.retry),
+    )
+    if live.is_decided:
+        text = render_decided(live.result, since, max_bytes=room(job))
+    else:
+        text = _render(job, pull, live.result, live.can_commit, since).body
+    return marked(text, "review" if _is_standing(live) else "retired", live.series)
+
+
+def _render(
+    job: PullJob, pull: PullRequest, result: RunResult, can_commit: bool, since: Since
+) -> ReviewText:
+    delivery = Delivery.PUSH if can_commit and not pull.is_fork else Delivery.PATCH
+    return render_review(result, max_bytes=room(job), delivery=delivery, since=since)
 
 
 def _digest(result: RunResult) -> str:

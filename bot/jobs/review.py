@@ -4,21 +4,26 @@ from contextlib import suppress
 
 from bot.forges.errors import PermanentError, RefusedError
 from bot.forges.values import CommitStatus, PullRequest
-from bot.jobs import publishing
+from bot.jobs import publishing, retrying
 from bot.jobs.closing import settled
+from bot.jobs.committed import heads_behind
 from bot.jobs.context import PullJob
-from bot.jobs.policy import anyone_may_have_pushed, decision_inputs, reason_to_wait
+from bot.jobs.policy import anyone_may_have_pushed, decision_inputs, is_listed, reason_to_wait
 from bot.jobs.running import cause_of, failed_run, is_unchanged, run
 from bot.queue.job_try import LaterError, Superseded
 from bot.queue.tasks import ReviewTask
 from bot.report import replies
-from bot.store.pulls import Ask, Earlier, PullState
+from bot.report.status import render_check, render_own_commit
+from bot.store.pulls import Earlier, PullState
 from bot.values.request import Request, Resources
 from bot.values.results import Outcome, RunResult
 from gates.errors import UsageError
 
 
 def review(job: PullJob, task: ReviewTask) -> None:
+    if retrying.is_reminder(job):
+        retrying.make_due(job, task)
+        return
     with settled(job) as (pull, state):
         _note_head(job, pull)
         _drop_stale(job, pull, state)
@@ -30,29 +35,32 @@ def review(job: PullJob, task: ReviewTask) -> None:
             result = run(job, pull, lambda *given: _work(job, state, *given), show_progress=True)
         except Superseded:
             raise LaterError from None
-        _conclude(job, pull, result, state.asks)
+        _conclude(job, pull, result, state)
     job.store.last_seen.note_settled(job.key, decision_inputs(pull))
 
 
 def give_up(job: PullJob, error: Exception) -> None:
     """Leaves a visible end: a failed review or, if none can be posted, a check that says so."""
-    pull = job.forge.pull(job.number)
-    state = job.store.pulls.load(job.key)
-    if not state.publication and pull.is_open:
-        step = "config" if isinstance(error, UsageError) else "job"
+    pull, before = job.forge.pull(job.number), job.store.pulls.load(job.key)
+    may_post = job.mode != "on_demand" or bool(before.asks) or retrying.is_due(before)
+    cause = job.redactor.text(cause_of(error))
+    if not before.publication and pull.is_open:
+        result = failed_run(job, pull, "config" if isinstance(error, UsageError) else "job", error)
         with suppress(PermanentError, RefusedError):
-            _conclude(job, pull, failed_run(job, pull, step, error), state.asks)
+            if may_post:
+                _conclude(job, pull, result, before)
+            else:
+                job.set_status(pull.head, render_check(result))
     with job.editing() as state:
         if publication := state.publication:
-            cause = job.redactor.text(cause_of(error))
             result, state.publication, state.checking = publication.result, None, ""
             summary = replies.unpublished(cause, result.run_id)
             status = CommitStatus(state="neutral", title=replies.UNPUBLISHED, summary=summary)
             job.set_status(result.head, status)
-            state.asks = [ask for ask in state.asks if ask not in publication.asks]
             job.save(state)
-            for ask in publication.asks:
-                job.answer(ask.comment, replies.could_not_finish("generate", cause), "refused")
+        for ask in [ask for ask in state.asks if ask in before.asks]:
+            job.answer(ask.comment, replies.could_not_finish("generate", cause), "refused")
+            state.asks.remove(ask)
     job.store.last_seen.note_settled(job.key, decision_inputs(pull))
 
 
@@ -74,19 +82,29 @@ def _drop_stale(job: PullJob, pull: PullRequest, state: PullState) -> None:
         else:
             continue
         state.asks.remove(ask)
+    if state.retry and not (pull.is_open and _is_reviewed(pull, state)):
+        state.retry = None
+        publishing.refresh(job, pull, state)
+    if pull.is_open and not state.reviewed and not state.live:
+        publishing.mark_expired(job)
 
 
 def _is_due(job: PullJob, task: ReviewTask, pull: PullRequest, state: PullState) -> bool:
     if state.asks:
         state.runs_without_person = 0
         return True
-    if not pull.is_open or state.reviewed == _subject(pull):
+    if retrying.is_due(state):
+        return True
+    if not pull.is_open or state.reviewed == _subject(pull.head, pull):
         return False
-    if pull.head in (closure.commit for closure in state.closures):
-        job.set_status(pull.head, CommitStatus(state="success", title=replies.OWN_COMMIT))
+    if _is_reviewed(pull, state):
+        result, setback = (state.live.result, state.live.setback) if state.live else (None, None)
+        job.set_status(pull.head, render_own_commit(result, setback, will_retry=bool(state.retry)))
         return False
+    is_approved = len(heads_behind(state, pull.head)) > 1
     # A sweep cannot tell who pushed, and a person's push must not be lost.
-    if job.job_try.entry.by_person or task.sender is None:
+    is_wanted = task.sender is None or is_approved or is_listed(job, pull, task.sender)
+    if job.job_try.entry.by_person or is_wanted:
         state.runs_without_person = 0
     reason = reason_to_wait(job, pull, task.sender)
     if not reason and state.runs_without_person >= job.settings.max_runs_without_person:
@@ -101,39 +119,65 @@ def _work(job: PullJob, state: PullState, request: Request, resources: Resources
     objections = (f"A maintainer rejected earlier tests: {text}" for text in state.objections)
     standing_guidance = "\n".join(filter(None, [request.config.guidance, *objections]))
     earlier = state.earlier.result
+    # Whoever asks wants more than the tests that there are, even for the same edits.
+    wants_more = state.asks or retrying.is_due(state) or (earlier and earlier.retry_after)
     details = {
         "config": request.config.model_copy(update={"guidance": standing_guidance}),
-        "guidance": "\n".join(ask.guidance for ask in state.asks if ask.guidance),
+        "guidance": _guidance(state),
         "earlier": state.earlier.tests,
         "earlier_result": earlier,
-        # Whoever asks wants more than the tests that there are, even for the same edits.
-        "earlier_change": earlier.change_digest if earlier and not state.asks else "",
+        "earlier_change": earlier.change_digest if earlier and not wants_more else "",
         "declined": frozenset(state.declined),
+        # After a worker's death the stored replies are those that this request has paid for.
+        "is_asked_for": bool(state.asks) and not job.job_try.entry.deaths,
     }
     return job.services.pipeline.review(request.model_copy(update=details), resources)
 
 
-def _conclude(job: PullJob, pull: PullRequest, result: RunResult, asks: list[Ask]) -> None:
+def _guidance(state: PullState) -> str:
+    asked = "\n".join(ask.guidance for ask in state.asks if ask.guidance)
+    return asked or (state.retry.guidance if state.retry else "")
+
+
+def _conclude(job: PullJob, pull: PullRequest, result: RunResult, before: PullState) -> None:
+    """`before` is the record as the run found it. Commands may have changed it since."""
     job.store.usage.count_run(job.repository.key, result)
     offered = result.proposal.tests if result.proposal else ()
     with job.editing() as state:
-        is_declined = any(test.fingerprint in state.declined for test in offered)
         if result.outcome not in (Outcome.FAILED, Outcome.SKIPPED):
-            state.earlier = Earlier(
-                tests=tuple(test for test in offered if test.fingerprint not in state.declined),
-                result=result.model_copy(update={"proposal": None, "tests": ()}),
-            )
+            state.earlier = _earlier(result, before, state)
             job.save(state)
-        if is_declined:
+        if any(test.fingerprint in state.declined for test in offered):
             raise LaterError("The tests were rejected while they were being proven again.")
         if not is_unchanged(pull, job.forge.pull(job.number)):
             raise LaterError
-        state.reviewed = _subject(pull)
+        state.reviewed = _subject(pull.head, pull)
         state.runs_without_person += 1
-        state.publication = publishing.plan(job, pull, state.live, result, asks)
+        state.publication = publishing.plan(job, pull, state.live, result, before.asks)
+        state.retry = retrying.schedule(job, result, before, _guidance(before))
         job.save(state)
         publishing.finish(job, pull, state)
 
 
-def _subject(pull: PullRequest) -> str:
-    return f"{pull.head} {pull.base_branch}"
+def _earlier(result: RunResult, before: PullState, state: PullState) -> Earlier:
+    """The tests to judge first next time: those on offer, and those that this run never judged."""
+    given = {test.fingerprint for test in before.earlier.tests}
+    decided = given - {test.fingerprint for test in state.earlier.tests} | {*state.declined}
+    is_cut_short, lost = result.partial or result.retry_after, publishing.disproven(result)
+    tests = {test.fingerprint: test for test in (result.proposal.tests if result.proposal else ())}
+    for test in state.earlier.tests:
+        if test.fingerprint not in given or (is_cut_short and test.name not in lost):
+            tests.setdefault(test.fingerprint, test)
+    return Earlier(
+        tests=tuple(test for test in tests.values() if test.fingerprint not in decided),
+        result=result.model_copy(update={"proposal": None, "tests": ()}),
+    )
+
+
+def _is_reviewed(pull: PullRequest, state: PullState) -> bool:
+    """Our own commits add nothing to review."""
+    return state.reviewed in (_subject(head, pull) for head in heads_behind(state, pull.head))
+
+
+def _subject(head: str, pull: PullRequest) -> str:
+    return f"{head} {pull.base_branch}"

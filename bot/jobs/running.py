@@ -1,30 +1,30 @@
 """Running the pipeline for a job: the checkout, the time limit, progress and the run's record."""
 
-import math
-import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
+from redis import RedisError
 
 from bot.forges.errors import ForgeError, HeadMovedError
-from bot.forges.values import PullRequest
-from bot.jobs.context import PullJob
+from bot.forges.values import CommitStatus, PullRequest
+from bot.jobs.context import PullJob, log
 from bot.jobs.disk import claim, keep, require_room
+from bot.jobs.progress import Progress
 from bot.pipeline.sandbox import open_sandbox
 from bot.queue.job_try import LaterError, OutOfTime, Superseded
-from bot.report.status import render_progress
 from bot.runs.logs import log_event
 from bot.runs.record import dump_record, make_record
-from bot.values.recorder import Event, Recorder
+from bot.store.ledger import LeaseLost
+from bot.values.recorder import Recorder
 from bot.values.request import Request, Resources
 from bot.values.results import Outcome, RunResult, StepFailure
 from gates.deadline import Deadline
-from gates.errors import ExplainedError
+from gates.errors import ExplainedError, SandboxError
 
-# Each update of a check counts against the forge's limit on writes.
-_SECONDS_BETWEEN_UPDATES = 15
+# How long past its deadline a run may take to deliver. The queue's own limit is further off.
+_LONGEST_GRACE_SECONDS = 300
 
 Work = Callable[[Request, Resources], RunResult]
 
@@ -32,14 +32,16 @@ Work = Callable[[Request, Resources], RunResult]
 def run(job: PullJob, pull: PullRequest, work: Work, *, show_progress: bool) -> RunResult:
     """The result has no secret in it. Raises Superseded if the pull request moves on meanwhile."""
     require_room(job.settings)
-    recorder = Recorder(_Progress(job, pull.head) if show_progress else log_event)
+    progress = Progress(_status_setter(job, pull.head) if show_progress else lambda _: None)
+    recorder = Recorder(progress.note)
     job.store.usage.name(job.repository.key, job.repository.path)
     with structlog.contextvars.bound_contextvars(run_id=recorder.run_id):
         repository = job.repository.model_dump()
         recorder.note(pull={"repository": repository, "number": pull.number, "url": pull.url})
         recorder.event("run_started", run_id=recorder.run_id, head=pull.head)
         try:
-            return _record(job, _run(job, pull, work, recorder), recorder)
+            with progress.updating():
+                return _record(job, _run(job, pull, work, recorder), recorder)
         except Superseded:
             reason = "A newer head, or the closing of the pull request, stopped this run."
             _record(job, _unfinished(pull, recorder, reason), recorder)
@@ -47,10 +49,9 @@ def run(job: PullJob, pull: PullRequest, work: Work, *, show_progress: bool) -> 
         except HeadMovedError:
             raise Superseded from None
         except OutOfTime as error:
-            reason = (
-                f"The run passed its limit of {job.settings.max_run_seconds} seconds. "
-                "Split the change, or ask the operator to raise TESTWRIGHT_MAX_RUN_SECONDS."
-            )
+            limit = job.settings.max_run_seconds
+            log.warning("out_of_time", advice="Raise TESTWRIGHT_MAX_RUN_SECONDS for such changes.")
+            reason = f"The run passed its limit of {limit} seconds. A smaller change may fit."
             step = recorder.interrupted.get(error, "run")
             return _record(job, _unfinished(pull, recorder, reason, failed_in=step), recorder)
 
@@ -64,7 +65,12 @@ def failed_run(job: PullJob, pull: PullRequest, step: str, error: Exception) -> 
 
 
 def cause_of(error: Exception) -> str:
-    if isinstance(error, ExplainedError | LaterError):
+    """As an author is told it. The job's log has the whole error."""
+    if isinstance(error, SandboxError):
+        return "The worker has no working sandbox, so it ran nothing. Its log has the details."
+    if isinstance(error, ExplainedError):
+        return error.for_author
+    if isinstance(error, LaterError):
         return str(error)
     return f"Testwright itself failed ({type(error).__name__}). Its log has the details."
 
@@ -72,6 +78,7 @@ def cause_of(error: Exception) -> str:
 def _run(job: PullJob, pull: PullRequest, work: Work, recorder: Recorder) -> RunResult:
     settings, store = job.settings, job.store
     deadline = Deadline.after(settings.max_run_seconds)
+    hard_stop = Deadline(deadline.at + min(settings.max_run_seconds, _LONGEST_GRACE_SECONDS))
 
     def is_wanted() -> bool:
         # Asked from another thread, so through a client of its own.
@@ -80,7 +87,7 @@ def _run(job: PullJob, pull: PullRequest, work: Work, recorder: Recorder) -> Run
 
     with (
         claim(settings, recorder.run_id) as folder,
-        job.job_try.watch(deadline, is_wanted) as checkpoint,
+        job.job_try.watch(hard_stop, is_wanted) as checkpoint,
     ):
         with recorder.step("fetch"):
             checkout = job.forge.checkout(pull, folder)
@@ -105,6 +112,7 @@ def _run(job: PullJob, pull: PullRequest, work: Work, recorder: Recorder) -> Run
             checkpoint=checkpoint,
             deadline=deadline,
             keep_state=job.services.keep_state,
+            is_for_authors=True,
         )
         result = work(request, resources)
         if resources.keep_state and result.outcome is Outcome.FAILED:
@@ -135,19 +143,14 @@ def _record(job: PullJob, result: RunResult, recorder: Recorder) -> RunResult:
     return record.result
 
 
-class _Progress:
-    """Logs each event, and now and then shows the current step on the check."""
+def _status_setter(job: PullJob, head: str) -> Callable[[CommitStatus], None]:
+    # It is called from another thread, so it has a client of its own.
+    forge, is_shadow = job.services.forge(job.repository), job.is_shadow
 
-    def __init__(self, job: PullJob, head: str) -> None:
-        self._job, self._head = job, head
-        self._run_id = ""
-        self._shown_at = -math.inf
+    def set_status(status: CommitStatus) -> None:
+        with suppress(ForgeError, LeaseLost, RedisError):
+            if not is_shadow:
+                job.job_try.fence()
+                forge.set_status(head, status)
 
-    def __call__(self, event: Event) -> None:
-        log_event(event)
-        self._run_id = str(event.get("run_id", self._run_id))
-        is_due = time.monotonic() > self._shown_at + _SECONDS_BETWEEN_UPDATES
-        if event["event"] == "step_started" and is_due:
-            self._shown_at = time.monotonic()
-            with suppress(ForgeError):
-                self._job.set_status(self._head, render_progress(str(event["step"]), self._run_id))
+    return set_status

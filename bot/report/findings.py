@@ -28,6 +28,10 @@ def findings_of(result: RunResult) -> list[RunWarning]:
     return of_kind(result, *_QUESTIONS, WarningKind.BREAKS_EXISTING_TEST)
 
 
+def notes_of(result: RunResult) -> list[RunWarning]:
+    return [warning for warning in of_kind(result, WarningKind.NOTICE) if not warning.caution]
+
+
 def inline_findings(result: RunResult) -> list[InlineFinding]:
     return [
         InlineFinding(warning.path, warning.line, _question(warning, Display(), place=""))

@@ -23,7 +23,11 @@ UNVERIFIED = (
     "The stored tests failed their signature check, so nothing was done. "
     f"This is expected after the bot's key has changed. {_GENERATE} to propose them again."
 )
-ALREADY_REJECTED = f"These tests were rejected, so nothing was done. {_GENERATE} for others."
+EXPIRED = (
+    "That offer has expired: Testwright no longer has its tests, so nothing was done. "
+    f"{_GENERATE} to propose them again."
+)
+REWRITTEN = f"The approved tests are already on the branch. {_GENERATE} for more."
 OLDER_THAN_REVIEW = (
     "This command is older than the current review, so it was not about those tests and "
     "nothing was done. Read the new review, then comment again."
@@ -42,13 +46,14 @@ PROTECTED = f"{_NOTHING}: the branch is protected, and Testwright does not push 
 SKIPPED_DRAFT = "Waiting until the draft is ready"
 SKIPPED_LABEL = "Skipped for its label"
 SKIPPED_AUTHOR = "Skipped for its author"
+SKIPPED_DEPENDENCY_BOT = "Skipped: opened by a dependency bot"
 SKIPPED_ON_DEMAND = "This repository runs on demand"
 SKIPPED_UNTRUSTED = "Waiting for someone with write access"
 SKIPPED_BOT = "Skipped: only bots have pushed since the last run"
 SKIPPED_NEXT_STEP = "Someone with write access can comment `/generate-tests` to run it now."
 STOPPED = "Stopped: the change has moved on or is closed"
-OWN_COMMIT = "The approved tests are committed"
 UNPUBLISHED = "The review could not be posted"
+SUPERSEDED = "An earlier review. Superseded by a newer run."
 SUGGESTION_WITHDRAWN = "This suggestion belonged to an earlier review."
 
 
@@ -81,15 +86,34 @@ def unknown_numbers(unknown: Sequence[int], shown: Sequence[int]) -> str:
     )
 
 
-def committed(tests: int, commit: str, *, proven_on: str = "") -> str:
+def committed(tests: int, commit: str, *, proven_on: str = "", is_dropped: bool = False) -> str:
     again = (
         f" The head had moved, so proof was repeated on {_short(proven_on)}." if proven_on else ""
     )
-    return f"Committed {plural(tests, 'test')} as {commit}.{again}"
+    since = " A force-push has since taken that commit off the branch." if is_dropped else ""
+    return f"Committed {plural(tests, 'test')} as {commit}.{again}{since}"
 
 
-def already_committed(commit: str) -> str:
-    return f"The approved tests are already committed, as {commit}. {_GENERATE} for more."
+def already_committed(commits: Sequence[str]) -> str:
+    listed = ", ".join(commits)
+    return f"The approved tests are already committed, as {listed}. {_GENERATE} for more."
+
+
+def already_rejected(numbers: Sequence[int]) -> str:
+    """With no numbers, of all the tests."""
+    which = f" ({_listed(numbers)})" if numbers else ""
+    return f"These tests{which} were rejected, so nothing was done. {_GENERATE} for others."
+
+
+def dropped(tests: int, commit: str, review_url: str | None) -> str:
+    """`review_url` is that of the review which offers them again, if one does."""
+    them = "it" if tests == 1 else "them"
+    step = (
+        f"The next run offers {them} again if proof still holds. {_GENERATE} to start one."
+        if review_url is None
+        else f"{_review(review_url)} offers {them} again."
+    )
+    return f"The branch no longer has {_short(commit)}, which added {plural(tests, 'test')}. {step}"
 
 
 def rejected(tests: int) -> str:
@@ -129,9 +153,15 @@ def push_refused(cause: str) -> str:
 
 
 def review_is_current(result: RunResult, url: str) -> str:
-    where = f"[The review]({url})" if url else "The review above"
+    if result.outcome is Outcome.FAILED:
+        return run_did_not_finish(result, url, has_offer=False)
     found = prose(title(result)).rstrip(".")
-    return f"Ran again on {_short(result.head)}: {found}. {where} is up to date."
+    return f"Ran again on {_short(result.head)}: {found}. {_review(url)} is up to date."
+
+
+def run_did_not_finish(result: RunResult, url: str, *, has_offer: bool) -> str:
+    offer = ", and its tests are still on offer" if has_offer else ""
+    return f"The run on {_short(result.head)} did not finish. {_review(url)} says why{offer}."
 
 
 def could_not_finish(name: str, cause: str) -> str:
@@ -154,6 +184,10 @@ def with_patch(opening: str, proposal: Proposal, max_bytes: int) -> str:
     if len(whole.encode()) <= max_bytes:
         return whole
     return f"{opening}\n\nThe patch is too long to post. Ask for a part, as in `/approve-tests 1`."
+
+
+def _review(url: str) -> str:
+    return f"[The review]({url})" if url else "The review above"
 
 
 def _quoted(cause: str) -> str:

@@ -8,7 +8,8 @@ from bot.report.commit import apply_command, render_alone, render_commit
 from bot.report.display import Display
 from bot.report.findings import findings_of, render_findings
 from bot.report.markdown import code, paragraphs, plural
-from bot.report.outcomes import explain_outcome, heading, title
+from bot.report.outcomes import explain_outcome, heading, render_partial, title
+from bot.report.since import Since, decisions, render_setback
 from bot.report.tests_table import render_details, render_footer, render_table, what_they_show
 from bot.values.proposal import OfferedTest, Proposal
 from bot.values.results import Outcome, RunResult
@@ -32,9 +33,14 @@ def worth_posting(result: RunResult) -> bool:
 
 
 def render_review(
-    result: RunResult, *, max_bytes: int = 60_000, delivery: Delivery = Delivery.PUSH
+    result: RunResult,
+    *,
+    max_bytes: int = 60_000,
+    delivery: Delivery = Delivery.PUSH,
+    since: Since | None = None,
 ) -> ReviewText:
-    for review in _ever_shorter(ReviewDraft(result, delivery), max_bytes):
+    draft = ReviewDraft(result, delivery, since=since or Since())
+    for review in _ever_shorter(draft, max_bytes):
         if len(review.body.encode()) <= max_bytes:
             return review
     least = f"The review of run {result.run_id} is too long to post. `testwright explain` shows it."
@@ -46,6 +52,7 @@ class ReviewDraft:
     result: RunResult
     delivery: Delivery
     display: Display = field(default_factory=Display)
+    since: Since = field(default_factory=Since)
     applied: bool = False
     example: bool = False  # the bundled change, to which nobody would apply anything
     has_details: bool = True
@@ -56,13 +63,17 @@ class ReviewDraft:
         result, display = self.result, self.display
         proposal = result.proposal if result.outcome is Outcome.PROPOSED else None
         tests = self.only if self.only is not None else proposal.tests if proposal else ()
+        will_retry = self.since.will_retry and not self.since.setback
         if proposal:
             opening = self._offer(proposal, tests)
         else:
-            opening = explain_outcome(result, display, is_local=self.delivery is Delivery.LOCAL)
+            is_local = self.delivery is Delivery.LOCAL
+            opening = explain_outcome(result, display, is_local=is_local, will_retry=will_retry)
         body = paragraphs(
             heading(title(result), result),
             opening,
+            render_setback(result, self.since),
+            render_partial(result, display, will_retry=will_retry),
             render_findings(result, display),
             render_table(tests, display),
             self._commit(proposal) if proposal else "",
@@ -78,6 +89,8 @@ class ReviewDraft:
                 "The tests are too long to show here, so none is offered. "
                 "`testwright run` in a checkout writes them to a patch."
             )
+        if decided := decisions(self.since):
+            return f"{decided} Comment `/approve-tests` for the rest."
         if self.only is not None:
             numbers = " ".join(str(test.number) for test in tests)
             effect = "commit" if self.delivery is Delivery.PUSH else "get a patch with"

@@ -5,7 +5,7 @@ from itertools import groupby
 from bot.report.display import Display
 from bot.report.findings import render_findings
 from bot.report.markdown import bullets, code, paragraphs, plural, table
-from bot.report.outcomes import explain_outcome, heading, title
+from bot.report.outcomes import explain_outcome, heading, render_partial, title
 from bot.report.review import Delivery, ReviewDraft
 from bot.report.tests_table import ON_BASE, catches, rejection, render_details, render_footer
 from bot.values.results import RunResult, TestEntry
@@ -30,6 +30,7 @@ def render_gate(result: RunResult, *, terminal: bool = False) -> str:
     parts = [
         heading(words if is_judged else title(result), result),
         "" if is_judged else explain_outcome(result, display, is_local=True),
+        render_partial(result, display),
         render_findings(result, display),
     ]
     by_file = sorted(result.tests, key=lambda test: test.file)

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.report.display import Display
-from bot.report.findings import of_kind, with_place
+from bot.report.findings import notes_of, of_kind, with_place
 from bot.report.markdown import paragraphs, plural, table
+from bot.report.outcomes import is_partial
 from bot.values.proposal import OfferedTest
 from bot.values.results import (
     ChecklistItem,
@@ -101,7 +102,7 @@ def _pins(tests: Sequence[OfferedTest], display: Display) -> str:
 
 def render_details(result: RunResult, display: Display, *, rejected: bool = True) -> str:
     unguarded = _spread(of_kind(result, WarningKind.UNGUARDED))
-    notices = [w for w in of_kind(result, WarningKind.NOTICE) if not w.caution]
+    notices = [] if is_partial(result) else notes_of(result)
     # A first try that was then mended would read as the offered test's own rejection.
     mended = {test.name for test in result.tests if test.offered}
     refused = [t for t in result.tests if rejected and not t.accepted and t.name not in mended]

@@ -69,6 +69,11 @@ class RepoConfig(Frozen):
     skip_authors: Names = Field(
         default=(), description="Pull requests from these accounts are skipped."
     )
+    trusted_authors: Names = Field(
+        default=(),
+        description="Accounts without write access, such as `Copilot`, whose pull requests from "
+        "the repository's own branches are run unasked.",
+    )
     max_tests: int = Field(
         default=10,
         ge=1,
@@ -198,6 +203,9 @@ class RepoConfig(Frozen):
 
     def skips_author(self, login: str) -> bool:
         return _account(login) in map(_account, self.skip_authors)
+
+    def trusts_author(self, login: str) -> bool:
+        return _account(login) in map(_account, self.trusted_authors)
 
     def project_options(
         self, use_environment: Path | None = None, *, package: str = ""

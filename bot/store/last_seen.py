@@ -7,10 +7,19 @@ from redis import Redis
 
 from bot.store.keys import key
 
+# Returns the member's place, from 0. The whole set ends a fixed time after its first member came.
+_LINE_UP = """
+local count = redis.call('ZCARD', KEYS[1])
+if count < tonumber(ARGV[3]) then redis.call('ZADD', KEYS[1], 'NX', count, ARGV[1]) end
+if count == 0 then redis.call('EXPIRE', KEYS[1], ARGV[2]) end
+return redis.call('ZRANK', KEYS[1], ARGV[1]) or count
+"""
+
 
 class LastSeen:
     def __init__(self, redis: Redis, seconds: int) -> None:
         self._redis, self._seconds = redis, seconds
+        self._line_up = redis.register_script(_LINE_UP)
 
     def began(self) -> float:
         """When this installation first ran. What happened before is not ours to catch up on."""
@@ -36,6 +45,14 @@ class LastSeen:
 
     def swept(self, repository: str) -> float:
         return float(self._read(f"swept:{repository}") or 0)
+
+    def admit(self, name: str, comment: str, *, most: int, seconds: int) -> bool:
+        """Whether it is among the first `most` in the period. A repeat keeps its place."""
+        place = self._line_up(keys=[key("admitted", name)], args=[comment, seconds, most])
+        return cast(int, place) < most
+
+    def admitted(self, name: str) -> int:
+        return self._redis.zcard(key("admitted", name))
 
     def _read(self, name: str) -> str | None:
         stored = cast(bytes | None, self._redis.get(key(name)))

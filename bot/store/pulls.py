@@ -57,14 +57,19 @@ class Publication(Frozen):
     series: str | None  # names the review to post or edit; None when there is nothing to say
     is_new: bool
     asks: tuple[Ask, ...]
+    is_setback: bool = False  # the run did not finish, so the live review stays and tells of it
+    can_commit: bool = True
 
 
 class Decision(Frozen):
     verdict: Literal["approved", "rejected"]
-    comment: str  # the command that closed it
+    comment: str  # the command that made it
     tests: int
     commit: str = ""
     proven_on: str = ""  # the head, if it was not the one reviewed
+    pushed: NewCommit | None = None
+    contents: tuple[OfferedTest, ...] = ()  # as they are named and placed in the commit
+    is_dropped: bool = False  # a force-push has taken the commit and its tests off the branch
 
 
 class LiveReview(Frozen):
@@ -73,12 +78,25 @@ class LiveReview(Frozen):
     posted_at: datetime  # by the forge's clock
     result: RunResult
     shown: tuple[int, ...]
-    closure: Decision | None = None
+    can_commit: bool = True
+    approved: dict[int, str] = Field(default_factory=dict)  # commits, by the tests' numbers
+    rejected: tuple[int, ...] = ()
+    setback: RunResult | None = None  # a later run, which did not finish
+    closure: Decision | None = None  # an older record's one decision, in place of the numbers
 
     @property
     def tests(self) -> tuple[OfferedTest, ...]:
         offered = self.result.proposal.tests if self.result.proposal else ()
         return tuple(test for test in offered if test.number in self.shown)
+
+    @property
+    def on_offer(self) -> tuple[OfferedTest, ...]:
+        decided = self.shown if self.closure else (*self.approved, *self.rejected)
+        return tuple(test for test in self.tests if test.number not in decided)
+
+    @property
+    def is_decided(self) -> bool:
+        return bool(self.tests) and not self.on_offer
 
 
 class Push(Frozen):
@@ -88,6 +106,17 @@ class Push(Frozen):
     commit: NewCommit
     tests: int
     proven_on: str
+    series: str = ""
+    numbers: tuple[int, ...] = ()  # in that review
+    contents: tuple[OfferedTest, ...] = ()
+
+
+class Retry(Frozen):
+    """The last run met an outage or a cap, and is to be repeated."""
+
+    count: int  # of the repetitions so far
+    guidance: str
+    is_due: bool = False
 
 
 class PullState(BaseModel):
@@ -101,6 +130,7 @@ class PullState(BaseModel):
     publication: Publication | None = None
     live: LiveReview | None = None
     push: Push | None = None
+    retry: Retry | None = None
     closures: list[Decision] = Field(default_factory=list)
     declined: list[str] = Field(default_factory=list)
     objections: list[str] = Field(default_factory=list)

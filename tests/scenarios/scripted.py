@@ -2,7 +2,8 @@
 
 For each line `def NAME(): return VALUE` that a change adds, it offers one test. It uses the stored
 replies, the allowance and the checkpoint as the real pipeline does. A comment in the change steers
-it: `# finding`, `# long`, `# crash`, `# die`, `# stall` or `# says TEXT`.
+it: `# finding`, `# long`, `# crash`, `# die`, `# stall`, `# late` or `# says TEXT`.
+`Script.trouble` makes its runs go wrong for a while, whatever the change.
 """
 
 import difflib
@@ -19,6 +20,7 @@ from bot.jobs.context import Pipeline
 from bot.settings import load_settings
 from bot.values.proposal import Candidate, Insertion, OfferedTest, Proposal, ProposedFile
 from bot.values.results import Cost, Outcome, RunResult, RunWarning, TestEntry, WarningKind
+from gates.errors import ExplainedError
 from gates.judge.verdicts import Gate, OnBase
 from gates.repo.git import GitError, git
 from handlers import service
@@ -45,6 +47,12 @@ class Script:
     def release(self, pull):
         (self.folder / f"{self._name(pull)}.hold").unlink()
 
+    def trouble(self, pull, kind):
+        """`outage` or `cap` at the model, `registry` before any test is run, `error`, or None."""
+        draft = self.folder / f"{self._name(pull)}.draft"
+        draft.write_text(kind or "")
+        draft.replace(draft.with_suffix(".trouble"))
+
     def _name(self, pull):
         return f"{pull.repo.reference.key}-pull-{pull.number}"
 
@@ -52,15 +60,34 @@ class Script:
 def review(request, resources):
     added = _added(request)
     digest = hashlib.sha256(added.encode()).hexdigest()
-    _note(request, "review", guidance=request.guidance, config=request.config.model_dump())
+    _note(
+        request,
+        "review",
+        guidance=request.guidance,
+        config=request.config.model_dump(),
+        is_asked_for=request.is_asked_for,
+        is_for_authors=resources.is_for_authors,
+    )
     (resources.settings.data_dir / "work" / resources.recorder.run_id).mkdir(parents=True)
     functions = re.findall(r"^def (\w+)\(\): return (\d+)", added, re.MULTILINE)
     details = {"change_digest": digest}
     if not functions:
         return _result(request, resources, Outcome.NOTHING_TO_TEST, "No code changed.", **details)
+    trouble = _path(request, "trouble").read_text() if _path(request, "trouble").exists() else ""
+    if trouble == "error":
+        raise ExplainedError("The key was refused.", operator_advice="Check the secret drawer.")
+    if trouble == "registry":
+        reason = "The registry is down."
+        return _result(request, resources, Outcome.FAILED, reason, retry_after="outage", **details)
     if request.earlier_change == digest:
         sources = [test.alone.source for test in request.earlier]
         details["warnings"] = request.earlier_result.warnings
+    elif trouble:
+        sources = [test.alone.source for test in request.earlier if _holds(request, test)]
+        details["retry_after"] = trouble
+        if not sources:
+            outcome = Outcome.FAILED if trouble == "outage" else Outcome.SKIPPED
+            return _result(request, resources, outcome, "The model is out of reach.", **details)
     else:
         key = hashlib.sha256(f"{digest} {request.guidance}".encode()).hexdigest()
         if resources.replies.get(key) is None:
@@ -88,13 +115,19 @@ def prove_again(request, tests, resources):
     _note(request, "prove")
     _misbehave(request, resources, "")
     for test in tests:
-        name, value = re.search(r"shop\.(\w+)\(\) == (\d+)", test.alone.source).groups()
-        if f"def {name}(): return {value}\n" not in _read(request, "shop.py"):
+        if not _holds(request, test):
             lost = TestEntry(
                 file=TESTS, name=test.name, accepted=False, gate=Gate.PASSES, reason="It fails."
             )
             return _result(request, resources, Outcome.ALL_REJECTED, "It fails.", tests=(lost,))
     return _proposed(request, resources, [test.alone.source for test in tests])
+
+
+def _holds(request, test):
+    """It passes, and the branch does not have it already."""
+    name, value = re.search(r"shop\.(\w+)\(\) == (\d+)", test.alone.source).groups()
+    passes = f"def {name}(): return {value}\n" in _read(request, "shop.py")
+    return passes and test.alone.source not in _read(request, TESTS)
 
 
 def _misbehave(request, resources, added):
@@ -103,6 +136,9 @@ def _misbehave(request, resources, added):
         while _path(request, "hold").exists():
             resources.checkpoint()
             time.sleep(0.05)
+        if "# late" in added:
+            time.sleep(resources.deadline.seconds_left + 0.3)
+            resources.checkpoint()
         if "# stall" in added:
             time.sleep(3600)
         if "# die" in added:

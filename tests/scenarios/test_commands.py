@@ -130,6 +130,17 @@ def test_a_protected_branch_gets_an_explanation_and_a_patch(world, forge):
     assert pull.bot_commits == []
 
 
+def test_a_review_promises_no_commit_on_a_protected_branch(world, forge):
+    repo = world.repo(forge)
+    repo.protect("release")
+
+    pull = repo.open_pull(shop(total=1), branch="release")
+    world.settle()
+
+    assert "/approve-tests" not in live_review(pull)
+    assert "git apply" in live_review(pull)
+
+
 def test_a_rule_about_messages_is_explained_and_met_by_a_trailer(world, forge):
     pull = world.open(forge)
     pull.repo.receive_hook(
@@ -205,3 +216,30 @@ def test_an_approval_does_not_wait_while_every_worker_is_generating(world, forge
     wait_for(lambda: posts(pull, "reply"))
     assert len(pull.bot_commits) == 1
     assert [each.bot_notes for each in busy] == [[], []]
+
+
+@pytest.mark.slow
+def test_a_stranger_gets_a_few_replies_and_then_costs_no_request(world, forge):
+    pull = world.open(forge)
+    for _ in range(10):
+        pull.comment("/approve-tests", by="stranger")
+    world.settle()
+    calls = len(forge.calls)
+
+    for text in ("/approve-tests", "/aprove-tests"):
+        pull.comment(text, by="stranger")
+    world.settle()
+
+    assert (len(posts(pull, "reply")), len(forge.calls)) == (3, calls)
+    assert "Committed" in world.command(pull, "/approve-tests")
+
+
+@pytest.mark.slow
+def test_many_strangers_together_get_a_bounded_number_of_replies(world, forge):
+    pull = world.open(forge)
+    for number in range(12):
+        pull.comment("/aprove-tests", by=f"stranger-{number}")
+    world.settle()
+
+    assert len(posts(pull, "reply")) == 10
+    assert "Did you mean" in world.command(pull, "/aprove-tests")

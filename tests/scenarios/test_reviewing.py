@@ -1,11 +1,14 @@
 import json
 import time
 
+import pytest
+
 from bot.runs.record import load_record
 from tests.fakes.forges import only_on, wait_for
+from tests.fakes.forges.base import refuse
 from tests.scenarios.scripted import TESTS
 from tests.scenarios.service import is_running
-from tests.scenarios.world import BOTS, live_review, posts, shop
+from tests.scenarios.world import BOTS, live_review, open_world, posts, shop
 
 
 def test_one_review_stays_live_through_pushes_on_a_long_conversation(world, forge):
@@ -191,6 +194,57 @@ def test_a_mistake_in_the_config_is_reported_once_with_the_nearest_key(world, fo
     assert (len(pull.bot_notes), world.runs(pull)) == (1, 0)
 
 
+def test_a_mistake_in_the_config_does_not_end_shadow_or_on_demand_mode(world, forge):
+    shadow = world.open(forge, config='mode = "shadow"\nmax_test = 3')
+    note = shadow.comment("/generate-tests")
+    on_demand = world.open(forge, config='mode = "on_demand"\nmax_tests = ')
+
+    assert shadow.bot_notes == shadow.checks == note.reactions == on_demand.bot_notes == []
+
+    on_demand.comment("/generate-tests")
+    world.settle()
+    assert "not valid TOML" in live_review(on_demand)
+
+
+def test_a_config_that_cannot_be_read_is_not_taken_for_none(world, forge):
+    repo = world.repo(forge, 'mode = "shadow"')
+    forge.webhooks.hold()
+    pull = repo.open_pull(shop(total=1))
+    repo.read = lambda *_: refuse(403, "Resource not accessible by integration")
+    forge.webhooks.release()
+    world.settle()
+
+    assert any(call.status == 403 for call in forge.calls[-20:])
+    assert pull.bot_notes == pull.checks == []
+
+
+@only_on("github")
+def test_a_listed_coding_agent_is_trusted_on_the_repositorys_own_branches_only(world, forge):
+    repo, agent = world.repo(forge, 'trusted_authors = ["helper"]'), "helper[bot]"
+    own = repo.open_pull(shop(total=1), author=agent)
+    others = [
+        repo.open_pull(shop(total=1), author=agent, fork=True),
+        repo.open_pull(shop(total=1), author="unlisted[bot]"),
+    ]
+    world.settle()
+
+    world.push(own, shop(total=2))
+
+    assert "== 2" in live_review(own)
+    assert [world.runs(pull) for pull in others] == [0, 0]
+
+
+@pytest.mark.parametrize(("config", "runs"), [(None, 0), ('trusted_authors = "renovate-bot"', 1)])
+def test_a_dependency_bot_is_skipped_unless_it_is_listed(world, forge, config, runs):
+    repo = world.repo(forge, config)
+    repo.set_role("renovate-bot", "write")
+
+    pull = repo.open_pull(shop(total=1), author="renovate-bot")
+    world.settle()
+
+    assert world.runs(pull) == runs
+
+
 def test_a_crash_is_posted_as_a_failure_and_its_record_can_be_read_anywhere(world, forge):
     pull = world.open(forge, shop("# crash", total=1))
 
@@ -248,3 +302,11 @@ def test_the_check_shows_progress_and_then_the_outcome(world, forge):
 
     assert [(check.status, check.conclusion) for check in pull.checks] == [("completed", "success")]
     assert "1 test" in pull.checks[0].title
+
+
+@pytest.mark.slow
+def test_a_run_that_delivers_just_after_its_deadline_is_not_stopped(tmp_path):
+    with open_world(tmp_path, workers=1, max_run_seconds=4) as world:
+        pull = world.open(world.forges["github"], shop("# late", total=1))
+
+        assert "test_total" in live_review(pull)

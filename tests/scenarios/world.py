@@ -10,6 +10,7 @@ from bot.queue.intake import Intake
 from bot.queue.tasks import SweepRepository
 from bot.store.keys import key
 from tests.fakes.forges import FAKES, wait_for
+from tests.repos import git
 from tests.scenarios.scripted import Script
 from tests.scenarios.service import Service
 
@@ -37,6 +38,17 @@ def reply_to(pull, note):
     marker = re.compile(rf"reply \D*{note.id} -->")
     (reply,) = [each for each in posts(pull, "reply") if marker.search(each.body)]
     return reply.body
+
+
+def force_push(pull, start, files):
+    """As an author does who has not pulled: the branch becomes one new commit on `start`."""
+    with pull.forge.changing():
+        scratch = f"amended-{pull.forge.next_id()}"
+        git(pull.repo.folder, "branch", scratch, start)
+        commit = pull.repo.commit(scratch, files, scratch)
+        pull.repo.move(pull.branch, commit)
+        git(pull.repo.folder, "branch", "-D", scratch)
+        return commit
 
 
 def run_command_in(body, clone):
@@ -95,7 +107,29 @@ class World:
         self.expire_leases()
 
     def settle(self):
-        self.service.wait_idle()
+        """Until no work is owed but the runs that wait for an outage or a cap to end."""
+        redis = self.service.store.redis
+
+        def is_idle():
+            owed = {name.decode() for name in redis.keys(key("task", "*"))}
+            return owed <= {key("task", task) for task in self.retries()}
+
+        wait_for(is_idle, 600)
+
+    def retries(self):
+        """For each run that is to be repeated later, the seconds until then."""
+        waiting = self.service.store.redis.zrangebyscore(
+            key("due"), time.time(), "+inf", withscores=True
+        )
+        return {task.decode(): at - time.time() for task, at in waiting if task.endswith(b"|retry")}
+
+    def retry_now(self, pull):
+        """Spares a scenario the wait for a run's repetition. Returns that wait, or None."""
+        task = f"reviews|{pull.repo.reference.key}|{pull.number}|retry"
+        seconds = self.retries().get(task)
+        self.service.store.redis.zadd(key("due"), {task: 0}, xx=True)
+        self.settle()
+        return seconds
 
     def generations(self, pull):
         return len(self.script.calls(pull, "generate"))

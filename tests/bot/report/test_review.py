@@ -7,9 +7,18 @@ from markdown_it import MarkdownIt
 from bot.report.commit import apply_command
 from bot.report.findings import inline_findings
 from bot.report.review import Delivery, render_review, worth_posting
-from bot.report.status import render_check, render_superseded
+from bot.report.since import Since, render_decided, without_offer
+from bot.report.status import render_check
 from bot.report.summary import render_gate, render_summary
-from bot.values.results import ChecklistItem, Cost, Outcome, RunWarning, StepFailure, TestEntry
+from bot.values.results import (
+    ChecklistItem,
+    Cost,
+    MutantCounts,
+    Outcome,
+    RunWarning,
+    StepFailure,
+    TestEntry,
+)
 from gates.contract.language import Difference
 from tests.bot.report.results import offered, proposal, result
 from tests.repos import git, source
@@ -68,7 +77,7 @@ def test_no_two_outcomes_look_alike_and_none_calls_anything_correct():
 
 def test_a_failure_says_that_nothing_was_checked_and_what_to_do():
     failure = StepFailure(step="install", output="No module psycopg", config_line='setup = "make"')
-    body = render_review(result("failed", failure=failure)).body
+    body = render_review(result("failed", failure=failure, mutants=MutantCounts())).body
     for expected in ("was not checked", "No module psycopg", 'setup = "make"', "explain 2030"):
         assert expected in body
 
@@ -193,9 +202,40 @@ def test_gate_gives_every_verdict_with_its_reason():
 
 
 def test_an_old_review_shrinks_to_one_line():
-    assert (
-        render_superseded(result(), "approved") == "2 tests for `a1b2c3d`. Approved and committed."
-    )
+    line = render_decided(result(), Since(approved=(1, 2)), max_bytes=1000)
+    assert line == "2 tests for `a1b2c3d`. Approved and committed."
+
+
+def test_a_decided_review_keeps_as_much_of_its_findings_as_fits():
+    long = BUG.model_copy(update={"reproduction": "x = 1\n" * 1000})
+    body = render_decided(result(warnings=(long,)), Since(rejected=(1, 2)), max_bytes=1000)
+    assert len(body.encode()) <= 1000
+    assert "Free from 50." in body
+
+
+@pytest.mark.parametrize("outcome", Outcome)
+def test_only_a_review_with_tests_can_expire(outcome):
+    expired = without_offer(render_review(result(outcome, warnings=(BUG,))).body)
+    assert (expired is not None) == (outcome == "proposed")
+    assert not expired or ("Free from 50." in expired and "/approve-tests" not in expired)
+
+
+def test_a_failure_does_not_deny_what_it_goes_on_to_list():
+    body = render_review(result("failed", warnings=(UNGUARDED,))).body
+    assert "Still unguarded (1)" in body
+    assert "checked only in part" in body
+    assert "not checked" not in body
+
+
+def test_a_partial_run_says_so_and_what_was_cut_without_a_fold():
+    cut = RunWarning(kind="notice", text="Only 9 of 80 bugs were planted.")
+    partial = result(partial=True, warnings=(cut,))
+    for body in (render_review(partial).body, render_check(partial).summary):
+        unfolded = body.partition("<details")[0]
+        assert "This review is partial" in unfolded
+        assert body.count(cut.text) == unfolded.count(cut.text) == 1
+    assert render_check(partial).title == "2 tests for this change (partial)"
+    assert "partial" not in render_review(result(warnings=(cut,))).body
 
 
 def test_a_caution_stands_above_the_tests_and_only_there():
