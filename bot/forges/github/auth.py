@@ -110,7 +110,10 @@ class InstallationToken(Auth.Auth):
             raise TransientError(
                 f"GitHub refuses access, as it may to a new token. {error.for_author}"
             ) from None
-        return request()
+        try:
+            return request()
+        except CredentialError:
+            raise TransientError("GitHub refused a token that it had just accepted.") from None
 
     def _renewing(self, action: Callable[[], _T]) -> _T:
         try:
