@@ -178,7 +178,7 @@ class _Launch:
         # The shell stays as the first process, which reaps orphans and ignores their signals.
         script = f'{prepare} || exit {_COULD_NOT_START}; "$@"; exit $?'
         return [
-            *self._user.launcher(bwrap, self._machine.programs),
+            *self._user.launcher(bwrap),
             *("--args", str(packed), "--info-fd", str(info), "/bin/sh", "-c", script, "sandbox"),
             *("prlimit", *_limits(command.memory_mb), "--", *command.arguments(REPO)),
         ]

@@ -9,13 +9,16 @@ from pathlib import Path
 
 from gates.errors import SandboxError
 from gates.sandbox import system
+from gates.sandbox.advice import advice_for
 from gates.sandbox.bubblewrap import Bubblewrap
 from gates.sandbox.command import Command
 from gates.sandbox.output import temporary_folder
 
 _WITHOUT = "For code that you trust, `run` and `gate` also take --no-sandbox."
-_INSTALL = "`sudo apt-get install bubblewrap util-linux`, or the same with your package manager"
-_APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_INSTALL = (
+    "`sudo apt-get install bubblewrap util-linux mount`, or the same with your package manager"
+)
+_FOR_ROOT = ("setpriv", "unshare", "mount")
 # Fails unless the tree is a writable copy, the machine's files are hidden and the network is new.
 _SELF_TEST = """
 echo changed > probe || exit 1
@@ -33,21 +36,26 @@ def working_sandbox(make: Callable[[str, bool], Bubblewrap]) -> Bubblewrap:
         sandbox = make(bwrap, overlays)
         if not (failure := _self_test(sandbox)):
             return sandbox
-    raise SandboxError(f"The sandbox does not work here ({failure}). {_advice()} {_WITHOUT}")
+    advice = advice_for(Path("/"), os.environ)
+    raise _unusable(f"The sandbox does not work here ({failure}).", advice)
+
+
+def _unusable(cause: str, advice: str = "") -> SandboxError:
+    return SandboxError(cause, operator_advice=f"{advice} {_WITHOUT}".strip())
 
 
 def _find_bubblewrap() -> tuple[str, str]:
     if sys.platform != "linux":
-        raise SandboxError(f"The sandbox needs Linux. {_WITHOUT}")
+        raise _unusable("The sandbox needs Linux.")
     bwrap = shutil.which("bwrap")
     if bwrap is None:
-        raise SandboxError(f"bubblewrap is not installed. Run {_INSTALL}. {_WITHOUT}")
-    for helper in ("prlimit", "setpriv") if os.geteuid() == 0 else ("prlimit",):
+        raise _unusable("bubblewrap is not installed.", f"Run {_INSTALL}.")
+    for helper in ("prlimit", *(_FOR_ROOT if os.geteuid() == 0 else ())):
         if not shutil.which(helper, path=system.VARIABLES["PATH"]):
-            raise SandboxError(f"{helper} is not installed. Run {_INSTALL}. {_WITHOUT}")
+            raise _unusable(f"{helper} is not installed.", f"Run {_INSTALL}.")
     usage = subprocess.run([bwrap, "--help"], capture_output=True, text=True, env={}, check=False)
     if "--disable-userns" not in usage.stdout:
-        raise SandboxError(f"{bwrap} is too old. Install bubblewrap 0.8 or later. {_WITHOUT}")
+        raise _unusable(f"{bwrap} is too old.", "Install bubblewrap 0.8 or later.")
     return bwrap, usage.stdout
 
 
@@ -62,18 +70,3 @@ def _self_test(sandbox: Bubblewrap) -> str:
         if not done.ok:
             return done.tail(300) or f"status {done.status}"
         return "" if (tree / "probe").read_text() == "original" else "writes reach the machine"
-
-
-def _advice() -> str:
-    fixes = []
-    if Path("/.dockerenv").exists() or Path("/run/.containerenv").exists():
-        fixes.append(
-            "Start the container with `--security-opt seccomp=unconfined --security-opt "
-            "apparmor=unconfined --security-opt systempaths=unconfined`, as a user other than root."
-        )
-    if _APPARMOR.exists() and _APPARMOR.read_text().strip() == "1":
-        fixes.append(
-            "AppArmor restricts user namespaces: load its bwrap-userns-restrict profile, or run "
-            "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0` on the host."
-        )
-    return " ".join(fixes) or "Allow user namespaces: `sudo sysctl user.max_user_namespaces=15000`."

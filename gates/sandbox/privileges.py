@@ -1,11 +1,13 @@
 """Starting the sandbox from root, as a user who owns nothing else.
 
 Root keeps too much inside a user namespace: it reads root's files and ignores the process limit.
-But `nobody` cannot reach folders below a private home. So a first bubblewrap, as root, gathers
-what the command needs under one open folder, and the real sandbox starts from there as `nobody`.
+But `nobody` cannot reach folders below a private home. So a first stage, as root, gathers what the
+command needs under one open folder, and bubblewrap starts from there as `nobody`. That stage cannot
+be a bubblewrap too: on Ubuntu, AppArmor denies every capability to what bubblewrap starts.
 """
 
 import os
+import re
 import shutil
 import stat
 import time
@@ -13,6 +15,10 @@ from contextlib import suppress
 from pathlib import Path
 
 NOBODY = 65534
+# Inside the first stage's own mount namespace, the gathered folders take the place of this one.
+_OPEN_FOLDER = "/tmp"
+_MOUNT_THEN_RUN = 'mount --all --no-mtab --no-canonicalize --fstab "$0" && exec "$@"'
+_SYSTEM_FOLDERS = (Path("/usr/bin"), Path("/usr/local/bin"), Path("/bin"))
 _SETTLED_NS = 100_000_000
 
 
@@ -65,7 +71,10 @@ def _give_entries(folder: int, found: os.stat_result) -> list[str]:
 class FirstStage:
     def __init__(self, handover: Handover, staging: Path) -> None:
         self._handover, self._staging = handover, staging
-        self._binds: list[str] = []
+        self._binds: list[tuple[Path, Path]] = []
+        self._gathered = staging / "gathered"
+        self._gathered.mkdir()
+        self._gathered.chmod(0o755)
 
     def owned(self, path: Path) -> str:
         self._handover.give(path)
@@ -83,19 +92,35 @@ class FirstStage:
         return self.owned(copy)
 
     def _gather(self, path: Path) -> str:
-        place = f"/gathered/{len(self._binds)}"
-        self._binds += ["--bind", str(path), place]
-        return place
+        place = self._gathered / str(len(self._binds))
+        if path.is_dir():
+            place.mkdir()
+        else:
+            place.touch()
+        self._binds.append((path, place))
+        return f"{_OPEN_FOLDER}/{place.name}"
 
-    def launcher(self, bwrap: str, system: list[str]) -> list[str]:
+    def launcher(self, bwrap: str) -> list[str]:
+        # AppArmor knows the system's bubblewrap by its path, so only another one is gathered.
+        real = Path(bwrap).resolve()
+        program = str(real) if real.parent in _SYSTEM_FOLDERS else self._gather(real)
+        binds = [*self._binds, (self._gathered, Path(_OPEN_FOLDER))]
+        table = self._staging / "fstab"
+        table.write_bytes(
+            b"".join(b"%s %s none rbind\n" % (_field(a), _field(b)) for a, b in binds)
+        )
         return [
-            *(bwrap, "--die-with-parent", *system, "--ro-bind", "/etc", "/etc"),
-            *("--bind", "/proc", "/proc", "--dev", "/dev", "--dir", "/tmp"),
-            *("--ro-bind", bwrap, "/bwrap", "--dir", "/gathered", *self._binds),
-            *("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"),
+            # With shared mounts, removing the staging folder would empty the gathered ones.
+            *("unshare", "--mount", "--propagation", "private"),
+            *("/bin/sh", "-c", _MOUNT_THEN_RUN, str(table)),
             *("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"),
-            *("--inh-caps=-all", "/bwrap"),
+            *("--inh-caps=-all", program),
         ]
+
+
+def _field(path: Path) -> bytes:
+    """As fstab wants it, with anything unusual in octal."""
+    return re.sub(rb"[^\w/.-]", lambda found: b"\\%03o" % ord(found[0]), os.fsencode(path))
 
 
 class SameUser:
@@ -106,7 +131,7 @@ class SameUser:
 
     readable = owned
 
-    def launcher(self, bwrap: str, system: list[str]) -> list[str]:
+    def launcher(self, bwrap: str) -> list[str]:
         return [bwrap]
 
 

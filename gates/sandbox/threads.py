@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 
+from gates.sandbox.cgroup import commands_allowed
+
 _MOST_COMMANDS = 8
 _own = threading.local()
 
@@ -13,7 +15,7 @@ _own = threading.local()
 def commands_at_once(*, isolated: bool) -> int:
     """One for each core. Without a sandbox, two runs of a suite would compete for its ports."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_COMMANDS) if isolated else 1
+    return commands_allowed(min(cores or 1, _MOST_COMMANDS)) if isolated else 1
 
 
 @contextmanager
