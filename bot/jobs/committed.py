@@ -45,7 +45,7 @@ def take_back_dropped(job: PullJob, pull: PullRequest, state: PullState) -> None
         each
         for each in _kept(state)
         if each.commit not in at_the_tip
-        and not _named_in(each.contents, read)
+        and not named_in(each.contents, read)
         and not is_on_branch(job, pull, state, each.commit)
     ]
     for decision in dropped:
@@ -78,7 +78,7 @@ def complete_older_record(job: PullJob, pull: PullRequest, state: PullState) -> 
     if not live or not (proposal := live.result.proposal):
         return
     if (push := state.push) and not push.series:
-        tests = _named_in(live.tests, {file.path: file.content for file in push.commit.files}.get)
+        tests = named_in(live.tests, {file.path: file.content for file in push.commit.files}.get)
         numbers = tuple(test.number for test in tests)
         details = {"series": live.series, "numbers": numbers, "contents": tests}
         state.push = push.model_copy(update=details)
@@ -89,7 +89,7 @@ def complete_older_record(job: PullJob, pull: PullRequest, state: PullState) -> 
         return
     tests = live.tests
     if closure.tests < len(tests):
-        tests = _named_in(tests, _reader(job, pull)) or tests
+        tests = named_in(tests, _reader(job, pull)) or tests
     files = tuple(TestFile(path=file.path, content=file.content) for file in proposal.files)
     parent = closure.proven_on or proposal.head
     pushed = NewCommit(parent=parent, message=proposal.message, files=files)
@@ -115,7 +115,7 @@ def _reader(job: PullJob, pull: PullRequest) -> Reader:
     return read
 
 
-def _named_in(tests: Sequence[OfferedTest], read: Reader) -> tuple[OfferedTest, ...]:
+def named_in(tests: Sequence[OfferedTest], read: Reader) -> tuple[OfferedTest, ...]:
     return tuple(test for test in tests if re.search(_name_pattern(test), read(test.file) or b""))
 
 

@@ -12,6 +12,7 @@ from bot.jobs.context import MARKER_BYTES, MAX_FAILURES, Post, PullJob, marked, 
 from bot.report import replies
 from bot.report.commit import suggestion_note
 from bot.report.findings import findings_of, inline_findings
+from bot.report.outcomes import is_cut_short
 from bot.report.review import Delivery, ReviewText, render_review, worth_posting
 from bot.report.since import Since, render_decided, without_offer
 from bot.report.status import render_check
@@ -185,8 +186,7 @@ def _is_standing(live: LiveReview) -> bool:
 
 def _is_setback(result: RunResult, live: LiveReview) -> bool:
     """Whether the run stopped short of showing that the live review no longer holds."""
-    is_cut_short = result.partial or result.outcome in (Outcome.FAILED, Outcome.SKIPPED)
-    if result.proposal or not is_cut_short:
+    if result.proposal or not is_cut_short(result):
         return False
     if live.on_offer:
         return not {test.name for test in live.on_offer} <= disproven(result)

@@ -13,6 +13,7 @@ from bot.jobs.running import cause_of, failed_run, is_unchanged, run
 from bot.queue.job_try import LaterError, Superseded
 from bot.queue.tasks import ReviewTask
 from bot.report import replies
+from bot.report.outcomes import is_cut_short
 from bot.report.status import render_check, render_own_commit
 from bot.store.pulls import Earlier, PullState
 from bot.values.request import Request, Resources
@@ -163,10 +164,10 @@ def _earlier(result: RunResult, before: PullState, state: PullState) -> Earlier:
     """The tests to judge first next time: those on offer, and those that this run never judged."""
     given = {test.fingerprint for test in before.earlier.tests}
     decided = given - {test.fingerprint for test in state.earlier.tests} | {*state.declined}
-    is_cut_short, lost = result.partial or result.retry_after, publishing.disproven(result)
+    lost = publishing.disproven(result)
     tests = {test.fingerprint: test for test in (result.proposal.tests if result.proposal else ())}
     for test in state.earlier.tests:
-        if test.fingerprint not in given or (is_cut_short and test.name not in lost):
+        if test.fingerprint not in given or (is_cut_short(result) and test.name not in lost):
             tests.setdefault(test.fingerprint, test)
     return Earlier(
         tests=tuple(test for test in tests.values() if test.fingerprint not in decided),

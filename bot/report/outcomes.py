@@ -91,10 +91,18 @@ def retry_note(result: RunResult) -> str:
     return f"Testwright tries again by itself {when}."
 
 
+def is_cut_short(result: RunResult) -> bool:
+    """What it left unproven may hold all the same."""
+    return _is_stopped(result) or is_partial(result)
+
+
+def _is_stopped(result: RunResult) -> bool:
+    return result.outcome in (Outcome.FAILED, Outcome.SKIPPED)
+
+
 def is_partial(result: RunResult) -> bool:
     """It has something to show, but less than a whole run would have."""
-    is_stopped = result.outcome in (Outcome.FAILED, Outcome.SKIPPED)
-    return bool(result.partial or result.retry_after) and not is_stopped
+    return bool(result.partial or result.retry_after) and not _is_stopped(result)
 
 
 def render_partial(result: RunResult, display: Display, *, will_retry: bool = False) -> str:

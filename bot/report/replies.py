@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bot.report.commit import apply_command
 from bot.report.markdown import block, bullets, clip, code, paragraphs, plural, prose
-from bot.report.outcomes import title
+from bot.report.outcomes import is_cut_short, title
 from bot.values.proposal import Proposal
 from bot.values.results import Outcome, RunResult
 
@@ -129,9 +129,14 @@ def no_longer_holds(result: RunResult) -> str:
         for test in result.tests
         if not test.accepted
     ]
-    finding = "could not be proven" if result.outcome is Outcome.FAILED else "do not all hold"
+    if is_cut_short(result):
+        return paragraphs(
+            f"{_NOTHING}: the tests could not be proven on {_short(result.head)}.",
+            _quoted(result.reason),
+            f"They are still on offer, so approve them again later. Run {code(result.run_id)}.",
+        )
     return paragraphs(
-        f"{_NOTHING}: the tests {finding} on {_short(result.head)}.",
+        f"{_NOTHING}: the tests do not all hold on {_short(result.head)}.",
         bullets(lost[:20]) or _quoted(result.reason),
         f"{_GENERATE} for tests that fit this head. Run {code(result.run_id)}.",
     )

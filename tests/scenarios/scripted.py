@@ -73,12 +73,11 @@ def review(request, resources):
     details = {"change_digest": digest}
     if not functions:
         return _result(request, resources, Outcome.NOTHING_TO_TEST, "No code changed.", **details)
-    trouble = _path(request, "trouble").read_text() if _path(request, "trouble").exists() else ""
+    trouble = _trouble(request)
     if trouble == "error":
         raise ExplainedError("The key was refused.", operator_advice="Check the secret drawer.")
     if trouble == "registry":
-        reason = "The registry is down."
-        return _result(request, resources, Outcome.FAILED, reason, retry_after="outage", **details)
+        return _registry_is_down(request, resources)
     if request.earlier_change == digest:
         sources = [test.alone.source for test in request.earlier]
         details["warnings"] = request.earlier_result.warnings
@@ -113,6 +112,8 @@ def review(request, resources):
 
 def prove_again(request, tests, resources):
     _note(request, "prove")
+    if _trouble(request) == "registry":
+        return _registry_is_down(request, resources)
     _misbehave(request, resources, "")
     for test in tests:
         if not _holds(request, test):
@@ -121,6 +122,16 @@ def prove_again(request, tests, resources):
             )
             return _result(request, resources, Outcome.ALL_REJECTED, "It fails.", tests=(lost,))
     return _proposed(request, resources, [test.alone.source for test in tests])
+
+
+def _trouble(request):
+    path = _path(request, "trouble")
+    return path.read_text() if path.exists() else ""
+
+
+def _registry_is_down(request, resources):
+    reason = "The registry is down."
+    return _result(request, resources, Outcome.FAILED, reason, retry_after="outage")
 
 
 def _holds(request, test):

@@ -1,8 +1,13 @@
 """What becomes of an offer: through approvals, force-pushes, failed runs and lost records."""
 
+import json
+import zlib
+
 import pytest
 
 from bot.store.keys import DAY, key
+from bot.store.signing import Signer
+from tests.fakes.forges import only_on
 from tests.marks import slow_except
 from tests.scenarios.scripted import TESTS
 from tests.scenarios.world import force_push, live_review, posts, shop
@@ -26,6 +31,24 @@ def test_the_rest_of_an_offer_can_be_approved_after_a_part(world, forge):
     assert branch_tests(pull) == ["total", "tax"]
     assert (posts(pull, "review"), world.runs(pull)) == ([], 1)
     assert "2 committed and 1 rejected" in posts(pull, "retired")[0].body
+
+
+@pytest.mark.slow
+@only_on("gitlab")
+def test_a_record_that_does_not_say_which_tests_were_approved_is_read_by_the_branch(world, forge):
+    pull = world.open(forge, shop(total=1, tax=2))
+    world.command(pull, "/approve-tests 1")
+    store, name = world.service.store, f"{pull.repo.reference.key}/1"
+    record = json.loads(store.pulls.load(name).model_dump_json())
+    (closure,) = record["closures"]
+    del closure["pushed"], closure["contents"], record["live"]["approved"]
+    record["live"]["closure"] = closure
+    sealed = Signer(world.service.settings).seal(name, zlib.compress(json.dumps(record).encode()))
+    store.redis.set(key("pull", name), sealed)
+
+    assert "already committed" in world.command(pull, "/approve-tests 1")
+    assert "Committed 1 test" in world.command(pull, "/approve-tests 2")
+    assert (branch_tests(pull), world.runs(pull)) == (["total", "tax"], 1)
 
 
 @pytest.mark.parametrize("how", slow_except(["amend", "rewind"], "amend"))
@@ -126,6 +149,9 @@ def test_a_failed_run_leaves_the_proven_tests_on_offer(world, forge, trouble):
     assert ("tries again by itself" in review) == (trouble == "registry")
     assert all(check.conclusion == "neutral" for check in pull.checks)
     assert "still on offer" in world.command(pull, "/generate-tests")
+    if trouble == "registry":
+        assert "still on offer" in world.command(pull, "/approve-tests")
+    world.script.trouble(pull, None)
     assert "Committed 1 test" in world.command(pull, "/approve-tests")
 
 

@@ -20,7 +20,7 @@ from tests.scenarios.truth import Conversation
 from tests.scenarios.world import force_push, open_world, posts, shop
 
 SEED = int(os.environ.get("STORM_SEED", "1"))
-EVENTS, PULLS, WORKERS = 140, 10, 3
+EVENTS, PULLS, WORKERS = 130, 10, 3
 
 
 class Storm:

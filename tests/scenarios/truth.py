@@ -76,7 +76,7 @@ class Conversation:
         elif "the branch moved just before" in text:
             assert len(between) > 1, facts
         else:
-            assert "could not be checked" in text, facts
+            assert "could not be checked" in text or "The registry is down" in text, facts
         return "refused"
 
     def check_commits(self):
