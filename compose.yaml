@@ -37,6 +37,11 @@ services:
     command: [worker, --workers, "${WORKERS:-2}"]
     # Longer than TESTWRIGHT_DRAIN_SECONDS, so that running jobs can finish.
     stop_grace_period: 330s
+    healthcheck:
+      test: [CMD, testwright, health]
+      interval: 60s
+      timeout: 20s
+      start_period: 60s
     volumes:
       - caches:/data
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import struct
 from typing import Any
 
 from flask import Flask
@@ -11,6 +12,9 @@ from gunicorn.glogging import Logger
 
 from bot.queue.supervisor import die_with_parent
 from gates.errors import UsageError
+
+# A forge gives a whole delivery ten seconds, so one that is silent for half of that is dead.
+_SILENCE_SECONDS = 5
 
 
 def free_address(host: str, port: int) -> str:
@@ -36,16 +40,24 @@ class _ServiceLogger(Logger):  # type: ignore[misc]
         self.error_log.propagate = True
 
 
+def _prepare_worker(_arbiter: Any, worker: Any) -> None:
+    die_with_parent(worker.ppid)
+    # gunicorn has no setting for this. Each accepted connection inherits it from the listener.
+    limit = struct.pack("ll", _SILENCE_SECONDS, 0)
+    for listener in worker.sockets:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, limit)
+
+
 def run_gunicorn(app: Flask, address: str) -> None:
     options = {
         "bind": address,
         "workers": 2,
         "worker_class": "gthread",
-        "threads": 8,
+        "threads": 64,  # made as needed; a slow client holds one
         "graceful_timeout": 10,
         "logger_class": _ServiceLogger,
         "control_socket_disable": True,
-        "post_fork": lambda _arbiter, worker: die_with_parent(worker.ppid),
+        "post_fork": _prepare_worker,
     }
 
     class Server(BaseApplication):  # type: ignore[misc]

@@ -1,6 +1,6 @@
 """`/metrics`. Every figure is read from Redis, so any web process speaks for all the workers."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from prometheus_client.core import (
     CounterMetricFamily,
@@ -11,7 +11,7 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from bot.queue.dispatch import count_workers, queue_depths
+from bot.queue.dispatch import longest_waits, queue_depths, review_workers
 from bot.store import Store
 from bot.store.usage import STEP_BUCKETS
 
@@ -19,12 +19,13 @@ _WHERE = ["repository", "id"]
 
 
 class StoredMetrics(Collector):
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, forges: Collection[str]) -> None:
+        self._store, self._forges = store, forges
 
     def collect(self) -> Iterator[Metric]:
         yield from self._repositories()
         yield from self._whole_service()
+        yield from self._health()
 
     def _repositories(self) -> Iterator[Metric]:
         runs = CounterMetricFamily("testwright_runs", "Runs.", labels=[*_WHERE, "outcome"])
@@ -49,7 +50,6 @@ class StoredMetrics(Collector):
         spending = self._store.spending
         today = spending.spent(spending.daily_cap())
         yield GaugeMetricFamily("testwright_spent_today_dollars", "Spending this UTC day.", today)
-        yield GaugeMetricFamily("testwright_workers", "Review workers.", count_workers(self._store))
         caps = GaugeMetricFamily("testwright_cap_dollars", "Spending caps.", labels=["per"])
         for per, dollars in spending.limits().items():
             caps.add_metric([per], dollars)
@@ -63,3 +63,22 @@ class StoredMetrics(Collector):
         for step, times in self._store.usage.steps().items():
             steps.add_metric([step], list(zip(limits, times.counts, strict=True)), times.seconds)
         yield from (caps, waiting, running, steps)
+
+    def _health(self) -> Iterator[Metric]:
+        store, workers = self._store, review_workers(self._store)
+        yield GaugeMetricFamily("testwright_workers", "Review workers.", len(workers))
+        abandoned = store.ended.count("abandoned")
+        yield GaugeMetricFamily("testwright_abandoned_jobs", "Jobs given up unreported.", abandoned)
+        waits = longest_waits(store)
+        yield _gauge("oldest_waiting_seconds", "The longest wait for a worker.", "queue", waits)
+        free = {one.host: one.free_bytes for one in workers if one.free_bytes is not None}
+        yield _gauge("free_disk_bytes", "Free space in the workers' data folder.", "host", free)
+        swept = {forge: store.last_seen.swept(forge) for forge in self._forges}
+        yield _gauge("last_sweep_timestamp_seconds", "The last good sweep.", "forge", swept)
+
+
+def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    gauge = GaugeMetricFamily(f"testwright_{name}", meaning, labels=[label])
+    for which, value in values.items():
+        gauge.add_metric([which], value)
+    return gauge

@@ -1,7 +1,6 @@
 """Putting the service's processes together: Redis, the web server and the workers."""
 
 import gc
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -20,11 +19,12 @@ from bot.pipeline import prove_again, review
 from bot.pipeline.sandbox import open_sandbox
 from bot.queue.dispatch import Dispatcher
 from bot.queue.supervisor import Child, Supervisor
-from bot.queue.tasks import APPROVALS, COMMANDS, REVIEWS, SWEEPS
-from bot.runs.logs import configure_logging
+from bot.queue.tasks import APPROVALS, COMMANDS, REVIEWS, SWEEPS, UPKEEP
+from bot.runs.logs import RelayedOutput, configure_logging
 from bot.settings import Settings
 from bot.store import Store, StoreError, connect
 from bot.store.connection import check_private, open_redis
+from bot.store.continuity import Continuity
 from bot.store.server import private_server
 from gates.errors import UsageError
 from gates.values import Frozen
@@ -55,9 +55,10 @@ def serve(settings: Settings, host: str, port: int, workers: Workers) -> None:
 
     supervisor = Supervisor()
     children = [Child("web", web), *_prepare(settings, workers)]
-    with _redis(settings, supervisor) as own_redis:
+    redis_output = RelayedOutput("redis")
+    with _redis(settings, supervisor, redis_output) as own_redis:
         log.info("serving", url=f"http://{address}", forges=list(receivers), workers=workers.count)
-        _supervise(settings, supervisor, children, own_redis)
+        _supervise(settings, supervisor, children, own_redis, redis_output.relay)
 
 
 def run_workers(settings: Settings, workers: Workers) -> None:
@@ -95,8 +96,8 @@ def _prepare(settings: Settings, workers: Workers) -> list[Child]:
 
     # Reactions and approvals have processes of their own, so they never wait behind generation.
     return [
-        Child("commands", partial(worker, COMMANDS, SWEEPS)),
-        Child("approvals", partial(worker, APPROVALS, COMMANDS)),
+        Child("commands", partial(worker, COMMANDS, UPKEEP, SWEEPS)),
+        Child("approvals", partial(worker, APPROVALS, COMMANDS, UPKEEP)),
         *(
             Child(f"reviews-{n + 1}", partial(worker, APPROVALS, REVIEWS))
             for n in range(workers.count)
@@ -116,18 +117,21 @@ def _load_before_forking(settings: Settings) -> None:
 
 
 @contextmanager
-def _redis(settings: Settings, supervisor: Supervisor) -> Iterator[list[Child]]:
+def _redis(
+    settings: Settings, supervisor: Supervisor, output: RelayedOutput
+) -> Iterator[list[Child]]:
     if settings.redis_url:
         yield []
         return
     with private_server(settings) as command:
-        server = Child("redis", partial(os.execve, command[0], command, {}))
+        server = Child("redis", partial(output.become, command))
         server.keep_alive()
         try:
             _wait_for(server, settings)
             yield [server]
         finally:
             supervisor.stop([server], _PATIENCE_SECONDS, can_hurry=False)
+            output.relay()
 
 
 def _wait_for(server: Child, settings: Settings) -> None:
@@ -136,16 +140,20 @@ def _wait_for(server: Child, settings: Settings) -> None:
             connect(settings, patience=0.25)
             return
     raise StoreError(
-        f"The private Redis did not start, for the reason printed above. Its data is in "
+        f"The private Redis did not start, for the reason logged above. Its data is in "
         f"{settings.data_dir / 'redis'}; `redis-check-aof --fix` mends a damaged file there."
     )
 
 
 def _supervise(
-    settings: Settings, supervisor: Supervisor, children: list[Child], own_redis: list[Child]
+    settings: Settings,
+    supervisor: Supervisor,
+    children: list[Child],
+    own_redis: list[Child],
+    *chores: Callable[[], None],
 ) -> None:
     try:
-        supervisor.run([*own_redis, *children], _dispatching(settings))
+        supervisor.run([*own_redis, *children], _dispatching(settings), *chores)
         log.info("draining", seconds=settings.drain_seconds)
     finally:
         supervisor.stop(children, settings.drain_seconds)
@@ -154,13 +162,13 @@ def _supervise(
 def _dispatching(settings: Settings) -> Callable[[], None]:
     store = Store(open_redis(settings, patience=0), settings)
     dispatcher = Dispatcher(settings, store, open_hosts(settings))
+    continuity = Continuity(store, settings.data_dir)
     is_up: bool | None = None
 
     def tick() -> None:
         nonlocal is_up
         try:
-            if not is_up:
-                store.last_seen.began()
+            continuity.check()
             dispatcher.tick()
         except RedisError as error:
             if is_up is not False:

@@ -65,7 +65,8 @@ def create_app(settings: Settings, store: Store, receivers: Mapping[str, Receive
         token, given = settings.metrics_token, request.headers.get("Authorization", "")
         if token and not same_secret(given, f"Bearer {token.get_secret_value()}"):
             abort(401, "Send TESTWRIGHT_METRICS_TOKEN as a bearer token.")
-        return Response(generate_latest(StoredMetrics(store)), content_type=CONTENT_TYPE_LATEST)
+        figures = StoredMetrics(store, list(receivers))
+        return Response(generate_latest(figures), content_type=CONTENT_TYPE_LATEST)
 
     @app.errorhandler(RedisError)
     def redis_is_down(error: RedisError) -> ResponseReturnValue:

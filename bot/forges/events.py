@@ -14,11 +14,11 @@ class _Event(Frozen):
     version: Literal[1] = 1
     delivery: str  # the same when the forge sends it again
     repository: Repository
-    number: int
 
 
 class PullChanged(_Event):
     kind: Literal["pull"] = "pull"
+    number: int
     action: PullAction  # reopening is `opened`, and merging is `closed`
     head: str
     sender: User
@@ -28,7 +28,14 @@ class Commented(_Event):
     """A new comment by anyone, ourselves included. An edit is no event."""
 
     kind: Literal["comment"] = "comment"
+    number: int
     comment: Comment
 
 
-Event = Annotated[PullChanged | Commented, Field(discriminator="kind")]
+class RerunAsked(_Event):
+    kind: Literal["rerun"] = "rerun"
+    head: str
+    sender: User
+
+
+Event = Annotated[PullChanged | Commented | RerunAsked, Field(discriminator="kind")]

@@ -83,7 +83,7 @@ def _drop_stale(job: PullJob, pull: PullRequest, state: PullState) -> None:
         else:
             continue
         state.asks.remove(ask)
-    if state.retry and not (pull.is_open and _is_reviewed(pull, state)):
+    if state.retry and not (pull.is_open and is_reviewed(pull, state)):
         state.retry = None
         publishing.refresh(job, pull, state)
     if pull.is_open and not state.reviewed and not state.live:
@@ -98,7 +98,7 @@ def _is_due(job: PullJob, task: ReviewTask, pull: PullRequest, state: PullState)
         return True
     if not pull.is_open or state.reviewed == _subject(pull.head, pull):
         return False
-    if _is_reviewed(pull, state):
+    if is_reviewed(pull, state):
         result, setback = (state.live.result, state.live.setback) if state.live else (None, None)
         job.set_status(pull.head, render_own_commit(result, setback, will_retry=bool(state.retry)))
         return False
@@ -175,7 +175,7 @@ def _earlier(result: RunResult, before: PullState, state: PullState) -> Earlier:
     )
 
 
-def _is_reviewed(pull: PullRequest, state: PullState) -> bool:
+def is_reviewed(pull: PullRequest, state: PullState) -> bool:
     """Our own commits add nothing to review."""
     return state.reviewed in (_subject(head, pull) for head in heads_behind(state, pull.head))
 

@@ -10,10 +10,11 @@ from redis import RedisError
 from bot.forges.errors import ForgeError, HeadMovedError
 from bot.forges.values import CommitStatus, PullRequest
 from bot.jobs.context import PullJob, log
-from bot.jobs.disk import claim, keep, require_room
+from bot.jobs.disk import claim, keep, require_room, watching_room
+from bot.jobs.endings import note_run
 from bot.jobs.progress import Progress
 from bot.pipeline.sandbox import open_sandbox
-from bot.queue.job_try import LaterError, OutOfTime, Superseded
+from bot.queue.job_try import OutOfTime, Superseded
 from bot.runs.logs import log_event
 from bot.runs.record import dump_record, make_record
 from bot.store.ledger import LeaseLost
@@ -70,8 +71,6 @@ def cause_of(error: Exception) -> str:
         return "The worker has no working sandbox, so it ran nothing. Its log has the details."
     if isinstance(error, ExplainedError):
         return error.for_author
-    if isinstance(error, LaterError):
-        return str(error)
     return f"Testwright itself failed ({type(error).__name__}). Its log has the details."
 
 
@@ -114,7 +113,7 @@ def _run(job: PullJob, pull: PullRequest, work: Work, recorder: Recorder) -> Run
             keep_state=job.services.keep_state,
             is_for_authors=True,
         )
-        result = work(request, resources)
+        result = watching_room(settings, lambda: work(request, resources))
         if resources.keep_state and result.outcome is Outcome.FAILED:
             keep(settings, recorder.run_id)
         return result
@@ -140,6 +139,7 @@ def _unfinished(
 def _record(job: PullJob, result: RunResult, recorder: Recorder) -> RunResult:
     record = make_record(result, recorder, job.settings)
     job.store.runs.save(result.run_id, dump_record(record))
+    note_run(job, record.result)
     return record.result
 
 

@@ -1,13 +1,17 @@
 """An RQ worker, which forks a fresh process for each job."""
 
 import signal
+import socket
+from pathlib import Path
 from typing import Any
 
-from rq import Queue, Worker
+from redis.client import Pipeline
+from rq import Queue, Worker, worker_registration
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from bot.jobs.context import Services
+from bot.jobs.disk import free_bytes
 from bot.jobs.perform import perform
 from bot.queue.dispatch import open_queue
 from bot.queue.supervisor import die_with_parent
@@ -31,12 +35,22 @@ def work(services: Services, queue_names: tuple[str, ...]) -> None:
         maintenance_interval=60,
         worker_ttl=60,
     )
+    worker.data_dir = services.settings.data_dir
     worker.work(logging_level="WARNING")
 
 
 class _Worker(Worker):
     # The default grows to a minute, which a restarted Redis would spend waiting for its workers.
     max_connection_wait_time = 2.0
+    data_dir: Path
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Pipeline | None = None) -> None:
+        """Joins the registry each time, since a Redis that lost its data has forgotten us."""
+        super().heartbeat(timeout, pipeline)
+        worker_registration.register(self, pipeline)
+        redis = self.connection if pipeline is None else pipeline
+        host, free = socket.gethostname(), free_bytes(self.data_dir)
+        redis.hset(self.key, mapping={"hostname": host, "free_bytes": free})
 
     def main_work_horse(self, job: Job, queue: Queue) -> Any:
         die_with_parent(self.pid or 0)

@@ -4,11 +4,14 @@ import math
 import secrets
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import cast
 
 import structlog
 from rq import Queue, Worker
 from rq.serializers import JSONSerializer
 
+from bot.queue.fairness import Fairness
 from bot.queue.tasks import QUEUES, REVIEWS, SweepForge, TaskId
 from bot.settings import Settings
 from bot.store import Store
@@ -32,6 +35,7 @@ class Dispatcher:
         self._settings, self._ledger = settings, store.ledger
         self._queues = {name: open_queue(store, name) for name in QUEUES}
         self._sweeps = [SweepForge(forge=forge) for forge in forges]
+        self._fairness = Fairness(settings, store, self._queues[REVIEWS])
 
     def tick(self) -> None:
         for sweep in self._sweeps:
@@ -39,6 +43,7 @@ class Dispatcher:
             self._ledger.submit(period[0], sweep.model_dump_json(), once=period, replace=False)
         due, expired = self._ledger.due(), self._ledger.expired()
         if not due and not expired:
+            self._fairness.rest()
             return
         leases = self._ledger.leases()
         queued = {token for queue in self._queues.values() for token in queue.get_job_ids()}
@@ -47,15 +52,18 @@ class Dispatcher:
                 self._ledger.renew(lease)
             elif self._ledger.reclaim(lease.task_id):
                 log.warning("lease_expired", task=lease.task_id)
-        self._hand_out(due, leases.values(), queued)
+        held_back = self._fairness.share(due, leases.values(), queued)
+        self._hand_out(due, leases.values(), queued, held_back)
 
-    def _hand_out(self, due: list[str], leases: Iterable[Lease], queued: set[str]) -> None:
+    def _hand_out(
+        self, due: list[str], leases: Iterable[Lease], queued: set[str], held_back: set[str]
+    ) -> None:
         """A repository has one job waiting in a queue at a time, so repositories take turns.
 
         A pull request has one job from each queue under way, so its commands keep their order.
         """
         busy_pulls: set[tuple[str, ...]] = set()
-        waiting_repositories: set[tuple[str, ...]] = set()
+        waiting_repositories: set[tuple[str, ...]] = {(REVIEWS, name) for name in held_back}
         for lease in leases:
             place = TaskId.of(lease.task_id)
             busy_pulls.add(place[:3])
@@ -83,16 +91,38 @@ class Dispatcher:
         )
 
 
-def count_workers(store: Store) -> int:
-    """Those that run reviews. One that was killed is counted for up to two minutes more."""
-    queue = open_queue(store, REVIEWS)
-    return sum(bool(store.redis.exists(name)) for name in Worker.all_keys(queue=queue))
+@dataclass(frozen=True)
+class ReviewWorker:
+    host: str
+    free_bytes: int | None
+
+
+def review_workers(store: Store) -> list[ReviewWorker]:
+    """One that was killed is counted for up to two minutes more."""
+    found = []
+    for name in Worker.all_keys(queue=open_queue(store, REVIEWS)):
+        if fields := cast(dict[bytes, bytes], store.redis.hgetall(name)):
+            free = int(fields[b"free_bytes"]) if b"free_bytes" in fields else None
+            found.append(ReviewWorker(fields.get(b"hostname", b"").decode(), free))
+    return found
+
+
+def running_tasks(store: Store) -> set[str]:
+    queued = {token for name in QUEUES for token in open_queue(store, name).get_job_ids()}
+    return {task for task, lease in store.ledger.leases().items() if lease.token not in queued}
 
 
 def queue_depths(store: Store) -> dict[str, tuple[int, int]]:
     """For each queue, how many tasks wait and how many are running."""
-    queued = {token for name in QUEUES for token in open_queue(store, name).get_job_ids()}
-    started = (task for task, lease in store.ledger.leases().items() if lease.token not in queued)
     waiting = Counter(TaskId.of(task).queue for task in store.ledger.waiting())
-    running = Counter(TaskId.of(task).queue for task in started)
+    running = Counter(TaskId.of(task).queue for task in running_tasks(store))
     return {name: (waiting[name], running[name]) for name in QUEUES}
+
+
+def longest_waits(store: Store) -> dict[str, float]:
+    """For each queue, the seconds since its oldest waiting task fell due."""
+    longest = dict.fromkeys(QUEUES, 0.0)
+    for task, seconds in store.ledger.seconds_waited().items():
+        queue = TaskId.of(task).queue
+        longest[queue] = max(seconds, longest.get(queue, 0))
+    return longest

@@ -4,10 +4,10 @@ import time
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from bot.forges.events import Event, PullChanged
+from bot.forges.events import Event, PullChanged, RerunAsked
 from bot.forges.values import Comment, Repository
 from bot.queue.commands import read_command
-from bot.queue.tasks import AnswerTask, CommandTask, ReviewTask, Task
+from bot.queue.tasks import AnswerTask, CommandTask, RerunTask, ReviewTask, Task
 from bot.settings import Settings
 from bot.store import Store
 from bot.store.keys import DAY
@@ -34,6 +34,8 @@ class Intake:
             return "ignored"
         if isinstance(event, PullChanged):
             return self._accept_change(event)
+        if isinstance(event, RerunAsked):
+            return self._accept_rerun(event)
         return self.accept_comment(event.repository, event.number, event.comment)
 
     def accept_comment(self, repository: Repository, number: int, comment: Comment) -> Receipt:
@@ -83,3 +85,14 @@ class Intake:
         if event.action in ("opened", "pushed"):
             self._store.last_seen.note_head(task.pull, event.head)
         return "queued"
+
+    def _accept_rerun(self, event: RerunAsked) -> Receipt:
+        if event.sender.is_bot:
+            return "ignored"
+        task = RerunTask(
+            repository=event.repository,
+            head=event.head,
+            sender=event.sender,
+            received_at=time.time(),
+        )
+        return "queued" if self.submit(task, delivery=f"rerun:{event.delivery}") else "repeat"

@@ -12,17 +12,22 @@ from bot.forges.errors import ForgeError
 from bot.store.ledger import Lease, LeaseLost, Ledger, LedgerEntry
 from bot.values.request import Cancelled
 from gates.deadline import Deadline
+from gates.errors import ExplainedError
 
 # A run that reaches no checkpoint for this long after being told to stop is interrupted.
 _GRACE_SECONDS = 2
 
 
-class LaterError(Exception):
+class LaterError(ExplainedError):
     """Try again later. With a text the tries are counted, and it is shown when they run out."""
 
 
 class Superseded(Cancelled):
     """The pull request has moved on, or is closed."""
+
+
+class Displaced(Cancelled):
+    """Another repository needs this worker. The run starts again later, with its stored replies."""
 
 
 class OutOfTime(Cancelled):
@@ -34,6 +39,7 @@ class JobTry:
         self.lease, self.entry = lease, entry
         self._ledger = ledger
         self._revision: int | None = entry.revision
+        self._is_displaced = False
 
     def fence(self) -> None:
         """Called before each write to a forge, which an old worker must not make."""
@@ -45,8 +51,9 @@ class JobTry:
         def beat() -> None:
             with suppress(RedisError):
                 self._revision = self._ledger.renew(self.lease)
+                self._is_displaced = self._ledger.is_displaced(self.lease)
 
-        with _every(min(0.5, lease_seconds / 4), beat):
+        with every(min(0.5, lease_seconds / 4), beat):
             yield
 
     @contextmanager
@@ -69,6 +76,8 @@ class JobTry:
                 return
             if revision is None:
                 stop = LeaseLost()
+            elif self._is_displaced:
+                stop = Displaced()
             elif not deadline.seconds_left:
                 stop = OutOfTime()
             elif revision != checked:
@@ -86,7 +95,7 @@ class JobTry:
                 raise stop
 
         signal.signal(signal.SIGUSR1, lambda *_: checkpoint())
-        with _every(0.1, look):
+        with every(0.1, look):
             try:
                 yield checkpoint
             finally:
@@ -94,7 +103,7 @@ class JobTry:
 
 
 @contextmanager
-def _every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
+def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
     done = threading.Event()
 
     def repeat() -> None:

@@ -77,13 +77,14 @@ class Supervisor:
         for number in _STOP_SIGNALS:
             signal.signal(number, self._count)
 
-    def run(self, children: list[Child], tick: Callable[[], None]) -> None:
+    def run(self, children: list[Child], *ticks: Callable[[], None]) -> None:
         """Until SIGTERM or SIGINT."""
         while not self._signals:
             for child in children:
                 child.keep_alive()
             started = time.process_time()
-            tick()
+            for tick in ticks:
+                tick()
             # A long backlog makes a tick dear, just when the workers need the processor most.
             time.sleep(max(_TICK_SECONDS, 30 * (time.process_time() - started)))
 

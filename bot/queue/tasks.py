@@ -8,7 +8,8 @@ from bot.forges.values import Repository, User
 from bot.queue.commands import CommentCommand
 from gates.values import Frozen
 
-COMMANDS, APPROVALS, REVIEWS, SWEEPS = QUEUES = ("commands", "approvals", "reviews", "sweeps")
+QUEUES = ("commands", "approvals", "reviews", "sweeps", "upkeep")
+COMMANDS, APPROVALS, REVIEWS, SWEEPS, UPKEEP = QUEUES
 
 
 class TaskId(NamedTuple):
@@ -75,6 +76,32 @@ class ApproveTask(CommandTask):
     kind: Literal["approve"] = "approve"
 
 
+class UpkeepTask(PullTask):
+    """Quick work about another job, which must not wait for a review worker."""
+
+    kind: Literal["show_queued", "tell_cancelled", "review_again"]
+    sender: User | None = None  # as in the review's task, or the writer of the command
+    comment: str = ""  # if the other job is a command
+
+    @property
+    def place(self) -> TaskId:
+        return TaskId(UPKEEP, self.repository.key, str(self.number), self.kind + self.comment)
+
+
+class RerunTask(_Task):
+    """A press of a check's Re-run button, which names a commit and no pull request."""
+
+    kind: Literal["rerun"] = "rerun"
+    repository: Repository
+    head: str
+    sender: User
+    received_at: float
+
+    @property
+    def place(self) -> TaskId:
+        return TaskId(COMMANDS, self.repository.key, self.head, str(self.sender.id))
+
+
 class SweepForge(_Task):
     kind: Literal["sweep_forge"] = "sweep_forge"
     forge: str
@@ -93,5 +120,5 @@ class SweepRepository(_Task):
         return TaskId(SWEEPS, self.repository.key)
 
 
-Task = ReviewTask | AnswerTask | ApproveTask | SweepForge | SweepRepository
+Task = ReviewTask | AnswerTask | ApproveTask | UpkeepTask | RerunTask | SweepForge | SweepRepository
 TASKS: TypeAdapter[Task] = TypeAdapter(Annotated[Task, Field(discriminator="kind")])

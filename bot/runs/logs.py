@@ -1,7 +1,9 @@
 """The service's log: one JSON object a line on standard error, with secrets removed."""
 
 import logging
+import os
 import sys
+from contextlib import suppress
 
 import structlog
 from structlog.typing import Processor
@@ -47,3 +49,25 @@ def log_event(event: Event) -> None:
     """A `Recorder` listener."""
     fields = {key: value for key, value in event.items() if key not in ("event", "time")}
     structlog.get_logger("run").info(str(event["event"]), **fields)
+
+
+class RelayedOutput:
+    """Another program's plain lines, as lines of our log. It needs no thread, since we fork."""
+
+    def __init__(self, name: str) -> None:
+        self._log, self._unfinished = structlog.get_logger(name), b""
+        self._reading, self._writing = os.pipe()
+        os.set_blocking(self._reading, False)
+
+    def become(self, command: list[str]) -> None:
+        """Replaces this process with the program, which gets no environment."""
+        for stream in (1, 2):
+            os.dup2(self._writing, stream)
+        os.execve(command[0], command, {})
+
+    def relay(self) -> None:
+        with suppress(BlockingIOError):
+            output = self._unfinished + os.read(self._reading, 1 << 20)
+            *lines, self._unfinished = output.split(b"\n")
+            for line in filter(None, map(bytes.strip, lines)):
+                self._log.warning("output", text=line.decode(errors="replace"))

@@ -38,6 +38,12 @@ class ServiceSettings(BaseModel):
     debounce_seconds: float = Field(
         default=10, ge=0, description="How long a push waits for a further one before its run."
     )
+    queue_patience_seconds: float = Field(
+        default=10,
+        gt=0,
+        description="How long a review waits before it is shown as queued, "
+        "and takes a worker from a repository that has several.",
+    )
     lease_seconds: float = Field(
         default=30, ge=1, description="How long a silent worker keeps its job."
     )

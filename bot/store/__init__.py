@@ -5,6 +5,7 @@ from redis import Redis, RedisError
 from bot.settings import Settings
 from bot.store.connection import open_redis, private_socket
 from bot.store.documents import Documents, StoredReplies
+from bot.store.ended import EndedJobs
 from bot.store.keys import DAY, key
 from bot.store.last_seen import LastSeen
 from bot.store.ledger import Ledger
@@ -25,6 +26,7 @@ class Store:
         self.ledger = Ledger(redis, settings.lease_seconds)
         self.pulls = Pulls(redis, Signer(settings), settings.retention_days * DAY)
         self.last_seen = LastSeen(redis, settings.retention_days * DAY)
+        self.ended = EndedJobs(redis, settings.retention_days * DAY)
         self.spending = Spending(redis, settings)
         self.usage = Usage(redis)
         self.runs = Documents(redis, "run", settings.run_retention_days * DAY)

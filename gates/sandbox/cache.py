@@ -144,15 +144,18 @@ def _describe(path: Path) -> _Slot:
         return _Slot(path, used, 0, expired=True)
 
 
-def evict(root: Path, max_bytes: int) -> int:
-    """Remove what was used longest ago, never what a run is using. Returns the bytes left."""
+def evict(root: Path, max_bytes: int, has_room: Callable[[], bool] = lambda: True) -> int:
+    """Remove what was used longest ago, until the cache is small enough and the disk has room.
+
+    What a run is using always stays. Returns the bytes left.
+    """
     slots = []
     for path in (root / _FORMAT).glob("*"):
         with suppress(FileNotFoundError):
             slots.append(_describe(path))
     total = sum(slot.size for slot in slots)
     for slot in sorted(slots, key=lambda slot: (not slot.expired, slot.used)):
-        if not slot.expired and total <= max_bytes:
+        if not slot.expired and total <= max_bytes and has_room():
             break
         if (lock := _lock(slot.path, fcntl.LOCK_EX | fcntl.LOCK_NB)) is None:
             continue

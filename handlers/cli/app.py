@@ -11,7 +11,7 @@ from gates.errors import ExplainedError, UsageError
 
 COMMANDS = (
     *("run", "gate", "init", "backtest", "serve", "worker", "setup"),
-    *("doctor", "explain", "replay", "selftest", "usage"),
+    *("doctor", "explain", "replay", "selftest", "usage", "jobs", "health"),
 )
 
 

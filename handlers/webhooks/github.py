@@ -3,7 +3,7 @@ import json
 from typing import Any
 from urllib.parse import parse_qs
 
-from bot.forges.events import Commented, Event, PullAction, PullChanged
+from bot.forges.events import Commented, Event, PullAction, PullChanged, RerunAsked
 from bot.forges.github.shapes import CommentKind, to_comment, to_repository, to_user
 from bot.settings.forges import ForgeSettings
 from gates.errors import UsageError
@@ -54,6 +54,13 @@ class GitHubReceiver:
                 return _pull_changed(delivery, payload)
             if name in _COMMENT_KINDS:
                 return _commented(delivery, _COMMENT_KINDS[name], payload)
+            if name in ("check_run", "check_suite") and payload["action"] == "rerequested":
+                return RerunAsked(
+                    delivery=delivery,
+                    repository=to_repository(payload["repository"], _installation(payload)),
+                    head=payload[name]["head_sha"],
+                    sender=to_user(payload["sender"]),
+                )
         return None
 
 

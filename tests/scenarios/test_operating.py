@@ -5,6 +5,8 @@ import signal
 import stat
 import subprocess
 import sys
+from contextlib import ExitStack
+from socket import create_connection
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -138,3 +140,25 @@ def test_a_run_past_its_time_limit_fails_visibly_and_a_timed_sweep_finds_it(tmp_
         wait_for(lambda: all(pull.bot_notes for pull in pulls))
 
         assert all("limit of 2 seconds" in live_review(pull) for pull in pulls)
+
+
+def test_stalled_uploads_do_not_silence_the_web_process(strict):
+    host, port = strict.service.url.removeprefix("http://").split(":")
+    with ExitStack() as stack:
+        for _ in range(40):
+            stalled = stack.enter_context(create_connection((host, int(port))))
+            stalled.sendall(
+                b"POST /webhooks/github HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{"
+            )
+
+        assert strict.service.request("GET", "/healthz").ok
+        stalled.settimeout(120)
+        assert b" 400 " in stalled.recv(100)
+
+
+def test_the_private_redis_logs_in_json_too(tmp_path):
+    with open_world(tmp_path, workers=1, own_redis=True) as world:
+        pass
+
+    lines = [json.loads(line) for line in world.service.log.splitlines()]
+    assert any(line["logger"] == "redis" for line in lines)

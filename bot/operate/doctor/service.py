@@ -1,11 +1,13 @@
 """Checks of what the service talks to: Redis, the forges and the model. None of them writes."""
 
+import re
+
 from redis import Redis, RedisError
 
 from bot.forges.registry import check_forges
 from bot.operate.doctor.machine import install_hint, version_of
 from bot.operate.doctor.results import CheckResult, failed, ok, skipped, warning
-from bot.queue.dispatch import count_workers
+from bot.queue.dispatch import review_workers
 from bot.settings import Settings
 from bot.store import Store, StoreError, connect
 from bot.store.connection import check_private
@@ -33,7 +35,7 @@ def check_forge_access(settings: Settings) -> list[CheckResult]:
 
 
 def _workers(store: Store) -> CheckResult:
-    if count := count_workers(store):
+    if count := len(review_workers(store)):
         return ok("workers", f"{count} running")
     fix = "Start `testwright serve` or `testwright worker`."
     return warning("workers", "none is running, so pull requests wait", fix)
@@ -57,6 +59,13 @@ def _server(redis: Redis) -> list[CheckResult]:
     if info.get("role") == "slave":
         fix = "Point REDIS_URL at the primary."
         findings = [failed("redis", "it is a replica, which takes no writes", fix)]
+    if info.get("cluster_enabled"):
+        fix = "Point REDIS_URL at a single server."
+        findings = [failed("redis", "it is a cluster, where the queue's scripts cannot run", fix)]
+    version = [int(part) for part in re.findall(r"\d+", str(info.get("redis_version", "")))]
+    if version and version < [6, 2]:
+        detail = f"version {info['redis_version']} is too old to put a job off"
+        findings = [failed("redis", detail, "Upgrade it to 6.2 or later.")]
     if info.get("aof_enabled") == 0:
         detail = "it has no append-only file, so a restart loses queued events and proposals"
         findings.append(warning("redis", detail, "Set `appendonly yes` on the server."))

@@ -34,6 +34,21 @@ def test_a_busy_repository_takes_turns_with_the_others(settings, store):
     assert queue_depths(store)[REVIEWS] == (47, 5)
 
 
+def test_a_repository_without_a_worker_goes_before_one_that_has_some(settings, store):
+    dispatcher, queue = Dispatcher(settings, store, []), open_queue(store, REVIEWS)
+    submit(settings, store, 1, 1)
+    submit(settings, store, 1, 2)
+    dispatcher.tick()
+    store.ledger.start(Lease("reviews|gitlab-1|1|", queue.pop_job_id()))
+    dispatcher.tick()
+
+    submit(settings, store, 2, 1)
+    dispatcher.tick()
+
+    assert [job.kwargs["task"] for job in queue.jobs] == ["reviews|gitlab-2|1|"]
+    assert store.ledger.due() == ["reviews|gitlab-1|2|", "reviews|gitlab-2|1|"]
+
+
 def test_a_job_keeps_its_lease_in_the_queue_and_comes_back_if_it_vanishes(settings, store):
     submit(settings, store, 1, 1)
     dispatcher, queue = Dispatcher(settings, store, []), open_queue(store, REVIEWS)
