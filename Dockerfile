@@ -1,13 +1,14 @@
-FROM debian:trixie-slim
+# Debian 13, with a Node that current tools run on. Debian's own is too old for them.
+FROM node:24-trixie-slim
 
 # The compilers are for repositories whose dependencies are built from source.
 # Debian keeps only the latest build of each package, so a pinned version would soon be gone.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        bubblewrap ca-certificates g++ git make nodejs npm postgresql \
+        bubblewrap ca-certificates g++ git make openssh-client postgresql \
         python3 python3-dev python3-venv redis-server tini tzdata \
-    && rm -rf /var/lib/apt/lists/* \
+    && rm -rf /var/lib/apt/lists/* /opt/yarn-* /usr/local/bin/yarn* \
     && useradd --create-home --uid 10001 testwright \
     && install -d -o testwright -g testwright -m 700 /data
 

@@ -127,3 +127,16 @@ install_testwright() {
   fi
   echo "$wanted" >"$stamp"
 }
+
+# Debian has no actionlint, so the linters of examples/ come from conda-forge.
+install_linters() {
+  local folder=$tools/linters
+  if [ -x "$folder/bin/actionlint" ] || { have actionlint && have shellcheck; }; then return 0; fi
+  if ! have micromamba; then
+    say "Without actionlint and shellcheck, or micromamba to get them, examples/ is not linted."
+    return 0
+  fi
+  say "Installing actionlint and shellcheck into $folder"
+  micromamba create -q -y -p "$folder" --override-channels -c conda-forge \
+    actionlint=1.7.12 shellcheck=0.11.0 >&2
+}

@@ -104,6 +104,11 @@ def read_index_settings(environ: Mapping[str, str] = os.environ) -> IndexSetting
             kept = [w for w in words if not w.startswith("/") or os.access(w, os.R_OK)]
             if kept:
                 variables.setdefault(uv_name, separator.join(kept))
+    # From version 11 on, pnpm reads none of npm's variables.
+    for name, value in list(variables.items()):
+        twin = f"p{name.lower()}"
+        if re.fullmatch(r"npm_\w+", name.lower()) and twin not in map(str.lower, variables):
+            variables[twin] = value
     if "SSL_CERT_FILE" not in variables and "UV_NATIVE_TLS" not in variables:
         variables.setdefault("UV_SYSTEM_CERTS", "1")
     proxies = {name: value for name, value in environ.items() if name.lower() in _PROXIES}

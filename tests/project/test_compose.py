@@ -24,3 +24,9 @@ def test_what_a_container_starts_is_a_valid_command(words):
     command = get_command(build_app((name,))).commands[name]
 
     assert command.make_context(name, arguments).args == []
+
+
+def test_the_image_has_a_current_node_and_can_sign_commits():
+    text = (ROOT / "Dockerfile").read_text()
+    assert int(re.search(r"^FROM node:(\d+)-", text, re.MULTILINE)[1]) >= 24
+    assert "openssh-client" in text and "nodejs" not in text

@@ -5,7 +5,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from bot.generate.registry import check_model
-from bot.operate.doctor.machine import check_data_folder, check_programs, check_sandbox
+from bot.operate.doctor.machine import (
+    check_commit_signing,
+    check_data_folder,
+    check_programs,
+    check_sandbox,
+)
 from bot.operate.doctor.results import CheckResult, failed, ok, warning
 from bot.operate.doctor.service import check_forge_access, check_redis
 from bot.runs.redact import Redactor
@@ -21,6 +26,7 @@ def check_installation(settings: Settings, receivers: Receivers) -> Iterator[Che
     serves = settings.uses_github or settings.uses_gitlab
     checks: dict[str, Check] = {
         "programs": check_programs,
+        "ssh-keygen": lambda: check_commit_signing(settings),
         "data folder": lambda: [check_data_folder(settings)],
         "sandbox": lambda: [check_sandbox(settings)],
         "redis": lambda: check_redis(settings, needed=serves),

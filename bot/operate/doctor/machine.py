@@ -1,6 +1,7 @@
 """Checks of this machine: its programs, its sandbox and its data folder."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -13,6 +14,8 @@ from gates.errors import SandboxError
 from gates.languages.servers.programs import PACKAGES, program_of
 from gates.sandbox.command import Command
 from gates.sandbox.output import temporary_folder
+
+_OLDEST_CURRENT_NODE = 22
 
 
 def check_programs() -> list[CheckResult]:
@@ -29,6 +32,11 @@ def check_programs() -> list[CheckResult]:
         if finding.failed:
             detail = f"{finding.detail}; only JavaScript and TypeScript repositories need it"
             finding = warning(name, detail, finding.fix)
+        elif name == "node" and _major(finding.detail) < _OLDEST_CURRENT_NODE:
+            detail = f"{finding.detail}; pnpm 11, Vitest 5 and other current tools need a later one"
+            finding = warning(
+                name, detail, "Install Node 24 below /usr, where the sandbox sees it."
+            )
         findings.append(finding)
     for server, package in PACKAGES.items():
         if program := program_of(server):
@@ -37,6 +45,15 @@ def check_programs() -> list[CheckResult]:
             detail = f"the package `{package}` is not installed; only tests that use it need it"
             findings.append(warning(server, detail, install_hint(package)))
     return findings
+
+
+def check_commit_signing(settings: Settings) -> list[CheckResult]:
+    if settings.gitlab_commit_key_file is None:
+        return []
+    if program := shutil.which("ssh-keygen"):
+        return [ok("ssh-keygen", f"{program}, to sign commits on GitLab")]
+    detail = "not installed, so no commit can be signed with TESTWRIGHT_GITLAB_COMMIT_KEY_FILE"
+    return [failed("ssh-keygen", detail, install_hint("openssh-client"))]
 
 
 def check_sandbox(settings: Settings) -> CheckResult:
@@ -99,6 +116,11 @@ def _program(name: str, path: str | None, fix: str) -> CheckResult:
     if version := version_of(path):
         return ok(name, version)
     return failed(name, f"{path} does not run" if path else "not installed", fix)
+
+
+def _major(version: str) -> int:
+    found = re.search(r"\d+", version)
+    return int(found[0]) if found else 0
 
 
 def _is_leaked(secret: str, variables: str) -> bool:

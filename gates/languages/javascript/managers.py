@@ -9,6 +9,13 @@ from gates.repo.workspace import Workspace
 
 _PNPM_FOR_LOCK = {"5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8"}
 _YARN_FOR_LOCK = {"4": "2", "5": "3", "6": "3"}
+_STILL_IN_PNPM = {
+    "update_notifier",
+    "engine_strict",
+    "ignore_scripts",
+    "store_dir",
+    "package_import_method",
+}
 # For a project that implies only a major version. Refresh them from `npm view PACKAGE versions`.
 _PINS = {
     "pnpm": {"6": "6.35.1", "7": "7.33.7", "8": "8.15.9", "10": "10.34.10"},
@@ -54,7 +61,12 @@ class Manager:
             settings |= {"store_dir": f"{downloads}/pnpm", "package_import_method": "copy"}
             settings |= {"manage_package_manager_versions": "false"}
         variables = {f"npm_config_{name}": value for name, value in settings.items()}
-        if self.name == "bun":
+        if self.name == "pnpm":
+            # From version 11 on it reads only its own names, and one setting has a new one.
+            own = {name: settings[name] for name in settings.keys() & _STILL_IN_PNPM}
+            own |= {"pm_on_fail": "ignore"}
+            variables |= {f"pnpm_config_{name}": own[name] for name in sorted(own)}
+        elif self.name == "bun":
             variables["BUN_INSTALL_CACHE_DIR"] = f"{downloads}/bun"
         elif self.is_berry:
             variables |= {"YARN_NODE_LINKER": "node-modules", "YARN_ENABLE_TELEMETRY": "0"}
