@@ -9,7 +9,7 @@ from bot.settings import Settings
 from bot.settings.repository import RepoConfig
 from bot.values.proposal import OfferedTest
 from bot.values.recorder import Recorder
-from bot.values.results import RunResult
+from bot.values.results import Answer, RunResult
 from gates.deadline import Deadline
 from gates.sandbox.command import Sandbox
 from gates.values import Frozen
@@ -32,6 +32,7 @@ class Request(Frozen):
     earlier_change: str = ""  # the `change_digest` of the run that offered them
     earlier_result: RunResult | None = None  # its findings stand while the edits are the same
     declined: frozenset[str] = frozenset()  # fingerprints of tests not to offer again
+    answers: tuple[Answer, ...] = ()  # to this pull request's earlier findings
     is_asked_for: bool = False  # by a person, who wants a new reply and not a stored one
 
 

@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from bot.values.proposal import Proposal
+from bot.values.proposal import Candidate, Proposal
+from bot.values.updates import TestUpdate, UpdateProposal
 from gates.judge.verdicts import Gate, OnBase
 from gates.values import Frozen
 
@@ -27,6 +28,7 @@ class WarningKind(StrEnum):
     POSSIBLE_BUG = "possible_bug"
     BEHAVIOR_CHANGE = "behavior_change"
     BREAKS_EXISTING_TEST = "breaks_existing_test"
+    WEAKENS_TEST = "weakens_test"
     UNGUARDED = "unguarded"
     NOTICE = "notice"
 
@@ -43,6 +45,19 @@ class RunWarning(Frozen):
     before: str = ""
     after: str = ""
     caution: bool = False  # a notice about the offered tests, to be read before approving them
+    summary: str = ""  # for a finding: one plain sentence on what a user of the code will meet
+    reproduction_path: str = ""  # where the reproduction runs as a whole test file
+    fix: str = ""  # a unified diff against the head, if one was proven
+    fingerprint: str = ""  # names a finding, and stays the same after a rebase
+    pin: Candidate | None = None  # a test of the new result, for `/intended`
+    state: Literal["open", "confirmed", "fixed"] = "open"  # confirmed by `/bug`; fixed by a push
+
+
+class Answer(Frozen):
+    """What a maintainer said of a finding."""
+
+    verdict: Literal["intended", "bug"]
+    finding: RunWarning
 
 
 class TestEntry(Frozen):
@@ -111,3 +126,5 @@ class RunResult(Frozen):
     partial: bool = False  # a limit cut a step short, and a notice says which
     retry_after: Literal["outage", "cap"] | None = None  # what a later run would not meet
     proposal: Proposal | None = None
+    updates: tuple[TestUpdate, ...] = ()
+    update_proposal: UpdateProposal | None = None
