@@ -1,12 +1,16 @@
 """Every generator, by name. Each is imported only when it is asked for."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from bot.generate.contract import Generator
 from bot.generate.providers.protocol import Provider
 from bot.settings import Settings
 from bot.values.request import Request, Resources
 from gates.errors import UsageError
+
+if TYPE_CHECKING:
+    from bot.generate.loop.caller import Caller
 
 KEYLESS = "keyless"
 
@@ -53,6 +57,15 @@ def make_generator(request: Request, resources: Resources) -> Generator:
     from bot.generate.loop.generator import ModelGenerator
 
     return ModelGenerator(chosen, PROVIDERS[chosen](resources.settings), request, resources)
+
+
+def caller_of(generator: Generator) -> "Caller | None":
+    """The generator's way to its model, which spends from the run's one budget."""
+    if generator.name == KEYLESS:
+        return None
+    from bot.generate.loop.generator import ModelGenerator
+
+    return generator._caller if isinstance(generator, ModelGenerator) else None
 
 
 def check_model(settings: Settings) -> str:

@@ -5,6 +5,6 @@ Each function here returns a result whatever happens: a crash is the outcome `fa
 
 from bot.pipeline.checking import SetupCheck, check_setup
 from bot.pipeline.own_tests import gate
-from bot.pipeline.reviewing import prove_again, review
+from bot.pipeline.reviewing import prove_again, prove_updates_again, review
 
-__all__ = ["SetupCheck", "check_setup", "gate", "prove_again", "review"]
+__all__ = ["SetupCheck", "check_setup", "gate", "prove_again", "prove_updates_again", "review"]

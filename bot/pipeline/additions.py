@@ -14,26 +14,31 @@ from gates.values import TestFile
 
 MOST_ADDED_BYTES = 200_000
 # They can make code read differently from how it runs.
-_INVISIBLE = re.compile("[\u202a-\u202e\u2066-\u2069\u200e\u200f\u061c\x00\x1b]")
+INVISIBLE = re.compile("[\u202a-\u202e\u2066-\u2069\u200e\u200f\u061c\x00\x1b]")
 
 
 class UnsafeFileError(Exception):
     pass
 
 
-def as_addition(package: InstalledPackage, file: TestFile) -> ProposedFile:
+def check_place(package: InstalledPackage, path: str) -> None:
     workspace = package.workspace
-    before = workspace.read(file.path)
-    place = workspace.pristine / file.path
+    before = workspace.read(path)
+    place = workspace.pristine / path
     if (
-        not is_inside(file.path)
-        or package.syntax.role(file.path) is not Role.TEST
+        not is_inside(path)
+        or package.syntax.role(path) is not Role.TEST
         or place.resolve() != place
-        or (before is None and (place.exists() or file.path.startswith(workspace.absent)))
+        or (before is None and (place.exists() or path.startswith(workspace.absent)))
     ):
-        raise UnsafeFileError(f"`{file.path}` is not a place where a test may be written")
-    if is_generated(file.path, before or b"", workspace):
-        raise UnsafeFileError(f"`{file.path}` is generated or vendored")
+        raise UnsafeFileError(f"`{path}` is not a place where a test may be written")
+    if is_generated(path, before or b"", workspace):
+        raise UnsafeFileError(f"`{path}` is generated or vendored")
+
+
+def as_addition(package: InstalledPackage, file: TestFile) -> ProposedFile:
+    check_place(package, file.path)
+    before = package.workspace.read(file.path)
     if len(file.content) - len(before or b"") > MOST_ADDED_BYTES:
         raise UnsafeFileError("it adds more than 200 kB")
     try:
@@ -41,7 +46,7 @@ def as_addition(package: InstalledPackage, file: TestFile) -> ProposedFile:
     except ValueError as error:
         raise UnsafeFileError(f"it does not parse: {error}") from None
     insertions = _insertions(old, new)
-    if any(_INVISIBLE.search(insertion.text) for insertion in insertions):
+    if any(INVISIBLE.search(insertion.text) for insertion in insertions):
         raise UnsafeFileError("it holds invisible control characters; write them as escapes")
     return ProposedFile(
         path=file.path, content=file.content, is_new=before is None, insertions=insertions

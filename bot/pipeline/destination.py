@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from gates.baseline.package import InstalledPackage
 from gates.contract.language import Role
@@ -15,10 +16,19 @@ from gates.values import TestFile
 _HEAD_START = 0.1
 
 
+@dataclass(frozen=True)
+class UpdatedPackage(MeasuredPackage):
+    """No test joins a file that an update edits, so the two patches apply in either order."""
+
+    updated: frozenset[str] = frozenset()
+
+
 def destination_of(measured: MeasuredPackage, test: TestFile, source_path: str) -> TestFile | None:
     """`test` holds the tests of one function, with what they need."""
     package = measured.package
-    return most_alike(test, editable_tests(package, package.writer.nearest_tests(source_path)))
+    updated = measured.updated if isinstance(measured, UpdatedPackage) else ()
+    paths = [path for path in package.writer.nearest_tests(source_path) if path not in updated]
+    return most_alike(test, editable_tests(package, paths))
 
 
 def editable_tests(package: InstalledPackage, paths: Iterable[str]) -> list[TestFile]:

@@ -1,9 +1,10 @@
 """The gates alone, on tests that anyone wrote."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from bot.pipeline.added_tests import added_tests
+from bot.pipeline.comparing import SHARE_AS_THE_LAST, STEP, compare_tests
 from bot.pipeline.context import Context
 from bot.pipeline.entries import describe_use, entry_of, notice
 from bot.pipeline.outside_uses import new_uses
@@ -25,7 +26,7 @@ from bot.pipeline.result import (
     nothing_was_judged,
 )
 from bot.values.request import Request, Resources
-from bot.values.results import Outcome, RunResult, RunWarning, TestEntry
+from bot.values.results import Outcome, RunResult, RunWarning, StepFailure, TestEntry, WarningKind
 from gates.baseline.package import InstalledPackage
 from gates.baseline.scope import ChangedPackage
 from gates.errors import UsageError
@@ -37,24 +38,43 @@ from gates.values import TestFile
 _NO_CODE = "The change has no code that this file could test. Check --base and the file's type."
 
 
-def gate(request: Request, files: Sequence[Path], resources: Resources) -> RunResult:
-    """With no files, the tests that the change adds. Raises UsageError for an unreadable file."""
+def gate(
+    request: Request, files: Sequence[Path], resources: Resources, *, must_compare: bool = False
+) -> RunResult:
+    """With no files, the tests that the change adds, and what it does to the existing ones.
+
+    If it `must_compare` old and new tests, the run fails where it cannot. Raises UsageError for an
+    unreadable file.
+    """
     given = {path: _read(path) for path in dict.fromkeys(path.resolve() for path in files)}
     outside = [path.name for path in given if not path.is_relative_to(request.repo)]
     if twice := next((name for name in outside if outside.count(name) > 1), None):
         raise UsageError(f"Two files outside the repository are named {twice}. Rename one.")
     context = Context(request, resources)
-    return carry_out(context, _gate_steps(context, given))
+    return carry_out(context, _gate_steps(context, given, must_compare))
 
 
-def _gate_steps(context: Context, given: Mapping[Path, bytes]) -> Iterator[StepValue]:
-    repo = context.request.repo
+def _gate_steps(
+    context: Context, given: Mapping[Path, bytes], must_compare: bool
+) -> Iterator[StepValue]:
     yield (scoped := read_change(context))
+    measurement, conclusion = yield from _judge(context, scoped, given)
+    if must_compare or not given:
+        yield (comparison := compare_tests(context, scoped, measurement, SHARE_AS_THE_LAST))
+        is_weakened = any(w.kind is WarningKind.WEAKENS_TEST for w in comparison.warnings)
+        if must_compare and comparison.unknown and not is_weakened:
+            conclusion = Conclusion(Outcome.FAILED, comparison.unknown, StepFailure(step=STEP))
+    yield conclusion
+
+
+def _judge(
+    context: Context, scoped: ScopedChange, given: Mapping[Path, bytes]
+) -> Generator[StepValue, None, tuple[Measurement, Conclusion]]:
+    repo = context.request.repo
     added = {} if given else added_tests(scoped)
     if not given and not (added and scoped.scope.packages):
         why = "alters no code that its tests could run" if added else "adds no test"
-        yield Conclusion(Outcome.NOTHING_TO_TEST, f"The change {why}.")
-        return
+        return Measurement(), Conclusion(Outcome.NOTHING_TO_TEST, f"The change {why}.")
     given = given or {repo / path: scoped.workspace.read(path) or b"" for path in added}
     owners = {path: _package_for(scoped, repo, path) for path in given}
     wanted = [changed for changed in scoped.scope.packages if changed in owners.values()]
@@ -71,7 +91,7 @@ def _gate_steps(context: Context, given: Mapping[Path, bytes]) -> Iterator[StepV
     yield (measurement := Measurement(measured))
     unowned = [_within(repo, path) or path.name for path in given if owners[path] is None]
     yield (assessment := _assess(context, measurement, files, unowned, added))
-    yield _conclude(context, scoped, measurement, assessment)
+    return measurement, _conclude(context, scoped, measurement, assessment)
 
 
 def _judged(files: Sequence[TestFile], added: Mapping[str, list[str]]) -> list[str]:

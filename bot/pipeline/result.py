@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
+from bot.pipeline.comparing import Comparison
 from bot.pipeline.context import Context
 from bot.pipeline.entries import (
     baseline_warnings,
@@ -17,6 +18,7 @@ from bot.pipeline.preparing import Installation, Measurement, describe
 from bot.pipeline.proposing import Assessment
 from bot.pipeline.reading import ScopedChange
 from bot.pipeline.sandbox import trim_cache
+from bot.pipeline.updating import Updates
 from bot.pipeline.writing import Candidates
 from bot.values.results import Outcome, RunResult, RunWarning, StepFailure, WarningKind
 from gates.errors import (
@@ -39,7 +41,16 @@ class Conclusion:
     error: ExplainedError | None = None  # that ended the run
 
 
-StepValue = ScopedChange | Installation | Measurement | Candidates | Assessment | Conclusion
+StepValue = (
+    ScopedChange
+    | Installation
+    | Measurement
+    | Comparison
+    | Updates
+    | Candidates
+    | Assessment
+    | Conclusion
+)
 Value = TypeVar("Value", bound=StepValue)
 
 
@@ -118,6 +129,9 @@ def _result(context: Context, values: Sequence[StepValue], ending: Conclusion) -
     cuts = [cut for measured in measurement.packages for cut in measured.baseline.cuts]
     cuts += [*(cut for package in candidates.packages for cut in package.cuts), *assessment.cuts]
     setbacks = [error for package in candidates.packages for error in package.generation.setbacks]
+    updates = _last(values, Updates) or Updates()
+    cuts += (_last(values, Comparison) or Comparison()).cuts
+    setbacks += updates.setbacks
     errors = [*setbacks, *filter(None, [ending.error])]
     warnings = dict.fromkeys(w for value in values for w in _warnings(value, assessment))
     warnings |= dict.fromkeys(map(notice, [*cuts, *map(context.explain, setbacks)]))
@@ -146,6 +160,8 @@ def _result(context: Context, values: Sequence[StepValue], ending: Conclusion) -
         partial=bool(cuts or setbacks) or isinstance(ending.error, DeadlineError),
         retry_after=next(filter(None, map(_passing_cause, errors)), None),
         proposal=assessment.proposal if ending.outcome is Outcome.PROPOSED else None,
+        updates=updates.updates,
+        update_proposal=updates.proposal,
     )
 
 
@@ -171,5 +187,5 @@ def _warnings(value: StepValue, assessment: Assessment) -> Iterator[RunWarning]:
                 yield from unguarded_warnings(baseline, assessment.caught)
         case Candidates():
             yield from (w for package in value.packages for w in package.generation.warnings)
-        case Assessment():
+        case Assessment() | Comparison() | Updates():
             yield from value.warnings

@@ -1,9 +1,11 @@
 """The main path: from a change to a suggested commit. Each step returns a frozen value."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from bot.pipeline.comparing import SHARE_AS_THE_LAST, SHARE_BEFORE_OTHERS, compare_tests
 from bot.pipeline.context import Context
+from bot.pipeline.destination import UpdatedPackage
 from bot.pipeline.learned_config import learn_config
 from bot.pipeline.preparing import (
     Installation,
@@ -21,10 +23,12 @@ from bot.pipeline.result import (
     nothing_to_test,
     nothing_was_judged,
 )
+from bot.pipeline.updating import Updates, take_updates, update_stale_tests
 from bot.pipeline.writing import Candidates, take_earlier, write
 from bot.values.proposal import OfferedTest
 from bot.values.request import Request, Resources
 from bot.values.results import Outcome, RunResult
+from bot.values.updates import TestUpdate
 from gates.sandbox.output import remove_folder
 
 
@@ -45,12 +49,24 @@ def review(request: Request, resources: Resources) -> RunResult:
 def review_steps(context: Context, steps: Steps) -> Iterator[StepValue]:
     yield (scoped := read_change(context))
     if not scoped.scope.packages:
+        yield compare_tests(context, scoped, Measurement(), SHARE_AS_THE_LAST)
         yield nothing_to_test(context, scoped)
         return
     measurement = yield from _prepare(context, scoped, steps, may_learn=True)
+    yield compare_tests(context, scoped, measurement, SHARE_BEFORE_OTHERS)
+    yield (updates := update_stale_tests(context, scoped, measurement))
+    measurement = _apart_from(updates, measurement)
     yield (candidates := steps.write(context, scoped, measurement))
     yield (assessment := steps.propose(context, scoped, candidates))
     yield _conclude(context, measurement, assessment)
+
+
+def _apart_from(updates: Updates, measurement: Measurement) -> Measurement:
+    updated = frozenset(update.file for update in updates.updates)
+    packages = (
+        UpdatedPackage(m.package, m.baseline, updated=updated) for m in measurement.packages
+    )
+    return replace(measurement, packages=tuple(packages)) if updated else measurement
 
 
 def _prepare(
@@ -108,3 +124,27 @@ def _prove_again_steps(context: Context) -> Iterator[StepValue]:
     else:
         reason = "The change no longer touches the code that a test is about."
         yield Conclusion(Outcome.ALL_REJECTED, reason)
+
+
+def prove_updates_again(
+    request: Request, updates: Sequence[TestUpdate], resources: Resources
+) -> RunResult:
+    """An `update_proposal` of exactly these edits, if all still hold on the request's head."""
+    context = Context(request, resources)
+    return carry_out(context, _prove_updates_steps(context, updates))
+
+
+def _prove_updates_steps(context: Context, wanted: Sequence[TestUpdate]) -> Iterator[StepValue]:
+    yield (scoped := read_change(context))
+    measurement = yield from _prepare(context, scoped, Steps(), may_learn=False)
+    found = take_updates(context, scoped, measurement, wanted)
+    lost = [update for update in wanted if update not in found.updates]
+    if wanted and not lost:
+        yield found
+        yield Conclusion(Outcome.PROPOSED, "Every update still holds.")
+    elif measurement.left_out:
+        yield conclude_from(measurement.left_out[0].error, context)
+    else:
+        name = f"`{lost[0].name}`" if lost else "any test"
+        why = next(iter(found.refused.values()), "It has been edited since, or no longer fails.")
+        yield Conclusion(Outcome.ALL_REJECTED, f"The update of {name} no longer holds. {why}")

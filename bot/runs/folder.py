@@ -21,6 +21,7 @@ def write_folder(record: RunRecord, folder: Path) -> None:
     files = {
         "summary.md": render_summary(result).encode(),
         "tests.patch": result.proposal.patch if result.proposal else b"",
+        "updates.patch": result.update_proposal.patch if result.update_proposal else b"",
         _RESULTS: result.model_dump_json(indent=2).encode() + b"\n",
         _EVENTS: "".join(f"{json.dumps(event)}\n" for event in record.events).encode(),
         **{f"{_ARTIFACTS}/{name}": content for name, content in record.artifacts.items()},

@@ -70,11 +70,12 @@ class Redactor:
 
     def result(self, result: RunResult) -> RunResult:
         """Proven tests are never edited: a token-shaped literal stays, a real secret voids them."""
-        proposal = result.proposal
-        clean = self.value(result.model_copy(update={"proposal": None}))
-        if proposal is None:
-            return clean
-        proven = [proposal.patch, *(test.alone.source.encode() for test in proposal.tests)]
+        proposal, edits = result.proposal, result.update_proposal
+        unproven = {"proposal": None, "updates": (), "update_proposal": None}
+        clean = self.value(result.model_copy(update=unproven))
+        proven = [text.encode() for each in result.updates for text in (each.before, each.after)]
+        proven += [each.patch for each in (proposal, edits) if each]
+        proven += [test.alone.source.encode() for test in proposal.tests] if proposal else []
         if any(map(self._holds_a_secret, proven)):
             reason = (
                 "The tests held one of this installation's secrets, so they were discarded. "
@@ -82,11 +83,20 @@ class Redactor:
             )
             failed = {"outcome": Outcome.FAILED, "failure": StepFailure(step="proof")}
             return clean.model_copy(update={**failed, "reason": reason})
-        tests = tuple(
-            self.value(test).model_copy(update={"alone": test.alone}) for test in proposal.tests
+        if proposal:
+            tests = tuple(
+                self.value(test).model_copy(update={"alone": test.alone}) for test in proposal.tests
+            )
+            shown = {"tests": tests, "message": self.text(proposal.message)}
+            proposal = proposal.model_copy(update=shown)
+        updates = tuple(
+            each.model_copy(update={"justification": self.text(each.justification)})
+            for each in result.updates
         )
-        shown = {"tests": tests, "message": self.text(proposal.message)}
-        return clean.model_copy(update={"proposal": proposal.model_copy(update=shown)})
+        edits = edits and edits.model_copy(update={"message": self.text(edits.message)})
+        return clean.model_copy(
+            update={"proposal": proposal, "updates": updates, "update_proposal": edits}
+        )
 
     def _holds_a_secret(self, content: bytes) -> bool:
         long = (secret for secret in self._known if len(secret) >= _SHORTEST_IN_TESTS)

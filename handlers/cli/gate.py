@@ -6,7 +6,7 @@ import typer
 from bot import pipeline
 from bot.report.summary import render_gate
 from bot.settings import load_settings
-from bot.values.results import Outcome
+from bot.values.results import Outcome, WarningKind
 from handlers.cli import local
 from handlers.cli.options import EnvFile, NoSandbox
 
@@ -18,6 +18,12 @@ def gate(
         typer.Argument(help="Test files, inside it or outside. By default, the added tests."),
     ] = None,
     base: local.Base = None,
+    fail_on_weakening: Annotated[
+        bool,
+        typer.Option(
+            "--fail-on-weakening", help="Also exit with 1 if an existing test is weakened."
+        ),
+    ] = False,
     out: local.Out = None,
     as_json: local.Json = False,
     max_seconds: local.MaxSeconds = None,
@@ -38,10 +44,12 @@ def gate(
         repo / path if not path.exists() and (repo / path).exists() else path
         for path in files or ()
     ]
-    result = pipeline.gate(request, paths, resources)
+    result = pipeline.gate(request, paths, resources, must_compare=fail_on_weakening)
     local.deliver(result, resources, render_gate, out=out, as_json=as_json)
     if result.outcome is Outcome.FAILED:
         raise typer.Exit(3)
+    if fail_on_weakening and any(w.kind is WarningKind.WEAKENS_TEST for w in result.warnings):
+        raise typer.Exit(1)
     # With no files named, a change that adds no test has nothing wrong with it.
     is_judged = bool(result.tests) or (not files and result.outcome is Outcome.NOTHING_TO_TEST)
     raise typer.Exit(0 if is_judged and all(test.accepted for test in result.tests) else 1)
