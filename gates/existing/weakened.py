@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from gates.baseline.on_head import OnHead, require_a_working_suite
+from gates.baseline.package import InstalledPackage
 from gates.baseline.planting import mutant_trial, runs_it
 from gates.contract.mutants import Fate, Mutant, MutantKind, choose
 from gates.contract.trials import CaseResult, Status, Trial, TrialReport, file_of, name_of
@@ -133,18 +134,7 @@ class _Search:
     def _silenced(self, stale: Sequence[CaseResult]) -> Iterator[Loss]:
         """Edits to the code that an old test objects to, and that no new test notices."""
         head = self.versions.head
-        rewritten = {
-            (file.path, line)
-            for file in head.package.sources
-            for hunk in file.hunks
-            if hunk.new_count >= hunk.old_count  # Otherwise the test may have gone with its code.
-            for line in hunk.new_lines
-        }
-        undone = [
-            bug
-            for bug in (head.package.all_mutants if stale else ())
-            if bug.kind is MutantKind.UNDO and (bug.path, bug.line) in rewritten
-        ]
+        undone = [*_rewrites_undone(head.package)] if stale else []
         missed = head.missed(undone, self.new)
         reports = self.versions.old_tests.run([mutant_trial(b, stale, stop=False) for b in missed])
         mended = {
@@ -155,6 +145,19 @@ class _Search:
         }
         for bug in head.missed_by_the_rest([*mended], self.new_files):
             yield Loss(mended[bug], bug)
+
+
+def _rewrites_undone(package: InstalledPackage) -> Iterator[Mutant]:
+    """Not where code was removed, since a test may go with its code."""
+    for file in package.sources:
+        for hunk, (removed, _) in zip(file.hunks, file.edits, strict=True):
+            for bug in package.all_mutants if hunk.new_count >= hunk.old_count else ():
+                if bug.path != file.path or bug.line not in hunk.new_lines:
+                    continue
+                # A small edit undone can be listed as another kind of bug.
+                lines = bug.apply(file.after or b"").split(b"\n")
+                if bug.kind is MutantKind.UNDO or lines[hunk.new_start - 1 :][: hunk.new_count] == removed:
+                    yield bug.model_copy(update={"kind": MutantKind.UNDO})
 
 
 def _confirmed(
