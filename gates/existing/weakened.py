@@ -156,7 +156,10 @@ def _rewrites_undone(package: InstalledPackage) -> Iterator[Mutant]:
                     continue
                 # A small edit undone can be listed as another kind of bug.
                 lines = bug.apply(file.after or b"").split(b"\n")
-                if bug.kind is MutantKind.UNDO or lines[hunk.new_start - 1 :][: hunk.new_count] == removed:
+                if (
+                    bug.kind is MutantKind.UNDO
+                    or lines[hunk.new_start - 1 :][: hunk.new_count] == removed
+                ):
                     yield bug.model_copy(update={"kind": MutantKind.UNDO})
 
 
