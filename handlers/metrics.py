@@ -30,6 +30,7 @@ class StoredMetrics(Collector):
     def _repositories(self) -> Iterator[Metric]:
         runs = CounterMetricFamily("testwright_runs", "Runs.", labels=[*_WHERE, "outcome"])
         tests = CounterMetricFamily("testwright_tests", "Tests.", labels=[*_WHERE, "fate"])
+        findings = CounterMetricFamily("testwright_findings", "Findings.", labels=[*_WHERE, "fate"])
         spent = CounterMetricFamily("testwright_spent_dollars", "Model spending.", labels=_WHERE)
         today = GaugeMetricFamily(
             "testwright_repository_spent_today_dollars", "Spending this UTC day.", labels=_WHERE
@@ -42,9 +43,12 @@ class StoredMetrics(Collector):
             tests.add_metric([*where, "offered"], usage.offered)
             tests.add_metric([*where, "approved"], usage.approved)
             tests.add_metric([*where, "rejected"], usage.rejected)
+            tests.add_metric([*where, "updated"], usage.updated)
+            for fate, count in usage.findings.items():
+                findings.add_metric([*where, fate], count)
             spent.add_metric(where, usage.dollars)
             today.add_metric(where, spending.spent(spending.repository_cap(usage.key)))
-        yield from (runs, tests, spent, today)
+        yield from (runs, tests, findings, spent, today)
 
     def _whole_service(self) -> Iterator[Metric]:
         spending = self._store.spending

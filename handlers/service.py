@@ -15,7 +15,7 @@ from bot.generate.registry import resolve
 from bot.jobs.context import Pipeline, Services
 from bot.jobs.disk import clear_leftovers
 from bot.jobs.worker import work
-from bot.pipeline import prove_again, review
+from bot.pipeline import prove_again, prove_updates_again, review
 from bot.pipeline.sandbox import open_sandbox
 from bot.queue.dispatch import Dispatcher
 from bot.queue.supervisor import Child, Supervisor
@@ -32,7 +32,7 @@ from handlers.gunicorn_server import free_address, run_gunicorn
 from handlers.web import create_app
 from handlers.webhooks.registry import open_receivers
 
-_PIPELINE = Pipeline(review, prove_again)
+_PIPELINE = Pipeline(review, prove_again, prove_updates_again)
 # Long enough for a job to sit out a restart of Redis.
 _PATIENCE_SECONDS = 60
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
 _MOST_LINES_REPLACED = 200
+# Older GitLab versions obey such a line even in a fence.
+_QUICK_ACTION = re.compile(r"^/\w", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,9 @@ def replacements(before: bytes, after: bytes) -> list[Replacement]:
         if min(above, below) >= 0 and len(old) - above - below <= _MOST_LINES_REPLACED
     ]
     # An empty suggestion could mean one blank line, or none.
-    return [change for change in found if change.text.strip()]
+    return [
+        change for change in found if change.text.strip() and not _QUICK_ACTION.search(change.text)
+    ]
 
 
 def with_suggestion(body: str, text: str, options: str = "") -> str:

@@ -4,12 +4,16 @@ import time
 
 from bot.forges.errors import ForgeError, TransientError
 from bot.forges.values import PullRequest
+from bot.jobs import findings, publishing
 from bot.jobs.closing import RefusalError, announce, closed_by, decide, settled, tests_meant
+from bot.jobs.committed import named_in
 from bot.jobs.context import PullJob, log
 from bot.jobs.policy import anyone_may_have_pushed
+from bot.jobs.review import is_reviewed
 from bot.queue.tasks import AnswerTask, ApproveTask, CommandTask, ReviewTask
 from bot.report import replies
-from bot.store.pulls import Ask, Decision
+from bot.store.pulls import Ask, Decision, PullState
+from bot.values.results import Answer, RunWarning
 
 _ACCESS_TRIES = 3
 _CLOCK_SLACK_SECONDS = 2
@@ -29,10 +33,12 @@ def answer(job: PullJob, task: AnswerTask) -> None:
     job.react(task.comment, "seen")
     if command.mistake:
         raise RefusalError(replies.hint(command.name, command.mistake))
-    if command.name == "approve":
+    if command.name in ("approve", "updates"):
         job.services.intake.submit(ApproveTask(**task.model_dump(exclude={"kind"})))
     elif command.name == "generate":
         _generate(job, task)
+    elif command.name == "answer":
+        _answer_findings(job, task)
     else:
         _reject(job, task)
 
@@ -117,3 +123,35 @@ def _reject(job: PullJob, task: AnswerTask) -> None:
             closure = Decision(verdict="rejected", comment=task.comment, tests=len(tests))
             decide(job, state, closure, [test.number for test in tests])
         announce(job, pull, state, closure)
+
+
+def _answer_findings(job: PullJob, task: AnswerTask) -> None:
+    intended, bugs = task.command.intended, task.command.bugs
+    with settled(job) as (pull, state):
+        if not pull.is_open:
+            raise RefusalError(replies.CLOSED)
+        known = findings.answerable(state)
+        if not known:
+            raise RefusalError(replies.NO_FINDINGS)
+        if unknown := sorted({*intended, *bugs} - known.keys()):
+            raise RefusalError(replies.unknown_findings(unknown, sorted(known)))
+        for number in intended:
+            findings.note_answer(job, state, Answer(verdict="intended", finding=known[number]))
+        for number in bugs:
+            if number in findings.intended_numbers(state):
+                _forget_pin(state, known[number])
+            findings.note_answer(job, state, Answer(verdict="bug", finding=known[number]))
+        job.save(state)
+        wanted = ReviewTask(repository=task.repository, number=task.number)
+        job.services.intake.submit(wanted, by_person=True)
+        text = replies.answered(intended, bugs, will_run=is_reviewed(pull, state))
+        job.answer(task.comment, text, "done")
+        publishing.refresh(job, pull, state)
+
+
+def _forget_pin(state: PullState, finding: RunWarning) -> None:
+    """It was offered for an answer that has now been taken back."""
+    source = finding.pin.source.encode() if finding.pin else b""
+    pins = named_in(state.earlier.tests, lambda _: source)
+    left = tuple(test for test in state.earlier.tests if test not in pins)
+    state.earlier = state.earlier.model_copy(update={"tests": left})

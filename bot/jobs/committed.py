@@ -11,6 +11,7 @@ from bot.jobs.context import PullJob, marked
 from bot.report import replies
 from bot.store.pulls import Decision, PullState
 from bot.values.proposal import OfferedTest
+from bot.values.updates import TestUpdate
 from gates.values import TestFile
 
 Reader = Callable[[str], bytes | None]
@@ -46,6 +47,7 @@ def take_back_dropped(job: PullJob, pull: PullRequest, state: PullState) -> None
         for each in _kept(state)
         if each.commit not in at_the_tip
         and not named_in(each.contents, read)
+        and not any(_stands_in(update, read) for update in each.updates)
         and not is_on_branch(job, pull, state, each.commit)
     ]
     for decision in dropped:
@@ -64,11 +66,15 @@ def _take_back(job: PullJob, state: PullState, decision: Decision) -> None:
     if live and decision.commit in live.approved.values():
         left = {n: commit for n, commit in live.approved.items() if commit != decision.commit}
         state.live, url = live.model_copy(update={"approved": left}), live.url
+    if live and decision.commit == live.updated:
+        state.live, url = live.model_copy(update={"updated": ""}), live.url
     # An edit of the review would notify nobody.
     told = [post.name for post in job.posts() if post.kind == "dropped"]
     if not job.is_shadow and decision.comment not in told:
         with job.optional("telling of dropped tests"):
-            text = replies.dropped(decision.tests, decision.commit, url)
+            text = replies.dropped(
+                decision.tests, decision.commit, url, are_updates=bool(decision.updates)
+            )
             job.writer.reply(job.number, marked(text, "dropped", decision.comment))
 
 
@@ -113,6 +119,16 @@ def _reader(job: PullJob, pull: PullRequest) -> Reader:
             return None
 
     return read
+
+
+def _stands_in(update: TestUpdate, read: Reader) -> bool:
+    """Whatever its indentation and line endings."""
+    content = (read(update.file) or b"").decode(errors="replace")
+    before, after, whole = (
+        f" {' '.join(text.split())} " for text in (update.before, update.after, content)
+    )
+    # An update may only take words away, and is then a part of the old test.
+    return after in whole and (before not in whole or before in after)
 
 
 def named_in(tests: Sequence[OfferedTest], read: Reader) -> tuple[OfferedTest, ...]:

@@ -23,6 +23,7 @@ from bot.store.pulls import PullState
 from bot.values.proposal import OfferedTest
 from bot.values.request import Request, Resources
 from bot.values.results import RunResult
+from bot.values.updates import TestUpdate
 from gates.errors import ExplainedError, UsageError
 
 MARKER_BYTES = 200
@@ -40,6 +41,7 @@ log = structlog.get_logger("job")
 class Pipeline:
     review: Callable[[Request, Resources], RunResult]
     prove_again: Callable[[Request, Sequence[OfferedTest], Resources], RunResult]
+    prove_updates_again: Callable[[Request, Sequence[TestUpdate], Resources], RunResult]
 
 
 @dataclass(frozen=True)

@@ -3,21 +3,26 @@
 All are called with the pull request's record locked.
 """
 
-import hashlib
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from bot.forges.errors import NotFoundError
-from bot.forges.values import PullRequest
+from bot.forges.values import CommitStatus, PullRequest
 from bot.jobs.context import MARKER_BYTES, MAX_FAILURES, Post, PullJob, marked, marker
+from bot.jobs.findings import intended_numbers
+from bot.jobs.remarks import add_remarks, ending_of
 from bot.report import replies
-from bot.report.commit import suggestion_note
-from bot.report.findings import findings_of, inline_findings
+from bot.report.commit import Delivery
+from bot.report.findings import findings_of
 from bot.report.outcomes import is_cut_short
-from bot.report.review import Delivery, ReviewText, render_review, worth_posting
+from bot.report.review import ReviewText, render_review, worth_posting
 from bot.report.since import Since, render_decided, without_offer
-from bot.report.status import render_check
+from bot.report.status import render_check, render_own_commit
+from bot.report.updates import updates_of, without_mended
 from bot.store.pulls import Ask, LiveReview, Publication, PullState
 from bot.values.results import Outcome, RunResult
+from bot.values.updates import TestUpdate
 from gates.judge.verdicts import Gate
 
 _LONGEST_REVIEW = 60_000
@@ -28,10 +33,11 @@ def room(job: PullJob) -> int:
 
 
 def plan(
-    job: PullJob, pull: PullRequest, live: LiveReview | None, result: RunResult, asks: list[Ask]
+    job: PullJob, pull: PullRequest, state: PullState, result: RunResult, asks: list[Ask]
 ) -> Publication:
-    """A new post notifies people, so there is one only when the tests are new or someone asked."""
-    can_commit = not result.proposal or job.is_shadow or not job.forge.commit_refusal(pull)
+    """A new post notifies people, so there is one only when the offer is new or someone asked."""
+    live, has_offer = state.live, result.proposal or result.update_proposal
+    can_commit = not has_offer or job.is_shadow or not job.forge.commit_refusal(pull)
     planned = Publication(
         result=result, series=None, is_new=False, asks=tuple(asks), can_commit=can_commit
     )
@@ -39,9 +45,10 @@ def plan(
     if live and _is_standing(live):
         if _is_setback(result, live):
             return planned.model_copy(update={"series": live.series, "is_setback": True})
-        shown = _render(job, pull, result, can_commit, Since()).shown
-        same_tests = (_digest(live.result), live.shown) == (_digest(result), shown)
-        if (same_tests and not live.approved and not live.rejected) or not is_wanted:
+        shown = _render(job, pull, result, can_commit, _unchanged(state)).shown
+        same_tests = (_offer(live.result), live.shown) == (_offer(result), shown)
+        is_untouched = not (live.approved or live.rejected or live.updated)
+        if (same_tests and is_untouched) or not is_wanted:
             return planned.model_copy(update={"series": live.series})
     if is_wanted:
         return planned.model_copy(update={"series": result.run_id, "is_new": True})
@@ -65,7 +72,8 @@ def finish(job: PullJob, pull: PullRequest, state: PullState) -> None:
                 job.answer(ask.comment, text, "refused")
             else:
                 job.answer(ask.comment, replies.review_is_current(result, live.url), "done")
-    job.set_status(result.head, render_check(result, will_retry=bool(state.retry)))
+    check = render_check(result, will_retry=bool(state.retry), numbers=state.finding_numbers)
+    job.set_status(result.head, check)
     refresh(job, pull, state, [post for post in posts if post.name != publication.series])
     state.asks = [ask for ask in state.asks if ask not in publication.asks]
     state.publication, state.checking = None, ""
@@ -90,11 +98,20 @@ def refresh(
             body = _body(job, pull, own, state)
         elif post.kind in ("review", "expired"):
             body = marked(replies.SUPERSEDED, "retired", post.name)
+        elif ending := ending_of(post, state):
+            body = marked(ending, "retired", post.name)
         else:
             continue
         if body != post.comment.body:
             with job.optional("updating a review", MAX_FAILURES), suppress(NotFoundError):
                 job.writer.edit(job.number, post.comment.id, body)
+
+
+def own_commit_status(state: PullState) -> CommitStatus:
+    live = state.live
+    if not live:
+        return render_own_commit(None, Since())
+    return render_own_commit(_as_it_stands(live), _since(live, state))
 
 
 def mark_expired(job: PullJob) -> bool:
@@ -124,13 +141,14 @@ def _post(
     if publication.is_setback and state.live:
         draft = state.live.model_copy(update={"setback": result})
     else:
-        shown = _render(job, pull, result, can_commit, Since()).shown
+        text = _render(job, pull, result, can_commit, _unchanged(state))
         draft = LiveReview(
             series=series,
             url="",
             posted_at=pull.updated_at,
             result=result,
-            shown=shown,
+            shown=text.shown,
+            shows_updates=text.shows_updates,
             can_commit=can_commit,
         )
     body, comment = _body(job, pull, draft, state), None
@@ -146,29 +164,8 @@ def _post(
     job.store.usage.count_tests(job.repository.key, "offered", len(live.shown), series)
     job.save(state)
     if pull.head == result.head and not publication.is_setback:
-        _add_remarks(job, pull, live, posts)
+        add_remarks(job, pull, state, live, posts)
     return live
-
-
-def _add_remarks(job: PullJob, pull: PullRequest, live: LiveReview, posts: list[Post]) -> None:
-    posted = {post.name for post in posts}
-    for finding in inline_findings(live.result):
-        name = _name(finding.path, finding.body)
-        if name not in posted:
-            with job.optional("an inline finding"):
-                body = marked(finding.body, "finding", name)
-                job.writer.post_inline(pull, finding.path, finding.line, body)
-    proposal = live.result.proposal
-    if not proposal:
-        return
-    for file in proposal.files:
-        numbers = [test.number for test in proposal.tests if test.file == file.path]
-        name = f"{live.series}/{_name(file.path)}"
-        if not file.is_new and name not in posted and set(numbers) <= set(live.shown):
-            with job.optional("a suggestion"):
-                # The marker leads, since the forge puts the suggested lines last.
-                body = f"{marker('suggestion', name)}\n\n{suggestion_note(numbers)}"
-                job.writer.suggest(pull, file, body)
 
 
 def _is_news(result: RunResult, live: LiveReview | None) -> bool:
@@ -181,7 +178,12 @@ def _is_news(result: RunResult, live: LiveReview | None) -> bool:
 
 def _is_standing(live: LiveReview) -> bool:
     """Whether its post is more than a line."""
-    return not live.is_decided or bool(findings_of(live.result) or live.setback)
+    has_more = findings_of(_as_it_stands(live)) or live.updates_on_offer or live.setback
+    return not live.is_decided or bool(has_more)
+
+
+def _as_it_stands(live: LiveReview) -> RunResult:
+    return without_mended(live.result) if live.updated else live.result
 
 
 def _is_setback(result: RunResult, live: LiveReview) -> bool:
@@ -190,7 +192,10 @@ def _is_setback(result: RunResult, live: LiveReview) -> bool:
         return False
     if live.on_offer:
         return not {test.name for test in live.on_offer} <= disproven(result)
-    return bool(findings_of(live.result)) and live.result.outcome is not Outcome.FAILED
+    if updates_of(result):
+        return False
+    has_findings = bool(findings_of(live.result)) and live.result.outcome is not Outcome.FAILED
+    return has_findings or bool(live.updates_on_offer)
 
 
 def disproven(result: RunResult) -> set[str]:
@@ -198,30 +203,47 @@ def disproven(result: RunResult) -> set[str]:
     return {test.name for test in result.tests if test.gate not in (None, Gate.COULD_NOT_RUN)}
 
 
-def _body(job: PullJob, pull: PullRequest, live: LiveReview, state: PullState) -> str:
-    since = Since(
+def _unchanged(state: PullState) -> Since:
+    """For a review that nothing has happened to yet."""
+    return Since(numbers=state.finding_numbers, intended=intended_numbers(state))
+
+
+def _since(live: LiveReview, state: PullState) -> Since:
+    return replace(
+        _unchanged(state),
         approved=tuple(sorted(live.approved)),
         rejected=live.rejected,
         setback=live.setback,
         will_retry=bool(state.retry),
+        is_updated=bool(live.updated),
     )
+
+
+def _body(job: PullJob, pull: PullRequest, live: LiveReview, state: PullState) -> str:
+    result, since = _as_it_stands(live), _since(live, state)
     if live.is_decided:
-        text = render_decided(live.result, since, max_bytes=room(job))
+        delivery = _delivery(pull, live.can_commit)
+        text = render_decided(result, since, max_bytes=room(job), delivery=delivery)
     else:
-        text = _render(job, pull, live.result, live.can_commit, since).body
+        text = _render(job, pull, result, live.can_commit, since).body
     return marked(text, "review" if _is_standing(live) else "retired", live.series)
 
 
 def _render(
     job: PullJob, pull: PullRequest, result: RunResult, can_commit: bool, since: Since
 ) -> ReviewText:
-    delivery = Delivery.PUSH if can_commit and not pull.is_fork else Delivery.PATCH
+    delivery = _delivery(pull, can_commit)
     return render_review(result, max_bytes=room(job), delivery=delivery, since=since)
 
 
-def _digest(result: RunResult) -> str:
-    return result.proposal.digest if result.proposal else ""
+def _delivery(pull: PullRequest, can_commit: bool) -> Delivery:
+    return Delivery.PUSH if can_commit and not pull.is_fork else Delivery.PATCH
 
 
-def _name(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
+def _offer(result: RunResult) -> object:
+    """What an approval covers. It is the same when only the head has moved."""
+    return result.proposal.digest if result.proposal else "", edits_of(updates_of(result))
+
+
+def edits_of(updates: Sequence[TestUpdate]) -> set[tuple[str, ...]]:
+    return {(update.file, update.name, update.before, update.after) for update in updates}

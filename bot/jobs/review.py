@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from bot.forges.errors import PermanentError, RefusedError
 from bot.forges.values import CommitStatus, PullRequest
-from bot.jobs import publishing, retrying
+from bot.jobs import findings, publishing, retrying
 from bot.jobs.closing import settled
 from bot.jobs.committed import heads_behind
 from bot.jobs.context import PullJob
@@ -14,7 +14,7 @@ from bot.queue.job_try import LaterError, Superseded
 from bot.queue.tasks import ReviewTask
 from bot.report import replies
 from bot.report.outcomes import is_cut_short
-from bot.report.status import render_check, render_own_commit
+from bot.report.status import render_check
 from bot.store.pulls import Earlier, PullState
 from bot.values.request import Request, Resources
 from bot.values.results import Outcome, RunResult
@@ -43,7 +43,8 @@ def review(job: PullJob, task: ReviewTask) -> None:
 def give_up(job: PullJob, error: Exception) -> None:
     """Leaves a visible end: a failed review or, if none can be posted, a check that says so."""
     pull, before = job.forge.pull(job.number), job.store.pulls.load(job.key)
-    may_post = job.mode != "on_demand" or bool(before.asks) or retrying.is_due(before)
+    is_wanted = bool(before.asks) or before.has_new_answers or retrying.is_due(before)
+    may_post = job.mode != "on_demand" or is_wanted
     cause = job.redactor.text(cause_of(error))
     if not before.publication and pull.is_open:
         result = failed_run(job, pull, "config" if isinstance(error, UsageError) else "job", error)
@@ -96,11 +97,14 @@ def _is_due(job: PullJob, task: ReviewTask, pull: PullRequest, state: PullState)
         return True
     if retrying.is_due(state):
         return True
+    # An answer allows another run on the reviewed code, and on no other.
+    if state.has_new_answers and pull.is_open and is_reviewed(pull, state):
+        state.runs_without_person = 0
+        return True
     if not pull.is_open or state.reviewed == _subject(pull.head, pull):
         return False
     if is_reviewed(pull, state):
-        result, setback = (state.live.result, state.live.setback) if state.live else (None, None)
-        job.set_status(pull.head, render_own_commit(result, setback, will_retry=bool(state.retry)))
+        job.set_status(pull.head, publishing.own_commit_status(state))
         return False
     is_approved = len(heads_behind(state, pull.head)) > 1
     # A sweep cannot tell who pushed, and a person's push must not be lost.
@@ -129,6 +133,7 @@ def _work(job: PullJob, state: PullState, request: Request, resources: Resources
         "earlier_result": earlier,
         "earlier_change": earlier.change_digest if earlier and not wants_more else "",
         "declined": frozenset(state.declined),
+        "answers": tuple(state.answers),
         # After a worker's death the stored replies are those that this request has paid for.
         "is_asked_for": bool(state.asks) and not job.job_try.entry.deaths,
     }
@@ -154,7 +159,9 @@ def _conclude(job: PullJob, pull: PullRequest, result: RunResult, before: PullSt
             raise LaterError
         state.reviewed = _subject(pull.head, pull)
         state.runs_without_person += 1
-        state.publication = publishing.plan(job, pull, state.live, result, before.asks)
+        state.has_new_answers = state.answers != before.answers
+        result = findings.take_in(job, state, result)
+        state.publication = publishing.plan(job, pull, state, result, before.asks)
         state.retry = retrying.schedule(job, result, before, _guidance(before))
         job.save(state)
         publishing.finish(job, pull, state)

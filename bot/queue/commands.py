@@ -7,13 +7,15 @@ from typing import Literal
 
 from gates.values import Frozen
 
-Name = Literal["approve", "generate", "reject"]
+Name = Literal["approve", "updates", "generate", "reject", "answer"]
 Mistake = Literal["spelling", "numbers", "several"]
 
 _NAMES: dict[str, Name] = {
     "/approve-tests": "approve",
     "/generate-tests": "generate",
     "/reject-tests": "reject",
+    "/intended": "answer",
+    "/bug": "answer",
 }
 _MAX_TEXT = 4000
 _FENCE = re.compile(r"\s*(?:(?:[-*+]|\d{1,9}[.)])\s+)?(`{3,}(?=[^`]*$)|~{3,}|>{3,}(?=\s*$))")
@@ -27,6 +29,8 @@ _NUMBERS = re.compile(r"(?:#?[0-9]{1,4}(?:[\s,]+|$))*")
 class CommentCommand(Frozen):
     name: Name
     numbers: tuple[int, ...] = ()  # of the tests to approve; none means all
+    intended: tuple[int, ...] = ()  # the numbers of findings, for an answer
+    bugs: tuple[int, ...] = ()
     text: str = ""  # the guidance, or the reason
     mistake: Mistake | None = None  # a near miss, which earns a hint and does nothing
 
@@ -37,7 +41,21 @@ def read_command(body: str) -> CommentCommand | None:
     meant = [command for command in found if not command.mistake] or found
     if len({(command.name, command.numbers) for command in meant}) > 1:
         return CommentCommand(name=meant[0].name, mistake="several")
+    if meant and meant[0].name == "answer":
+        return _answers_together(found)
     return meant[0] if meant else None
+
+
+def _answers_together(found: list[CommentCommand]) -> CommentCommand:
+    """One comment may answer several findings, but none in two ways."""
+    answers = [command for command in found if command.name == "answer"]
+    if mistaken := next((command for command in answers if command.mistake), None):
+        return mistaken
+    intended = {number for command in answers for number in command.intended}
+    bugs = {number for command in answers for number in command.bugs}
+    if intended & bugs:
+        return CommentCommand(name="answer", mistake="several")
+    return CommentCommand(name="answer", intended=tuple(sorted(intended)), bugs=tuple(sorted(bugs)))
 
 
 def _own_lines(lines: list[str]) -> Iterator[int]:
@@ -68,19 +86,26 @@ def _read(lines: list[str], place: int) -> CommentCommand | None:
     if not name:
         return _near_miss(words)
     rest = " ".join(words[1:])
-    if name != "approve":
+    if name in ("generate", "reject"):
         return CommentCommand(
             name=name, text="\n".join([rest, *lines[place + 1 :]]).strip()[:_MAX_TEXT]
         )
-    if not _NUMBERS.fullmatch(rest):
+    if name == "approve" and rest.lower() == "updates":
+        return CommentCommand(name="updates")
+    if not _NUMBERS.fullmatch(rest) or (name == "answer" and not rest):
         return CommentCommand(name=name, mistake="numbers")
-    return CommentCommand(name=name, numbers=tuple(sorted(set(map(int, re.findall(r"\d+", rest))))))
+    numbers = tuple(sorted(set(map(int, re.findall(r"\d+", rest)))))
+    if name == "approve":
+        return CommentCommand(name=name, numbers=numbers)
+    if words[0].lower() == "/bug":
+        return CommentCommand(name=name, bugs=numbers)
+    return CommentCommand(name=name, intended=numbers)
 
 
 def _near_miss(words: list[str]) -> CommentCommand | None:
     """Other bots' commands, such as `/approve` and `/retest`, are left alone."""
     first = words[0].lower()
-    if len(words) == 1 and f"/{first}" in _NAMES:
+    if len(words) == 1 and first.endswith("-tests") and f"/{first}" in _NAMES:
         return CommentCommand(name=_NAMES[f"/{first}"], mistake="spelling")
     if first[0] not in "/\\":
         return None

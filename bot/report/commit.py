@@ -2,12 +2,20 @@
 
 import base64
 from collections.abc import Sequence
+from enum import StrEnum
 
 from bot.report.display import Display, language_of
 from bot.report.markdown import block, clip, code, details, is_shown_exactly, paragraphs
 from bot.values.proposal import OfferedTest, Proposal, ProposedFile
+from bot.values.updates import UpdateProposal
 
 _END = "TESTWRIGHT_PATCH"
+
+
+class Delivery(StrEnum):
+    PUSH = "push"
+    PATCH = "patch"  # the bot cannot push to the branch
+    LOCAL = "local"
 
 
 def render_commit(proposal: Proposal, display: Display) -> str:
@@ -23,7 +31,7 @@ def render_alone(test: OfferedTest) -> str:
     return details(f"Test {test.number}", block(test.alone.source, language_of(test.file)))
 
 
-def apply_command(proposal: Proposal) -> str:
+def apply_command(proposal: Proposal | UpdateProposal) -> str:
     """One command to paste into a POSIX shell, at the root of a checkout."""
     patch = proposal.patch.decode(errors="surrogateescape")
     # A browser changes line endings, and a terminal takes a tab for a request to complete.

@@ -1,8 +1,9 @@
 """How each outcome reads. No two look alike, and a crash never passes for a clean result."""
 
 from bot.report.display import Display
-from bot.report.findings import findings_of, notes_of, of_kind, with_place
+from bot.report.findings import count_findings, notes_of, with_place
 from bot.report.markdown import block, code, paragraphs, plural
+from bot.report.updates import updates_of
 from bot.settings.repository import CONFIG_FILE
 from bot.values.results import Outcome, RunResult, WarningKind
 from gates.judge.verdicts import Gate
@@ -24,13 +25,15 @@ def title(result: RunResult) -> str:
     words = _TITLES.get(result.outcome) or f"{plural(count, 'test')} for this change"
     if result.outcome is Outcome.ALL_REJECTED and _none_ran(result):
         words = "The new tests could not be run"
-    return with_findings(f"{words} (partial)" if is_partial(result) else words, result)
+    if is_partial(result):
+        words += " (partial)"
+    if updates := updates_of(result):
+        words += f" · {plural(len(updates), 'update')}"
+    return with_findings(words, result)
 
 
 def with_findings(words: str, result: RunResult) -> str:
-    # However many tests a change breaks, a reader takes them as one thing.
-    broken = len(of_kind(result, WarningKind.BREAKS_EXISTING_TEST))
-    findings = len(findings_of(result)) - max(broken - 1, 0)
+    findings = count_findings(result)
     return f"{words} · {plural(findings, 'finding')}" if findings else words
 
 

@@ -2,34 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 
-from bot.report.commit import apply_command, render_alone, render_commit
+from bot.report.commit import Delivery, apply_command, render_alone, render_commit
 from bot.report.display import Display
 from bot.report.findings import findings_of, render_findings
 from bot.report.markdown import code, paragraphs, plural
 from bot.report.outcomes import explain_outcome, heading, render_partial, title
-from bot.report.since import Since, decisions, render_setback
+from bot.report.since import Since, decisions, render_intended, render_setback
 from bot.report.tests_table import render_details, render_footer, render_table, what_they_show
+from bot.report.updates import render_updates, updates_fit, updates_of
 from bot.values.proposal import OfferedTest, Proposal
 from bot.values.results import Outcome, RunResult
-
-
-class Delivery(StrEnum):
-    PUSH = "push"
-    PATCH = "patch"  # the bot cannot push to the branch
-    LOCAL = "local"
 
 
 @dataclass(frozen=True)
 class ReviewText:
     body: str
     shown: tuple[int, ...]  # the numbers of the tests that it shows: no other may be approved
+    shows_updates: bool = False
 
 
 def worth_posting(result: RunResult) -> bool:
     """Without being asked."""
-    return result.outcome in (Outcome.PROPOSED, Outcome.FAILED) or bool(findings_of(result))
+    has_more = bool(findings_of(result) or updates_of(result))
+    return has_more or result.outcome in (Outcome.PROPOSED, Outcome.FAILED)
 
 
 def render_review(
@@ -39,7 +35,8 @@ def render_review(
     delivery: Delivery = Delivery.PUSH,
     since: Since | None = None,
 ) -> ReviewText:
-    draft = ReviewDraft(result, delivery, since=since or Since())
+    has_updates = updates_fit(result, max_bytes)
+    draft = ReviewDraft(result, delivery, since=since or Since(), has_updates=has_updates)
     for review in _ever_shorter(draft, max_bytes):
         if len(review.body.encode()) <= max_bytes:
             return review
@@ -57,31 +54,35 @@ class ReviewDraft:
     example: bool = False  # the bundled change, to which nobody would apply anything
     has_details: bool = True
     has_command: bool = True
+    has_updates: bool = True
     only: tuple[OfferedTest, ...] | None = None  # when the whole commit does not fit
 
     def render(self) -> ReviewText:
         result, display = self.result, self.display
         proposal = result.proposal if result.outcome is Outcome.PROPOSED else None
         tests = self.only if self.only is not None else proposal.tests if proposal else ()
-        will_retry = self.since.will_retry and not self.since.setback
+        since, is_local = self.since, self.delivery is Delivery.LOCAL
+        will_retry = since.will_retry and not since.setback
         if proposal:
             opening = self._offer(proposal, tests)
         else:
-            is_local = self.delivery is Delivery.LOCAL
             opening = explain_outcome(result, display, is_local=is_local, will_retry=will_retry)
         body = paragraphs(
             heading(title(result), result),
             opening,
-            render_setback(result, self.since),
+            render_setback(result, since),
             render_partial(result, display, will_retry=will_retry),
-            render_findings(result, display),
+            render_findings(result, display, since.numbers, can_answer=not is_local),
+            render_intended(since),
             render_table(tests, display),
             self._commit(proposal) if proposal else "",
+            render_updates(result, self.delivery, is_done=since.is_updated, fits=self.has_updates),
             render_details(result, display) if self.has_details else self._left_out(),
             render_footer(result, display),
             "Try it on your own checkout: `testwright run PATH`" if self.example else "",
         )
-        return ReviewText(f"{body}\n", tuple(test.number for test in tests))
+        shown = tuple(test.number for test in tests)
+        return ReviewText(f"{body}\n", shown, self.has_updates and bool(updates_of(result)))
 
     def _offer(self, proposal: Proposal, tests: Sequence[OfferedTest]) -> str:
         if not tests:

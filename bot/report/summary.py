@@ -2,11 +2,13 @@
 
 from itertools import groupby
 
+from bot.report.commit import Delivery
 from bot.report.display import Display
 from bot.report.findings import render_findings
 from bot.report.markdown import bullets, code, paragraphs, plural, table
 from bot.report.outcomes import explain_outcome, heading, render_partial, title
-from bot.report.review import Delivery, ReviewDraft
+from bot.report.review import ReviewDraft
+from bot.report.since import Since
 from bot.report.tests_table import ON_BASE, catches, rejection, render_details, render_footer
 from bot.values.results import RunResult, TestEntry
 
@@ -14,10 +16,16 @@ _ITEMS_IN_A_TERMINAL = 8
 
 
 def render_summary(
-    result: RunResult, *, applied: bool = False, example: bool = False, terminal: bool = False
+    result: RunResult,
+    *,
+    applied: bool = False,
+    updates_applied: bool = False,
+    example: bool = False,
+    terminal: bool = False,
 ) -> str:
+    since = Since(is_updated=updates_applied)
     draft = ReviewDraft(
-        result, Delivery.LOCAL, _display(terminal), applied=applied, example=example
+        result, Delivery.LOCAL, _display(terminal), since, applied=applied, example=example
     )
     return draft.render().body
 

@@ -1,10 +1,11 @@
 """What the tests were shown to do, and what became of the others."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from bot.report.display import Display
-from bot.report.findings import notes_of, of_kind, with_place
+from bot.report.findings import notes_of, of_kind, questions_of, with_place
 from bot.report.markdown import paragraphs, plural, table
 from bot.report.outcomes import is_partial
 from bot.values.proposal import OfferedTest
@@ -106,6 +107,7 @@ def render_details(result: RunResult, display: Display, *, rejected: bool = True
     # A first try that was then mended would read as the offered test's own rejection.
     mended = {test.name for test in result.tests if test.offered}
     refused = [t for t in result.tests if rejected and not t.accepted and t.name not in mended]
+    refused = [test for test in refused if not _is_a_reproduction(test, result)]
     met = sum(bool(item.tests) for item in result.checklist)
     return paragraphs(
         display.fold(
@@ -125,6 +127,14 @@ def render_details(result: RunResult, display: Display, *, rejected: bool = True
             display.listing(notices, lambda warning: with_place(warning, display)),
         ),
     )
+
+
+def _is_a_reproduction(test: TestEntry, result: RunResult) -> bool:
+    """It failed, and is shown as a finding for that very reason."""
+    name = test.name.partition("[")[0].rpartition("::")[2].rpartition(" > ")[2]
+    pattern = rf"(?:def |[\"'`]){re.escape(name)}[(\"'`]"
+    sources = (finding.reproduction for finding in questions_of(result))
+    return test.gate is Gate.PASSES and any(re.search(pattern, source) for source in sources)
 
 
 def _spread(warnings: Sequence[RunWarning]) -> list[RunWarning]:

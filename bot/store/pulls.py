@@ -15,7 +15,8 @@ from bot.store.keys import key
 from bot.store.ledger import Lease, LeaseLost
 from bot.store.signing import Signer
 from bot.values.proposal import OfferedTest
-from bot.values.results import RunResult
+from bot.values.results import Answer, RunResult
+from bot.values.updates import TestUpdate
 from gates.values import Frozen
 
 # The lock lasts as long as its holder's lease, so a dead worker's lock needs no timer of its own.
@@ -69,11 +70,12 @@ class Decision(Frozen):
     proven_on: str = ""  # the head, if it was not the one reviewed
     pushed: NewCommit | None = None
     contents: tuple[OfferedTest, ...] = ()  # as they are named and placed in the commit
+    updates: tuple[TestUpdate, ...] = ()  # if the commit edits tests, and adds none
     is_dropped: bool = False  # a force-push has taken the commit and its tests off the branch
 
 
 class LiveReview(Frozen):
-    series: str  # the same through edits in place, which never change the tests or their numbers
+    series: str  # the same through edits in place, which never change what is on offer
     url: str
     posted_at: datetime  # by the forge's clock
     result: RunResult
@@ -81,6 +83,8 @@ class LiveReview(Frozen):
     can_commit: bool = True
     approved: dict[int, str] = Field(default_factory=dict)  # commits, by the tests' numbers
     rejected: tuple[int, ...] = ()
+    shows_updates: bool = False
+    updated: str = ""  # the commit of its updates
     setback: RunResult | None = None  # a later run, which did not finish
     closure: Decision | None = None  # an older record's one decision, in place of the numbers
 
@@ -93,6 +97,10 @@ class LiveReview(Frozen):
     def on_offer(self) -> tuple[OfferedTest, ...]:
         decided = self.shown if self.closure else (*self.approved, *self.rejected)
         return tuple(test for test in self.tests if test.number not in decided)
+
+    @property
+    def updates_on_offer(self) -> tuple[TestUpdate, ...]:
+        return self.result.updates if self.shows_updates and not self.updated else ()
 
     @property
     def is_decided(self) -> bool:
@@ -109,6 +117,7 @@ class Push(Frozen):
     series: str = ""
     numbers: tuple[int, ...] = ()  # in that review
     contents: tuple[OfferedTest, ...] = ()
+    updates: tuple[TestUpdate, ...] = ()
 
 
 class Retry(Frozen):
@@ -134,6 +143,11 @@ class PullState(BaseModel):
     closures: list[Decision] = Field(default_factory=list)
     declined: list[str] = Field(default_factory=list)
     objections: list[str] = Field(default_factory=list)
+    # A finding keeps its number for good, so that no edit of a review changes what an answer means.
+    finding_numbers: dict[str, int] = Field(default_factory=dict)
+    fixed_findings: list[int] = Field(default_factory=list)  # those that were counted as fixed
+    answers: list[Answer] = Field(default_factory=list)  # the latest to each finding
+    has_new_answers: bool = False  # no run has been given them yet
     was_unverified: bool = False  # an earlier record failed its signature, and was dropped
 
 

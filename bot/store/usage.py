@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Literal, cast
+from typing import Literal, cast, get_args
 
 from redis import Redis
 
@@ -19,7 +19,8 @@ for i = 2, #ARGV, 2 do redis.call('HINCRBYFLOAT', KEYS[2], ARGV[i], ARGV[i + 1])
 return 1
 """
 
-TestFate = Literal["offered", "approved", "rejected"]
+TestFate = Literal["offered", "approved", "rejected", "updated"]
+FindingFate = Literal["found", "intended", "bug", "fixed"]
 
 
 class RepositoryUsage(Frozen):
@@ -29,6 +30,8 @@ class RepositoryUsage(Frozen):
     offered: int
     approved: int
     rejected: int
+    updated: int
+    findings: dict[FindingFate, int]
     dollars: float
     unpriced_runs: int
 
@@ -61,6 +64,9 @@ class Usage:
     def count_tests(self, repository: str, fate: TestFate, count: int, occasion: str) -> None:
         self._add(f"{fate}:{occasion}", key("usage", repository), {fate: count})
 
+    def count_finding(self, repository: str, fate: FindingFate, finding: str) -> None:
+        self._add(f"{fate}:{finding}", key("usage", repository), {f"findings:{fate}": 1})
+
     def repositories(self) -> list[RepositoryUsage]:
         names = cast(dict[bytes, bytes], self._redis.hgetall(key("repository-names")))
         found = [self._repository(each.decode(), name.decode()) for each, name in names.items()]
@@ -88,6 +94,10 @@ class Usage:
             offered=int(fields.get("offered", 0)),
             approved=int(fields.get("approved", 0)),
             rejected=int(fields.get("rejected", 0)),
+            updated=int(fields.get("updated", 0)),
+            findings={
+                fate: int(fields.get(f"findings:{fate}", 0)) for fate in get_args(FindingFate)
+            },
             dollars=fields.get("dollars", 0),
             unpriced_runs=int(fields.get("unpriced", 0)),
         )

@@ -16,7 +16,7 @@ def usage(
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     env_file: EnvFile = None,
 ) -> None:
-    """Show runs, tests and spending for each repository."""
+    """Show runs, tests, findings and spending for each repository."""
     from bot.store import connect
 
     store = connect(load_settings(env_file))
@@ -29,18 +29,20 @@ def usage(
         print(json.dumps(figures, indent=2))
         return
     table = Table(box=None, pad_edge=False)
-    for name in ("Repository", "Runs", "Offered", "Approved", "Rejected", "Today", "In all"):
+    tests = ("Offered", "Approved", "Rejected", "Updated")
+    for name in ("Repository", "Runs", *tests, "Findings", "Today", "In all"):
         table.add_column(name, overflow="fold")
     for each in repositories:
         unpriced = f"\n+{each.unpriced_runs} unpriced" if each.unpriced_runs else ""
         table.add_row(
             Text(f"{each.name}\n{each.key}"),
             "\n".join(f"{count} {outcome}" for outcome, count in each.runs.items()),
-            *map(str, (each.offered, each.approved, each.rejected)),
+            *map(str, (each.offered, each.approved, each.rejected, each.updated)),
+            "\n".join(f"{count} {fate}" for fate, count in each.findings.items() if count),
             f"${today[each.key]:.2f} of ${caps['repository']:.2f}",
             f"${each.dollars:.2f}{unpriced}",
         )
-    console = Console(highlight=False, width=max(Console().width, 100))
+    console = Console(highlight=False, width=max(Console().width, 120))
     console.print(table if repositories else "No runs yet.")
     console.print(
         f"\nToday (UTC): ${total:.2f} of ${caps['day']:.2f}. "

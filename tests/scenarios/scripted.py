@@ -4,6 +4,7 @@ For each line `def NAME(): return VALUE` that a change adds, it offers one test.
 replies, the allowance and the checkpoint as the real pipeline does. A comment in the change steers
 it: `# finding`, `# long`, `# crash`, `# die`, `# stall`, `# late` or `# says TEXT`.
 `Script.trouble` makes its runs go wrong for a while, whatever the change.
+`scripted_changes.py` adds findings and updates for the functions that a change alters.
 """
 
 import difflib
@@ -22,8 +23,9 @@ from bot.values.proposal import Candidate, Insertion, OfferedTest, Proposal, Pro
 from bot.values.results import Cost, Outcome, RunResult, RunWarning, TestEntry, WarningKind
 from gates.errors import ExplainedError
 from gates.judge.verdicts import Gate, OnBase
-from gates.repo.git import GitError, git
+from gates.repo.git import git
 from handlers import service
+from tests.scenarios.scripted_changes import amend, proven_updates, read, weakenings
 
 TESTS = "tests/test_shop.py"
 PRICE = 0.25
@@ -72,6 +74,7 @@ def review(request, resources):
     functions = re.findall(r"^def (\w+)\(\): return (\d+)", added, re.MULTILINE)
     details = {"change_digest": digest}
     if not functions:
+        details["warnings"] = weakenings(request)
         return _result(request, resources, Outcome.NOTHING_TO_TEST, "No code changed.", **details)
     trouble = _trouble(request)
     if trouble == "error":
@@ -103,7 +106,9 @@ def review(request, resources):
         ]
         details["warnings"] = _findings(added)
     _misbehave(request, resources, added)
-    present = _read(request, TESTS)
+    sources, more = amend(request, sources, details.get("warnings", ()))
+    details |= more
+    present = read(request, TESTS)
     sources = [s for s in sources if s not in present and _print(s) not in request.declined]
     if not sources:
         return _result(request, resources, Outcome.ALREADY_TESTED, "All is guarded.", **details)
@@ -124,6 +129,13 @@ def prove_again(request, tests, resources):
     return _proposed(request, resources, [test.alone.source for test in tests])
 
 
+def prove_updates_again(request, updates, resources):
+    _note(request, "prove")
+    if proven := proven_updates(request, updates):
+        return _result(request, resources, Outcome.PROPOSED, "Proven.", **proven)
+    return _result(request, resources, Outcome.ALL_REJECTED, "An updated test fails.")
+
+
 def _trouble(request):
     path = _path(request, "trouble")
     return path.read_text() if path.exists() else ""
@@ -137,8 +149,8 @@ def _registry_is_down(request, resources):
 def _holds(request, test):
     """It passes, and the branch does not have it already."""
     name, value = re.search(r"shop\.(\w+)\(\) == (\d+)", test.alone.source).groups()
-    passes = f"def {name}(): return {value}\n" in _read(request, "shop.py")
-    return passes and test.alone.source not in _read(request, TESTS)
+    passes = f"def {name}(): return {value}\n" in read(request, "shop.py")
+    return passes and test.alone.source not in read(request, TESTS)
 
 
 def _misbehave(request, resources, added):
@@ -169,7 +181,7 @@ def _findings(added):
 
 
 def _proposed(request, resources, sources, **details):
-    old = _read(request, TESTS)
+    old = read(request, TESTS)
     addition = ("" if old else "import shop\n") + "".join(f"\n\n{source}" for source in sources)
     names = (f"a/{TESTS}" if old else "/dev/null", f"b/{TESTS}")
     patch = difflib.unified_diff(old.splitlines(True), (old + addition).splitlines(True), *names)
@@ -219,13 +231,6 @@ def _added(request):
     return "".join(line[1:] for line in diff.splitlines(True)[4:] if line.startswith("+"))
 
 
-def _read(request, path):
-    try:
-        return git(request.repo, "cat-file", "blob", f"{request.head}:{path}").decode()
-    except GitError:
-        return ""
-
-
 def _print(source):
     return hashlib.sha256(source.encode()).hexdigest()
 
@@ -241,7 +246,8 @@ def _note(request, kind, **facts):
 
 
 if __name__ == "__main__":
-    workers = service.Workers(int(sys.argv[-1]), pipeline=Pipeline(review, prove_again))
+    pipeline = Pipeline(review, prove_again, prove_updates_again)
+    workers = service.Workers(int(sys.argv[-1]), pipeline=pipeline)
     if sys.argv[1] == "serve":
         service.serve(load_settings(), "127.0.0.1", 0, workers)
     else:

@@ -44,6 +44,9 @@ def test_a_command_on_a_line_of_its_own_is_read(body, numbers):
         "No.\n-----Original Message-----\n/approve-tests",
         "/approve",
         "/retest",
+        "/debug 1",
+        "bug",
+        "Intended",
         "/generate-docs",
         "approve tests when you can",
     ],
@@ -65,10 +68,25 @@ def test_a_command_that_is_only_shown_or_is_another_bots_is_no_command(body):
         ("/approve-tests 1-3", "approve", "numbers"),
         ("/approve-tests " + "9" * 5000, "approve", "numbers"),
         ("/approve-tests 1\n/reject-tests", "approve", "several"),
+        ("/approve-tests updates 1", "approve", "numbers"),
+        ("/approve-tests\n/approve-tests updates", "approve", "several"),
+        ("/bug", "answer", "numbers"),
+        ("/bug 1\n/intended 2 or 3", "answer", "numbers"),
+        ("/bug 1\n/intended 1", "answer", "several"),
+        ("/intented 1", "answer", "spelling"),
     ],
 )
 def test_a_near_miss_is_marked_as_one(body, name, mistake):
     assert read_command(body) == CommentCommand(name=name, mistake=mistake)
+
+
+def test_updates_are_approved_by_name():
+    assert read_command("/approve-tests Updates") == CommentCommand(name="updates")
+
+
+def test_one_comment_can_answer_several_findings():
+    command = read_command("/intended 3, #1\nbut\n/Bug 2")
+    assert command == CommentCommand(name="answer", intended=(1, 3), bugs=(2,))
 
 
 def test_guidance_is_everything_after_the_command():

@@ -10,6 +10,8 @@ from bot.report.review import Delivery, render_review
 from bot.report.status import render_check
 from bot.report.summary import render_gate
 from bot.values.results import ChecklistItem, RunWarning, StepFailure, TestEntry, WarningKind
+from bot.values.updates import TestUpdate as Update
+from bot.values.updates import UpdateProposal
 from gates.contract.language import Difference
 from tests.bot.report.results import offered, proposal, result
 
@@ -98,9 +100,16 @@ def test_no_field_of_a_result_can_act_in_a_report(one, other, outcome, delivery)
         1, one, name=other, file=one, catches=(one, other), pins=True, difference=difference
     )
     fields = dict.fromkeys(("path", "reproduction", "contradicts", "before", "after"), other)
+    fields |= dict.fromkeys(("summary", "reproduction_path", "fix"), other)
+    update = Update(
+        file=one, name=other, before=one, after=other, justification=one, quoted_from="title"
+    )
+    patch = f"+{one}".encode(errors="replace")
     hostile = result(
         outcome,
         reason=one,
+        updates=[update, update.model_copy(update={"quoted_from": "diff"})],
+        update_proposal=UpdateProposal(head="", message=one, files=(), patch=patch),
         generator=other,
         proposal=proposal(test, message=one),
         warnings=[RunWarning(kind=kind, text=one, line=1, **fields) for kind in WarningKind],

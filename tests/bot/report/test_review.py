@@ -5,7 +5,6 @@ import pytest
 from markdown_it import MarkdownIt
 
 from bot.report.commit import apply_command
-from bot.report.findings import inline_findings
 from bot.report.review import Delivery, render_review, worth_posting
 from bot.report.since import Since, render_decided, without_offer
 from bot.report.status import render_check
@@ -52,7 +51,9 @@ def test_a_review_reads_in_ten_seconds():
         "They catch 4 of the 5 planted bugs that the current tests miss. 1 of them fails without "
         "this change. Comment `/approve-tests` to commit them.\n\n"
         + source("""
-        ⚠️ **Is this intended?** `size(3)` gave `3` and now gives `3.0` (`u.py:8`).
+        ⚠️ **1. Is this intended?** `size(3)` gave `3` and now gives `3.0` (`u.py:8`).
+
+        Answer: `/intended 1` · `/bug 1`
 
         |  | Test | Without this change | Catches |
         | --- | --- | --- | --- |
@@ -91,13 +92,13 @@ def test_only_tests_findings_and_failures_are_worth_a_post():
     assert worth_posting(result("already_tested", warnings=(BUG,)))
 
 
-def test_possible_bugs_come_first_and_three_at_most_go_inline():
+def test_questions_come_first_and_three_at_most_are_shown_in_full():
     broken = RunWarning(kind="breaks_existing_test", text="`test_old` fails")
     found = result(warnings=(broken, *[BUG] * 4))
     body = render_review(found).body
     assert body.index("Could this be a bug?") < body.index("test_old") < body.index("| Test |")
-    assert body.count("Free from 50.") == len(inline_findings(found)) == 3
-    assert "assert cost(50) == 0" in inline_findings(found)[0].body
+    assert body.count("Free from 50.") == 3
+    assert "**4. Could this be a bug?**" in body.partition("1 more question")[2]
 
 
 def test_a_pinning_test_is_labelled_with_its_before_and_after():
