@@ -54,7 +54,7 @@ def what_they_show(result: RunResult, tests: Sequence[OfferedTest]) -> str:
 def _share(part: int, whole: int, noun: str) -> str:
     if part < whole:
         return f"{part} of the {plural(whole, noun)}"
-    return f"the one {noun}" if part == 1 else f"all {plural(part, noun)}"
+    return {1: f"the one {noun}", 2: f"both {noun}s"}.get(part) or f"all {plural(part, noun)}"
 
 
 def render_table(tests: Sequence[OfferedTest], display: Display) -> str:
