@@ -208,6 +208,9 @@ class Exploration(Frozen):
     # By test name, the difference that it shows.
     shown_by: dict[str, Difference] = {}
     cut_short: bool = False  # the time ran out first
+    # By a difference's call, test files that stand alone: of the base's result, and of the head's.
+    reproductions: dict[str, str] = {}
+    pins: dict[str, str] = {}
 
 
 class Explorer(Protocol):

@@ -38,6 +38,7 @@ class PendingTest:
     reach: frozenset[Place] = frozenset()
     on_base: Sequence[CaseResult] = ()
     catches: list[Mutant] = field(default_factory=list)
+    caught_by: dict[str, set[str]] = field(default_factory=dict)  # by case, the ids of its catches
     sensitive: bool = False  # one of its assertions failed on a wrong result
     rejection: Rejection | None = None
 
@@ -73,6 +74,8 @@ def trial_of(tests: Sequence[PendingTest], *, seed: int = 0) -> Trial:
 class MeasuredPackage:
     package: InstalledPackage
     baseline: Baseline
+    # The fingerprints of tests that settle a finding, which is all that they need to prove.
+    asked_for: frozenset[str] = frozenset()
 
     @cached_property
     def seconds_per_test(self) -> float:

@@ -78,6 +78,9 @@ def _read_bugs(
         for test in tests:
             if test.id in failed:
                 test.catches.append(mutant)
+                for case in test.results(trial):
+                    if case.status.is_failure:
+                        test.caught_by.setdefault(case.id, set()).add(mutant.id)
 
 
 def could_not_run(problem: str) -> Rejection:
@@ -86,6 +89,8 @@ def could_not_run(problem: str) -> Rejection:
 
 def behaviours(measured: MeasuredPackage, test: PendingTest) -> frozenset[str]:
     baseline = measured.baseline
+    if test.shape.fingerprint in measured.asked_for:
+        return frozenset([f"finding {test.shape.fingerprint}:"])
     if base_result(test) is not OnBase.FAILS or (baseline.shown and baseline.guards_everything):
         return frozenset()
     reach = test.reach or measured.package.reached(test.import_lines)
@@ -93,6 +98,17 @@ def behaviours(measured: MeasuredPackage, test: PendingTest) -> frozenset[str]:
         return frozenset(["in another process"])
     new = reach - baseline.shown
     return frozenset(f"{path}:{measured.package.function_at(path, line)}" for path, line in new)
+
+
+def by_row(measured: MeasuredPackage, test: PendingTest) -> tuple[frozenset[str], ...]:
+    """For each case of a table: the bugs that it catches, and the changed statements it runs."""
+    differing = {case.id for case in test.on_base if case.status is not Status.PASSED}
+    return tuple(
+        frozenset(test.caught_by.get(case.id, ()))
+        | {f"{place} {case.id in differing}" for place in measured.package.reached(case.lines)}
+        for case in test.cases
+        if case.id != case.test
+    )
 
 
 def check(measured: MeasuredPackage, test: PendingTest) -> Rejection | None:
