@@ -11,7 +11,7 @@ from benchmarks.plain import read_case
 from benchmarks.quality_bugs import held_out_bugs, meaning
 from bot.pipeline.preparing import install
 from bot.settings import Settings
-from bot.values.results import RunResult, RunWarning, WarningKind
+from bot.values.results import FINDINGS, RunResult, RunWarning
 from gates.baseline.package import InstalledPackage
 from gates.baseline.planting import fate_of, may_notice, mutant_trial
 from gates.contract.mutants import Fate, Mutant
@@ -39,7 +39,6 @@ REGRESSED = {
     "humanize-f-strings": "src/humanize/filesize.py",
     "sqlparse-begin-blocks": "sqlparse/engine/statement_splitter.py",
 }
-FINDINGS = (WarningKind.POSSIBLE_BUG, WarningKind.BEHAVIOR_CHANGE)
 
 
 class Entry(Frozen):
@@ -215,11 +214,8 @@ class _Scorer:
         return fates
 
     def _reproduces(self, finding: RunWarning) -> bool:
-        """A test must fail on the head. A bare call must give two different results."""
-        path = self._package.writer.new_path(finding.path or "")
+        path = finding.reproduction_path
         file = TestFile(path=path, content=finding.reproduction.encode())
-        if not self._package.syntax.inspect(file).tests:
-            return bool(finding.reproduction) and finding.before != finding.after
         cases = self._run([path], {path: file.content}).trials[0].cases
         return any(case.status.is_failure for case in cases)
 

@@ -13,6 +13,8 @@ from gates.contract.language import Difference
 from gates.contract.mutants import Mutant
 from gates.deadline import Deadline
 from gates.errors import ExplainedError
+from gates.findings.fixes import NewTests, TriedFix
+from gates.judge.evidence import MeasuredPackage
 from gates.judge.verdicts import Verdict
 from gates.repo.workspace import Workspace
 from gates.values import TestFile
@@ -36,18 +38,30 @@ class Assignment:
     # The planted bugs that neither the existing tests nor any accepted candidate catches yet.
     still_unguarded: Callable[[], list[Mutant]]
     until: Deadline = field(default_factory=Deadline)  # later candidates could not be judged
+    accepted: Callable[[], NewTests] = dict  # so far, with those offered before
+    raised: tuple[RunWarning, ...] = ()  # earlier findings, not to be raised again
+
+    @property
+    def measured(self) -> MeasuredPackage:
+        return MeasuredPackage(self.package, self.baseline)
 
 
 @dataclass(frozen=True)
 class Generation:
     """All that a generator has to say besides its candidates. Keys are verdict ids."""
 
-    warnings: tuple[RunWarning, ...] = ()
+    warnings: tuple[RunWarning, ...] = ()  # findings among them in the order of their harm
+    fixes: Mapping[str, TriedFix] = field(default_factory=dict)  # by a finding's fingerprint
     checklist: tuple[ChecklistItem, ...] = ()
     withheld: Mapping[str, str] = field(default_factory=dict)  # accepted, but not to be offered
     diagnoses: Mapping[str, DiagnosisKind] = field(default_factory=dict)
     pins: Mapping[str, Difference | None] = field(default_factory=dict)
     setbacks: tuple[ExplainedError, ...] = ()  # why it did less than it might have
+
+
+def reproduction_of(finding: RunWarning) -> TestFile:
+    content = finding.reproduction.encode(errors="replace")
+    return TestFile(path=finding.reproduction_path, content=content)
 
 
 class Generator(Protocol):

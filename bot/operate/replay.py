@@ -97,6 +97,7 @@ def _steps(step: str, artifacts: Mapping[str, bytes]) -> Steps:
 
     def recorded_candidates(number: int, pool: Pool) -> Generation:
         recorded = read_candidates(artifacts, number)
+        pool.ask_for(recorded.asked_for)
         for batch in recorded.batches:
             pool.judge(batch)
         return Generation(withheld=recorded.withheld)

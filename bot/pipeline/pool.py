@@ -1,7 +1,8 @@
 """The gates as a generator sees them: it hands in candidates, and every result is remembered."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from bot.generate.contract import Judged
 from bot.pipeline.context import Context
@@ -10,6 +11,7 @@ from bot.pipeline.schedule import Schedule
 from bot.values.proposal import Candidate
 from gates.contract.mutants import Mutant
 from gates.errors import DeadlineError
+from gates.findings.fixes import NewTests
 from gates.judge.evidence import MeasuredPackage
 from gates.judge.run import judge
 from gates.values import TestFile
@@ -22,7 +24,8 @@ class Pool:
         self.batches: list[tuple[Candidate, ...]] = []  # with one that crashed the gates
         self.judged: list[Judged] = []
 
-    def judge(self, candidates: Sequence[Candidate]) -> list[Judged]:
+    def judge(self, candidates: Sequence[Candidate], *, asked_for: bool = False) -> list[Judged]:
+        """Tests that an answer to a finding has `asked_for` need not catch a planted bug."""
         if not candidates:
             return []
         self.batches.append(tuple(candidates))
@@ -32,6 +35,9 @@ class Pool:
         ):
             self.context.progress("Putting the candidates through the gates")
             files = self._as_files(candidates)
+            if asked_for:
+                syntax = self.measured.package.syntax
+                self.ask_for(t.fingerprint for file in files for t in syntax.inspect(file).tests)
             judgement = judge(self.measured, files)
             keep_judgement(self.context.recorder, judgement)
             verdicts = judgement.verdicts
@@ -44,6 +50,9 @@ class Pool:
         ]
         self.judged += batch
         return batch
+
+    def ask_for(self, fingerprints: Iterable[str]) -> None:
+        self.measured = replace(self.measured, asked_for=self.measured.asked_for | {*fingerprints})
 
     def _as_files(self, candidates: Sequence[Candidate]) -> list[TestFile]:
         """One that does not parse cannot be formatted, and is left for the gates to reject."""
@@ -60,9 +69,9 @@ class Pool:
             formatted = {file.path: file for file in package.toolchain.format(parsing)}
         return [formatted.get(file.path, file) for file in files]
 
-    @property
-    def has_accepted(self) -> bool:
-        return any(verdict.accepted for judged in self.judged for verdict in judged.verdicts)
+    def accepted(self) -> NewTests:
+        by_file = {each.file: [v for v in each.verdicts if v.accepted] for each in self.judged}
+        return {file: verdicts for file, verdicts in by_file.items() if verdicts}
 
     def still_unguarded(self) -> list[Mutant]:
         caught = {

@@ -10,6 +10,7 @@ from bot.pipeline.entries import catches, caution, entry_of
 from bot.pipeline.placing import Proof, place_and_prove
 from bot.pipeline.reading import ScopedChange
 from bot.pipeline.schedule import Schedule
+from bot.pipeline.trimming import trimmed
 from bot.pipeline.writing import Candidates, PackageCandidates
 from bot.settings.repository import RepoConfig
 from bot.values.proposal import Candidate, OfferedTest, Proposal
@@ -48,11 +49,11 @@ def propose(
     offered: list[OfferedTest] = []
     proofs: list[Proof] = []
     for package in candidates.packages:
-        declined = context.request.declined
-        withheld = {v.id: DECLINED for v in package.verdicts if v.fingerprint in declined}
-        withheld |= package.generation.withheld
-        accepted = [v for v in package.verdicts if v.accepted and v.id not in withheld]
         room = context.config.max_tests - len(offered)
+        if not keep_all and room > 0:
+            before = {test.fingerprint for test in context.request.earlier}
+            package = trimmed(package, select(_sorted_out(context, package)[0], room), before)
+        accepted, withheld = _sorted_out(context, package)
         proof, lost = _choose_and_prove(context, package, accepted, room, keep_all, prove)
         entries += _entries(package, {**lost, **proof.verdicts}, withheld)
         offered += _offered(context, package, proof, first_number=len(offered) + 1)
@@ -75,6 +76,16 @@ def propose(
             patch=patch_of([(scoped.workspace.read(file.path), file) for file in files]),
         ),
     )
+
+
+def _sorted_out(
+    context: Context, package: PackageCandidates
+) -> tuple[list[Verdict], dict[str, str]]:
+    """The tests that may be offered, and by id why others may not."""
+    declined = context.request.declined
+    withheld = {v.id: DECLINED for v in package.verdicts if v.fingerprint in declined}
+    withheld |= package.generation.withheld
+    return [v for v in package.verdicts if v.accepted and v.id not in withheld], withheld
 
 
 def _choose_and_prove(
@@ -139,6 +150,7 @@ def _offered(
             ),
             pins=before.pins if before else test in pins,
             difference=before.difference if before else pins.get(test),
+            asked_for=first.fingerprint in package.measured.asked_for,
         )
 
 

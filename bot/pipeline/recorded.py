@@ -25,6 +25,7 @@ class RecordedCandidates(Frozen):
     version: int = 1
     batches: tuple[tuple[Candidate, ...], ...] = ()
     withheld: dict[str, str] = {}
+    asked_for: frozenset[str] = frozenset()
 
 
 def keep_baseline(recorder: Recorder, number: int, baseline: Baseline) -> None:

@@ -1,23 +1,23 @@
 """The step that gets candidate tests for each package, and puts them through the gates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from bot.generate.contract import Assignment, Generation, Generator, Judged
+from bot.generate.contract import Assignment, Generation, Judged
 from bot.pipeline.context import Context
 from bot.pipeline.entries import describe
+from bot.pipeline.findings import open_among, recall, settle
 from bot.pipeline.pool import Pool
 from bot.pipeline.preparing import Measurement
 from bot.pipeline.reading import ScopedChange
 from bot.pipeline.recorded import RecordedCandidates, keep_candidates
 from bot.pipeline.schedule import Schedule
-from bot.values.results import WarningKind
+from bot.values.proposal import OfferedTest
+from bot.values.results import MOST_FINDINGS, RunWarning, WarningKind
 from gates.errors import ExplainedError
 from gates.judge.evidence import MeasuredPackage
 from gates.judge.verdicts import Verdict
 from gates.sandbox.threads import command_threads
-
-FINDINGS = (WarningKind.POSSIBLE_BUG, WarningKind.BEHAVIOR_CHANGE)
 
 # Hands candidates to a package's pool. It is told the package's number.
 CandidateSource = Callable[[int, Pool], Generation]
@@ -47,31 +47,44 @@ class Candidates:
 def write(context: Context, scoped: ScopedChange, measurement: Measurement) -> Candidates:
     """The tests offered before are judged first. After a mere rebase, that is all."""
     request = context.request
+    is_same_change = request.earlier_change == scoped.digest
     pools: list[Pool] = []
+    shown: list[RunWarning] = []
 
-    def source(number: int, pool: Pool) -> Generation:
-        pools.append(pool)
-        still_hold = all(v.accepted for judged in _judge_earlier(pool) for v in judged.verdicts)
-        is_same = not request.guidance and request.earlier_change == scoped.digest
+    def generated(pool: Pool, raised: tuple[RunWarning, ...]) -> Generation:
+        # Those that an answer asked for are made afresh, since an answer can be changed.
+        earlier = _judge_earlier(pool, (test for test in request.earlier if not test.asked_for))
+        still_hold = all(verdict.accepted for judged in earlier for verdict in judged.verdicts)
+        is_same = is_same_change and not request.guidance
         if still_hold and is_same and _earlier_run_stands(context, pool):
             return _as_before(context)
         try:
-            return _generate(context, pool, context.generator)
+            return _generate(context, pool, raised)
         except ExplainedError as error:
-            if not any(each.has_accepted for each in pools):
+            if not any(each.accepted() for each in pools):
                 raise
             # The tests that are proven already are still offered.
-            earlier = _as_before(context) if is_same else Generation()
-            return replace(earlier, setbacks=(error,))
+            return replace(_as_before(context) if is_same else Generation(), setbacks=(error,))
+
+    def source(number: int, pool: Pool) -> Generation:
+        pools.append(pool)
+        earlier = recall(pool, is_same_change=is_same_change)
+        pool.judge(earlier.tests, asked_for=True)
+        generation = generated(pool, earlier.raised)
+        generation = settle(pool, earlier, generation, MOST_FINDINGS - open_among(shown))
+        shown.extend(generation.warnings)
+        return generation
 
     return collect(context, measurement, source)
 
 
 def take_earlier(context: Context, measurement: Measurement) -> Candidates:
     """Only the tests offered before, with no generator."""
+    earlier = context.request.earlier
 
     def source(number: int, pool: Pool) -> Generation:
-        _judge_earlier(pool)
+        pool.ask_for(test.fingerprint for test in earlier if test.asked_for)
+        _judge_earlier(pool, earlier)
         return Generation()
 
     return collect(context, measurement, source)
@@ -88,17 +101,20 @@ def collect(context: Context, measurement: Measurement, source: CandidateSource)
         try:
             generation = source(number, pool)
         finally:
-            kept = RecordedCandidates(batches=tuple(pool.batches), withheld={**generation.withheld})
+            kept = RecordedCandidates(
+                batches=tuple(pool.batches),
+                withheld={**generation.withheld},
+                asked_for=pool.measured.asked_for,
+            )
             keep_candidates(context.recorder, number, kept)
         packages.append(
-            PackageCandidates(measured, tuple(pool.judged), generation, tuple(pool.cuts))
+            PackageCandidates(pool.measured, tuple(pool.judged), generation, tuple(pool.cuts))
         )
     return Candidates(tuple(packages))
 
 
-def _judge_earlier(pool: Pool) -> list[Judged]:
+def _judge_earlier(pool: Pool, earlier: Iterable[OfferedTest]) -> list[Judged]:
     sources = {file.path for file in pool.measured.package.sources}
-    earlier = pool.context.request.earlier
     return pool.judge([test.alone for test in earlier if test.alone.target in sources])
 
 
@@ -117,11 +133,11 @@ def _as_before(context: Context) -> Generation:
     if earlier is None:
         return Generation()
     context.recorder.generated(earlier.generator, context.recorder.cost)
-    findings = tuple(warning for warning in earlier.warnings if warning.kind in FINDINGS)
-    return Generation(warnings=findings, checklist=earlier.checklist)
+    return Generation(checklist=earlier.checklist)
 
 
-def _generate(context: Context, pool: Pool, generator: Generator) -> Generation:
+def _generate(context: Context, pool: Pool, raised: tuple[RunWarning, ...]) -> Generation:
+    generator = context.generator
     request = context.request.model_copy(update={"config": context.config})
     package, baseline = pool.measured.package, pool.measured.baseline
     try:
@@ -132,7 +148,16 @@ def _generate(context: Context, pool: Pool, generator: Generator) -> Generation:
             context.progress(f"Writing candidates ({generator.name})")
             until = pool.schedule.for_writing
             return generator.generate(
-                Assignment(request, package, baseline, pool.judge, pool.still_unguarded, until)
+                Assignment(
+                    request,
+                    package,
+                    baseline,
+                    pool.judge,
+                    pool.still_unguarded,
+                    until,
+                    pool.accepted,
+                    raised,
+                )
             )
     finally:
         context.recorder.generated(generator.name, generator.cost)

@@ -25,6 +25,7 @@ class OfferedTest(Frozen):
     alone: Candidate  # this test with what it needs, to be shown or proven again
     pins: bool = False  # it records what the code does now, knowing nothing of the intent
     difference: Difference | None = None
+    asked_for: bool = False  # by an answer to a finding, so it need not catch a planted bug
 
 
 class Insertion(Frozen):

@@ -33,6 +33,11 @@ class WarningKind(StrEnum):
     NOTICE = "notice"
 
 
+# The kinds that question the change itself, and how many of them a review asks about.
+FINDINGS = (WarningKind.POSSIBLE_BUG, WarningKind.BEHAVIOR_CHANGE)
+MOST_FINDINGS = 3
+
+
 class RunWarning(Frozen):
     """Every text here may come from the change or the model. Backticks in `text` mark code."""
 

@@ -106,7 +106,7 @@ def by_row(measured: MeasuredPackage, test: PendingTest) -> tuple[frozenset[str]
     return tuple(
         frozenset(test.caught_by.get(case.id, ()))
         | {f"{place} {case.id in differing}" for place in measured.package.reached(case.lines)}
-        for case in test.cases
+        for case in sorted(test.cases, key=lambda case: (len(case.id), case.id))
         if case.id != case.test
     )
 

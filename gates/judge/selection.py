@@ -10,6 +10,9 @@ PRIVATE_FACTOR = 3
 # A planted bug caught outweighs a line merely run.
 WEIGHTS = {"behaviour": 6, "bug": 3, "line": 1}
 
+# Tables lose their spare rows only past this length, since a spare row may still catch a real bug.
+COMFORTABLE_LINES = 60
+
 
 def evidence(verdict: Verdict) -> set[tuple[str, Hashable]]:
     return {
@@ -51,3 +54,22 @@ def _cover(
         if holds[verdict.id] <= set().union(*(holds[other.id] for other in others)):
             chosen = others
     return chosen
+
+
+def select_rows(chosen: Sequence[Verdict]) -> dict[str, list[int]]:
+    """By test, the rows to keep of each table that should be shorter. No evidence is lost."""
+    excess = sum(verdict.length + LINES_PER_TEST for verdict in chosen) - COMFORTABLE_LINES
+    kept = {verdict.id: dict(enumerate(verdict.rows)) for verdict in chosen}
+    for _ in range(excess):
+        spare = [(rows, n) for rows in kept.values() for n in rows if _is_spare(rows, n)]
+        if not spare:
+            break
+        # From the longest table, the row that shows least; of equals, the last.
+        rows, number = max(spare, key=lambda each: (len(each[0]), -len(each[0][each[1]]), each[1]))
+        del rows[number]
+    return {v.id: [*kept[v.id]] for v in chosen if len(kept[v.id]) < len(v.rows)}
+
+
+def _is_spare(rows: dict[int, frozenset[str]], number: int) -> bool:
+    others = [shows for other, shows in rows.items() if other != number]
+    return len(others) > 1 and rows[number] <= frozenset().union(*others)

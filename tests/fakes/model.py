@@ -7,6 +7,9 @@
 Each request takes the next step of the script: a text, a `Step`, or a function from the prompt
 to either. Past the end, the model has nothing to add. `FakeModel(always=step)` repeats one step.
 With `workspace`, the key spans several workspaces, and each request must name that one.
+
+The regression pass asks at the same time, so it has a script of its own, `probing`. Its requests
+are in `probing_prompts` alone, and past its end the model finds nothing and bills nothing.
 """
 
 import json
@@ -43,6 +46,9 @@ class Step:
     category: str | None = None  # of a refusal
 
 
+NOTHING_FOUND = Step("<findings>[]</findings>", usage={"input_tokens": 0, "output_tokens": 0})
+
+
 def tool_call(name, **arguments):
     call = {"type": "tool_use", "id": f"toolu_{name}", "name": name, "input": arguments}
     return Step(blocks=[call], stop_reason="tool_use")
@@ -53,11 +59,12 @@ def failure(status, message="It went wrong"):
 
 
 class FakeModel:
-    def __init__(self, script=(), *, always=None, workspace=None, handler=None):
+    def __init__(self, script=(), *, always=None, workspace=None, handler=None, probing=()):
         self.workspace = workspace
         self.script = list(script)
         self.always = answer() if always is None else always
         self.requests = []
+        self.probing, self.probing_prompts = list(probing), []
         self.hang_ups = threading.Semaphore(0)  # one for each client that left while it waited
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler or MessagesHandler)
@@ -79,8 +86,12 @@ class FakeModel:
 
     def next_step(self, request):
         with self._lock:
-            self.requests.append(request)
-            step = self.script.pop(0) if self.script else self.always
+            if "You look for regressions" in json.dumps(request.get("system", "")):
+                self.probing_prompts.append(_prompt_of(request))
+                step = self.probing.pop(0) if self.probing else NOTHING_FOUND
+            else:
+                self.requests.append(request)
+                step = self.script.pop(0) if self.script else self.always
         if callable(step):
             step = step(_prompt_of(request))
         return Step(step) if isinstance(step, str) else step

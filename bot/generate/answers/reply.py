@@ -16,7 +16,7 @@ from gates.contract.rows import Row
 _MOST_FILES = 12
 _MOST_ROWS = 200
 _REASONING = re.compile(r"^\s*<(think|thinking|reasoning)>.*?</\1>", re.DOTALL)
-_OPENING = re.compile(r"""^[ \t]*<(plan|tests|cases)((?:\s+\w+=(?:"[^"]*"|'[^']*'))*)\s*>""", re.M)
+_OPENING = r"""(?m)^[ \t]*<({})((?:\s+\w+=(?:"[^"]*"|'[^']*'))*)\s*>"""
 _ATTRIBUTE = re.compile(r"""(\w+)=(?:"([^"]*)"|'([^']*)')""")
 _FENCE = re.compile(r"^(`{3,}|~{3,})[ \t]*([\w+-]*).*$")
 _NOT_TESTS = ("bash", "sh", "shell", "console", "text", "diff", "toml", "yaml")
@@ -37,7 +37,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class _Block:
+class Block:
     tag: str
     body: str | None  # None if it is never closed
     attributes: dict[str, str] = field(default_factory=dict)
@@ -46,9 +46,8 @@ class _Block:
 def parse_reply(text: str, targets: Sequence[str]) -> Answer:
     """`targets` are the source files that tests may be about, the likeliest first."""
     answer = Answer()
-    blocks = _blocks_in(_REASONING.sub("", text.replace("\r\n", "\n")))
-    for block in blocks:
-        target = _target(block.attributes.get("for", ""), targets)
+    for block in _blocks_in(text):
+        target = among(block.attributes.get("for", ""), targets)
         if block.body is None:
             answer.dropped.append(f"a `{block.tag}` block that is never closed")
         elif block.tag == "plan":
@@ -64,7 +63,7 @@ def parse_reply(text: str, targets: Sequence[str]) -> Answer:
     return answer
 
 
-def _target(named: str, targets: Sequence[str]) -> str:
+def among(named: str, targets: Sequence[str]) -> str:
     """A model never chooses a path: it can only pick among the changed files."""
     named = named.removeprefix("./")
     if named in targets:
@@ -72,9 +71,15 @@ def _target(named: str, targets: Sequence[str]) -> str:
     return next((path for path in targets if path.endswith(f"/{named}")), targets[0])
 
 
-def _blocks_in(text: str) -> list[_Block]:
+def tagged_blocks(text: str, tags: Sequence[str]) -> list[Block]:
+    return _split(text, tags)[0]
+
+
+def _split(text: str, tags: Sequence[str]) -> tuple[list[Block], str]:
+    """The blocks, and the text outside them."""
+    text = _REASONING.sub("", text.replace("\r\n", "\n"))
     blocks, outside, position = [], [], 0
-    while opening := _OPENING.search(text, position):
+    while opening := re.compile(_OPENING.format("|".join(tags))).search(text, position):
         tag = opening[1]
         outside.append(text[position : opening.start()])
         attributes = {
@@ -83,18 +88,22 @@ def _blocks_in(text: str) -> list[_Block]:
         # Code may hold the closing tag in a string, but hardly at the end of a line.
         closing = re.compile(rf"</{tag}>[ \t]*$", re.M).search(text, opening.end())
         body = _unfenced(text[opening.end() : closing.start()]) if closing else None
-        blocks.append(_Block(tag, body, attributes))
+        blocks.append(Block(tag, body, attributes))
         position = closing.end() if closing else opening.end()
+    return blocks, "\n".join([*outside, text[position:]])
+
+
+def _blocks_in(text: str) -> list[Block]:
+    blocks, rest = _split(text, ("plan", "tests", "cases"))
     if any(block.tag != "plan" for block in blocks):
         return blocks
-    rest = "\n".join([*outside, text[position:]])
     fenced = [
         block
         for block in _fenced_blocks(rest)
         if not blocks or (block.tag == "tests" and (block.body or "").strip())
     ]
     if not blocks and not fenced and _first_object(rest).keys() & TestPlan.model_fields.keys():
-        return [_Block("plan", rest)]
+        return [Block("plan", rest)]
     return blocks + fenced
 
 
@@ -105,7 +114,7 @@ def _unfenced(body: str) -> str:
     return body
 
 
-def _fenced_blocks(text: str) -> Iterator[_Block]:
+def _fenced_blocks(text: str) -> Iterator[Block]:
     """For a reply that uses Markdown's fences in place of the tags."""
     marker, language, body = "", "", list[str]()
     for line in text.split("\n"):
@@ -119,12 +128,12 @@ def _fenced_blocks(text: str) -> Iterator[_Block]:
                 continue
             if language not in _NOT_TESTS:
                 is_json = language == "json" or "".join(body).lstrip().startswith("{")
-                yield _Block("plan" if is_json else "tests", "\n".join(body))
+                yield Block("plan" if is_json else "tests", "\n".join(body))
             marker = ""
         else:
             body.append(line)
     if marker and "".join(body).strip():
-        yield _Block("tests", None)
+        yield Block("tests", None)
 
 
 def _inside_string(code: str) -> bool:

@@ -1,6 +1,6 @@
 """The data in a reply. What fails validation is dropped, with a warning."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -56,9 +56,22 @@ class Claim(_Item):
     path: Text = ""
     line: int = 0
     call: Text = ""
-    before: Text = ""
-    after: Text = ""
     quote: Text = ""
+    summary: Text = ""
+
+
+# The worst first.
+Harm = Literal["data_loss", "wrong_result", "crash", "cosmetic"]
+
+
+class Regression(_Item):
+    """The model's word that a probe's difference was not meant."""
+
+    probe: Filled
+    summary: Filled
+    path: Text = ""
+    line: int = 0
+    harm: Annotated[Harm, _Keyword] = "wrong_result"
 
 
 class Doubt(Claim):

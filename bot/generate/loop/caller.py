@@ -4,6 +4,8 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +13,7 @@ from pydantic import ValidationError
 
 from bot.generate.prompt.tools import TOOLS, Toolbox
 from bot.generate.providers.budget import Budget
+from bot.generate.providers.containment import unchanged
 from bot.generate.providers.protocol import (
     Attempt,
     Block,
@@ -21,11 +24,13 @@ from bot.generate.providers.protocol import (
     StopReason,
     Turn,
 )
-from bot.generate.providers.room import effort_for
+from bot.generate.providers.room import ENOUGH_TOKENS, effort_for
 from bot.values.request import Resources
 from bot.values.results import Cost
 from gates.deadline import Deadline
 from gates.errors import DeadlineError, ExplainedError, LimitError, OutageError
+from gates.repo.workspace import Workspace
+from gates.sandbox.threads import raise_if_abandoned
 
 _MOST_AT_ONCE = 4
 _MOST_TOOL_TURNS = 3
@@ -78,6 +83,18 @@ class Caller:
         self._reuses_replies = reuses_replies
         self._calls_in_sequence = 0
         self._was_cut_off = False
+        self._most_tokens: int | None = None
+
+    def beside(self) -> "Caller":
+        """For calls made while this one's are under way. Their replies leave room in the budget."""
+        other = copy(self)
+        other._most_tokens = ENOUGH_TOKENS
+        return other
+
+    def keep_pace_with(self, other: "Caller") -> None:
+        """Whatever either asks next comes after all that both have asked."""
+        longest = max(self._calls_in_sequence, other._calls_in_sequence)
+        self._calls_in_sequence = other._calls_in_sequence = longest
 
     @property
     def cost(self) -> Cost:
@@ -131,6 +148,7 @@ class Caller:
                 for task in done:
                     task.result()  # A crash in one call ends the others.
                 if waiting:
+                    raise_if_abandoned()
                     self._resources.checkpoint()
             return [task.result() for task in tasks]
         finally:
@@ -203,7 +221,7 @@ class Caller:
             if not exchange.until.seconds_left:
                 raise DeadlineError(_TOO_LATE)
             started = time.monotonic()
-            reply = await self.budget.spend(prompt, attempt, exchange.at_once)
+            reply = await self.budget.spend(prompt, attempt, exchange.at_once, self._most_tokens)
             if reply.ending is StopReason.COMPLETE and not reply.text.strip():
                 empty = {"ending": StopReason.INTERRUPTED, "cause": "the reply was empty"}
                 reply = reply.model_copy(update={**empty, "retry_after": 0})
@@ -234,3 +252,7 @@ class Caller:
         except TimeoutError:
             exchange.has_overrun |= attempt.estimate.output_tokens > 0
             return attempt.interrupted("the reply took too long")
+
+
+def contained(caller: Caller, workspace: Workspace) -> AbstractContextManager[None]:
+    return unchanged(workspace) if caller.provider.needs_containing else nullcontext()

@@ -1,28 +1,31 @@
-"""The model's loop: plan and write, then one round of repairs and survivors, then their repairs."""
+"""The model's loop: plan and write, then one round of repairs and survivors, then their repairs.
+
+The regression pass runs beside it, and the findings of both then get their fixes.
+"""
 
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from bot.generate.answers.reply import Answer, parse_reply
 from bot.generate.contract import Assignment, Generation
-from bot.generate.loop.caller import Caller, CutOff
+from bot.generate.loop.caller import Caller, CutOff, contained
+from bot.generate.loop.fixing import Fixer
+from bot.generate.loop.regressions import RegressionPass, Suspicion
 from bot.generate.loop.setup_advice import advise
 from bot.generate.loop.state import LoopState
 from bot.generate.prompt.codebase import Codebase
 from bot.generate.prompt.prompts import Prompts
 from bot.generate.prompt.ranking import rank
+from bot.generate.prompt.regression_prompts import RegressionPrompts
 from bot.generate.prompt.tools import Toolbox
-from bot.generate.providers.containment import unchanged
 from bot.generate.providers.protocol import Prompt, Provider
 from bot.values.request import Request, Resources
-from bot.values.results import Cost, RunWarning, WarningKind
+from bot.values.results import Cost
 from gates.errors import DeadlineError, ExplainedError
 from gates.repo.workspace import Workspace
+from gates.sandbox.threads import command_threads
 
-_MOST_OF_A_KIND = 3  # findings in one run
 _MOST_PIECES = 4
 
 _Request = tuple[Prompt, Sequence[str]]  # a prompt, and the files that it is about
@@ -36,46 +39,60 @@ class ModelGenerator:
     ) -> None:
         self.name = name
         self._resources = resources
-        self._caller = Caller(provider, resources, reuses_replies=not request.is_asked_for)
-        self._caller.budget.lower_to(request.config.max_dollars)
+        self.caller = Caller(provider, resources, reuses_replies=not request.is_asked_for)
+        self.caller.budget.lower_to(request.config.max_dollars)
         self._has_answered = False
-        self._shown = Counter[WarningKind]()
 
     @property
     def cost(self) -> Cost:
-        return self._caller.cost
+        return self.caller.cost
 
     def advise(
         self, workspace: Workspace, files: Mapping[str, str], attempts: Mapping[str, str]
     ) -> str:
-        with _contained(self._caller, workspace):
-            return advise(self._caller, files, attempts)
+        with contained(self.caller, workspace):
+            return advise(self.caller, files, attempts)
 
     def generate(self, assignment: Assignment) -> Generation:
-        self._resources.recorder.note(model=self._resources.settings.model)
-        loop = _Loop(assignment, self._caller)
-        answered = loop.run()
+        recorder = self._resources.recorder
+        recorder.note(model=self._resources.settings.model)
+        loop, beside = _Loop(assignment, self.caller), self.caller.beside()
+        prompts = RegressionPrompts(assignment, loop.prompts)
+        regressions = RegressionPass(assignment, beside, prompts, loop.toolbox, recorder)
+        answered, suspicions = self._side_by_side(loop, regressions)
         # With nothing from the model, "no tests" would look like "no tests needed".
-        if not answered and not self._has_answered:
+        if not (answered or suspicions or self._has_answered):
             raise loop.setbacks[0]
         self._has_answered = True
-        generation = loop.progress.conclude()
-        warnings = tuple(filter(self._has_room, generation.warnings))
-        return replace(generation, warnings=warnings, setbacks=tuple(loop.setbacks))
+        generation, from_tests = loop.progress.conclude()
+        self.caller.keep_pace_with(beside)
+        standing = Fixer(assignment, regressions).settle([*suspicions, *from_tests])
+        self.caller.keep_pace_with(beside)
+        return replace(
+            generation,
+            warnings=(*(each.suspicion.warning for each in standing), *generation.warnings),
+            fixes={each.suspicion.warning.fingerprint: each.best for each in standing if each.best},
+            setbacks=(*loop.setbacks, *regressions.setbacks),
+        )
 
-    def _has_room(self, warning: RunWarning) -> bool:
-        self._shown[warning.kind] += 1
-        return warning.kind is WarningKind.NOTICE or self._shown[warning.kind] <= _MOST_OF_A_KIND
+    def _side_by_side(
+        self, loop: "_Loop", regressions: RegressionPass
+    ) -> tuple[bool, list[Suspicion]]:
+        if not self._resources.sandbox.isolates:  # Two runs of a suite would compete for its ports.
+            return loop.run(), regressions.run()
+        with command_threads(1) as beside:
+            looking = beside.submit(regressions.run)
+            return loop.run(), looking.result()
 
 
 class _Loop:
     def __init__(self, assignment: Assignment, caller: Caller) -> None:
         self._assignment, self._caller = assignment, caller
         codebase = Codebase(assignment.package)
-        self._toolbox = Toolbox(codebase)
+        self.toolbox = Toolbox(codebase)
         self._ranking = rank(assignment.package, assignment.baseline)
-        self._prompts = Prompts(assignment, codebase, self._ranking)
-        self.progress = LoopState(assignment, codebase, self._ranking, self._prompts)
+        self.prompts = Prompts(assignment, codebase, self._ranking)
+        self.progress = LoopState(assignment, codebase, self._ranking, self.prompts)
         self.setbacks: list[ExplainedError] = []
 
     def run(self) -> bool:
@@ -100,22 +117,22 @@ class _Loop:
     def _write(self) -> list[Answer]:
         groups, plan = self._ranking.groups, None
         if len(groups) > 1:
-            planned = self._ask([(self._prompts.plan(), self._ranking.paths)])
+            planned = self._ask([(self.prompts.plan(), self._ranking.paths)])
             if not planned:
                 return []
             self.progress.take(planned)
             plan = planned[0].plan
-        requests = [(self._prompts.write(paths, plan), paths) for paths in groups]
+        requests = [(self.prompts.write(paths, plan), paths) for paths in groups]
         return self._ask(requests, can_split=True)
 
     def _ask(
         self, requests: Sequence[_Request], *, can_split: bool = False, is_last_try: bool = False
     ) -> list[Answer]:
         """The requests run side by side."""
-        with _contained(self._caller, self._assignment.package.workspace):
+        with contained(self._caller, self._assignment.package.workspace):
             outcomes = self._caller.ask(
                 [prompt for prompt, _ in requests],
-                self._toolbox,
+                self.toolbox,
                 until=self._assignment.until,
                 is_usable=lambda text: not self._parse(text, ()).is_empty,
             )
@@ -140,11 +157,7 @@ class _Loop:
         if not can_split or len(paths) == 1:
             return [(Prompts.shortened(prompt), paths)]
         shares = [paths[n::_MOST_PIECES] for n in range(min(_MOST_PIECES, len(paths)))]
-        return [(Prompts.shortened(self._prompts.write(share)), share) for share in shares]
-
-
-def _contained(caller: Caller, workspace: Workspace) -> AbstractContextManager[None]:
-    return unchanged(workspace) if caller.provider.needs_containing else nullcontext()
+        return [(Prompts.shortened(self.prompts.write(share)), share) for share in shares]
 
 
 def _unusable(text: str, answer: Answer) -> ExplainedError:

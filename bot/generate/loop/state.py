@@ -7,6 +7,7 @@ from bot.generate.answers.reply import Answer
 from bot.generate.answers.schemas import Claim, Diagnosis, Doubt, Requirement, TestPlan
 from bot.generate.contract import Assignment, Generation
 from bot.generate.loop.findings import Findings, evidence_in
+from bot.generate.loop.regressions import Suspicion
 from bot.generate.prompt.codebase import Codebase
 from bot.generate.prompt.prompts import Prompts
 from bot.generate.prompt.ranking import Ranking
@@ -27,7 +28,7 @@ class LoopState:
         self._assignment, self._ranking, self._prompts = assignment, ranking, prompts
         request = assignment.request
         promises = [request.title, request.description, *map(codebase.text, ranking.paths)]
-        self._findings = Findings(codebase, "\n".join([*promises, prompts.context]))
+        self._findings = Findings(assignment.package, "\n".join([*promises, prompts.context]))
         self._drafts = DraftTests(assignment)
         self._requirements: list[Requirement] = []
         self._doubts: list[Doubt] = []
@@ -46,7 +47,6 @@ class LoopState:
             if doubt and self._findings.from_failure(draft, doubt):
                 self._reported.add(draft)
         self._report_failures()
-        self._withhold_pins()
 
     def next_prompt(self, *, aims_at_survivors: bool) -> Prompt | None:
         """None when another call has nothing to gain."""
@@ -74,30 +74,27 @@ class LoopState:
             kept,
             rejected,
             survivors,
-            self._findings.warnings,
+            [each.warning for each in self._findings.suspicions],
             needs_base_failure=needs_base_failure,
         )
 
-    def conclude(self) -> Generation:
+    def conclude(self) -> tuple[Generation, list[Suspicion]]:
         self._report_failures(is_final=True)
-        self._withhold_pins()
         drafts, notices = self._drafts.all, self._omissions()
         diagnoses: dict[str, DiagnosisKind] = {}
         for draft in drafts:
             is_classed = diagnoses.get(draft.verdict.id) == "possible_bug"  # by another row
             if draft.verdict.gate not in _BEYOND_REPAIR and not is_classed:
                 diagnoses[draft.verdict.id] = self._class_of(draft)
-        return Generation(
-            warnings=(
-                *self._findings.warnings,
-                *(RunWarning(kind=WarningKind.NOTICE, text=text) for text in notices),
-            ),
+        generation = Generation(
+            warnings=tuple(RunWarning(kind=WarningKind.NOTICE, text=text) for text in notices),
             checklist=tuple(self._checklist()),
             withheld={
                 a.verdict.id: a.withheld for a in drafts if a.withheld and a.verdict.accepted
             },
             diagnoses=diagnoses,
         )
+        return generation, self._findings.suspicions
 
     def _take_plan(self, plan: TestPlan) -> None:
         self._requirements += plan.requirements
@@ -124,13 +121,6 @@ class LoopState:
             )
             if stands and self._findings.from_failure(draft, diagnosis or Claim(), promise):
                 self._reported.add(draft)
-
-    def _withhold_pins(self) -> None:
-        for draft in self._drafts.kept:
-            is_promised = bool(self._promise_behind(draft))
-            if finding := self._findings.pinned_by(draft, is_promised=is_promised):
-                place = f"{finding.warning.path}:{finding.warning.line}"
-                draft.withheld = f"It would pin the behaviour that is asked about at `{place}`."
 
     def _looks_real(self, draft: DraftTest) -> bool:
         failure = evidence_in(draft)

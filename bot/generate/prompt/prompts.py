@@ -29,24 +29,25 @@ For each, add to the plan's `diagnoses` an item such as {"id": "F1", "kind": "in
 it again under the same name, mended, with the same expected values and no new ones.
 - `wrong_expectation`: you predicted wrongly and the code is right. You may send it again under \
 the same name with the wrong rows or assertions removed, and nothing added.
-- `possible_bug`: the test is right and the code is not, by the standard for doubts. Add `line`, \
-`call`, `before`, `after` and `quote` as for a doubt, and do not send the test again.
+- `possible_bug`: the code breaks a promise, or by accident something that worked on the base. \
+Add `line`, \
+`summary`, `call` and `quote` as for a doubt, and do not send the test again.
 A test gets one repair. Assertions after the one that failed have not run yet, so check them too. \
 Never replace an expected value with the observed one, under any name: such a test is withheld. \
 If that check is needed, work out a different input for it in a new test."""
 
 
 @cache
-def _instructions() -> str:
-    return files(__package__).joinpath("instructions.md").read_text(encoding="utf-8").strip()
+def instructions(name: str = "instructions.md") -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8").strip()
 
 
-def _section(title: str, *parts: str) -> str:
+def section(title: str, *parts: str) -> str:
     body = "\n\n".join(filter(None, parts))
     return f"# {title}\n\n{body}" if body else ""
 
 
-def _joined(*sections: str) -> str:
+def joined(*sections: str) -> str:
     return "\n\n".join(filter(None, sections))
 
 
@@ -71,15 +72,16 @@ class Prompts:
         bugs = sorted(assignment.still_unguarded(), key=lambda m: (m.path, m.line, m.id))
         self.bug_labels = {mutant.id: f"B{number}" for number, mutant in enumerate(bugs, 1)}
         self._bugs = bugs
-        code, self.partly_shown = describe_sources(codebase, ranking.targets)
-        self.context = self._context(code)
+        self._code, self.partly_shown = describe_sources(codebase, ranking.targets)
+        self._tests = describe_tests(codebase, assignment.baseline, ranking.paths)
+        self.context = self.context_with(tests_up_to=len(self._tests))
 
     def plan(self) -> Prompt:
         task = (
             "This change is large, so reply with the `<plan>` alone, with no doubts. "
             "Others will write the tests from it, a few files each."
         )
-        return self._prompt(*self._gaps(self._ranking.paths), _section("Task", task))
+        return self._prompt(*self._gaps(self._ranking.paths), section("Task", task))
 
     def write(self, paths: Sequence[str], plan: TestPlan | None = None) -> Prompt:
         task = "Reply with the plan and the tests."
@@ -87,12 +89,12 @@ class Prompts:
             task += f" Cover only the changes to {', '.join(paths)}; the rest is done separately."
         agreed = ""
         if plan and plan.requirements:
-            agreed = _section(
+            agreed = section(
                 "The plan for the whole change",
                 "Use its test names. Your own plan needs only doubts, and what this one lacks.",
                 fenced(plan.model_dump_json(include={"requirements"}, exclude_defaults=True)),
             )
-        return self._prompt(*self._gaps(paths), agreed, _section("Task", task))
+        return self._prompt(*self._gaps(paths), agreed, section("Task", task))
 
     def follow_up(
         self,
@@ -122,11 +124,11 @@ class Prompts:
         )
         asked = (f"- {warning.path}:{warning.line}: {warning.text}" for warning in questions)
         return self._prompt(
-            _section("Tests kept so far (do not send them again)", _kept(kept)),
-            _section("Doubts already raised (no test may assert these results)", "\n".join(asked)),
-            _section("Rejected tests", *map(_rejection, rejected), _REPAIR_RULES * bool(rejected)),
-            _section("Planted bugs that are still unguarded", self._listed(survivors)),
-            _section("Task", " ".join(task.split())),
+            section("Tests kept so far (do not send them again)", _kept(kept)),
+            section("Doubts already raised (no test may assert these results)", "\n".join(asked)),
+            section("Rejected tests", *map(_rejection, rejected), _REPAIR_RULES * bool(rejected)),
+            section("Planted bugs that are still unguarded", self._listed(survivors)),
+            section("Task", " ".join(task.split())),
         )
 
     @staticmethod
@@ -144,35 +146,34 @@ class Prompts:
         return prompt.model_copy(update={"task": f"{prompt.task} {note}"})
 
     def _prompt(self, *sections: str) -> Prompt:
-        return Prompt(system=_instructions(), context=self.context, task=_joined(*sections))
+        return Prompt(system=instructions(), context=self.context, task=joined(*sections))
 
-    def _context(self, code: str) -> str:
+    def context_with(self, *, tests_up_to: int) -> str:
         request, package = self._assignment.request, self._assignment.package
         paths, left_out = self._ranking.paths, self._ranking.left_out
         conventions: dict[str, list[str]] = {}
         for path in paths:
             for line in package.writer.conventions(path).strip().split("\n"):
                 conventions.setdefault(line, []).append(path)
-        return _joined(
-            _section(
+        return joined(
+            section(
                 "The pull request",
                 _quoted("Title", request.title or "(none)"),
                 _quoted("Description", request.description),
             ),
-            _section(
+            section(
                 "The change",
                 "Lines are numbered as on the head. + marks an added line, - a removed one, and … "
                 "lines that are not shown.",
-                code,
+                self._code,
                 f"{len(left_out)} more changed files are left out." if left_out else "",
             ),
-            _section(
+            section(
                 "Existing tests, as the style to follow",
-                describe_tests(self._codebase, self._assignment.baseline, paths)
-                or "There are none near this change.",
+                _opening(self._tests, tests_up_to) or "There are none near this change.",
             ),
-            _section("How tests are written here", "\n".join(conventions)),
-            _section(
+            section("How tests are written here", "\n".join(conventions)),
+            section(
                 "Guidance",
                 _quoted("From the repository's guides", describe_guides(package.workspace)),
                 _quoted("From the repository's settings", request.config.guidance),
@@ -190,9 +191,9 @@ class Prompts:
         broken = sorted(baseline.broken)[:_MOST_BROKEN]
         bugs = self._listed([mutant for mutant in self._bugs if mutant.path in paths])
         return [
-            _section("Changed lines that no existing test runs", "\n".join(unreached)),
-            _section("Planted bugs that the existing tests miss", bugs or "None."),
-            _section(
+            section("Changed lines that no existing test runs", "\n".join(unreached)),
+            section("Planted bugs that the existing tests miss", bugs or "None."),
+            section(
                 "Existing tests that the change breaks (already reported, so no doubt is needed)",
                 "\n".join(f"- {test}" for test in broken),
             ),
@@ -221,6 +222,15 @@ class Prompts:
             if len(line) <= 120:
                 return f"line {number} becomes `{line}`"
         return f"line {mutant.line}: `{_one_line(mutant.before)}` → `{_one_line(mutant.after)}`"
+
+
+def _opening(listings: str, limit: int) -> str:
+    """Whole lines, with a fence that was left open closed."""
+    if len(listings) <= limit:
+        return listings
+    kept = listings[:limit].rpartition("\n")[0]
+    fences = [line for line in kept.split("\n") if line.startswith("```") and not line.strip("`")]
+    return f"{kept}\n…\n{fences[-1]}" if len(fences) % 2 else kept
 
 
 def _kept(kept: Sequence[DraftTest]) -> str:

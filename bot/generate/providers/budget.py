@@ -45,14 +45,20 @@ class Budget:
         )
 
     async def spend(
-        self, prompt: Prompt, send: Callable[[Prompt, Attempt], Awaitable[Reply]], at_once: int
+        self,
+        prompt: Prompt,
+        send: Callable[[Prompt, Attempt], Awaitable[Reply]],
+        at_once: int,
+        most_tokens: int | None = None,
     ) -> Reply:
         """`at_once` calls share what is left of the budget.
 
         Raises LimitError, with nothing sent, if even a short reply could pass a cap.
         """
         prompt_tokens = len(prompt.text) // CHARACTERS_PER_TOKEN
-        while (reservation := self._reserve(prompt_tokens, at_once)) is None:
+        lengths = reply_lengths(self._settings)
+        lengths = [each for each in lengths if each <= (most_tokens or each)]
+        while (reservation := self._reserve(prompt_tokens, at_once, lengths)) is None:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
         max_tokens, reserved = reservation
         attempt, usage = Attempt(prompt_tokens, max_tokens), TokenUsage()
@@ -66,12 +72,13 @@ class Budget:
         finally:
             self._settle(reserved, usage)
 
-    def _reserve(self, prompt_tokens: int, at_once: int) -> tuple[int, float] | None:
+    def _reserve(
+        self, prompt_tokens: int, at_once: int, lengths: list[int]
+    ) -> tuple[int, float] | None:
         """The reply's length and the dollars set aside, or None if it pays to wait."""
         with self._lock:
             left = self._cap - self._committed
             share = left / max(1, at_once - self._under_way)
-            lengths = reply_lengths(self._settings)
             # Calls under way rarely use all that was set aside.
             enough = min(lengths[0], ENOUGH_TOKENS)
             if self._under_way and self._worst(prompt_tokens, enough) > left:

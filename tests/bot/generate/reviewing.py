@@ -8,6 +8,7 @@ from bot.generate.contract import Assignment, Generation
 from bot.generate.registry import make_generator
 from bot.pipeline import review
 from bot.pipeline.context import Context
+from bot.pipeline.findings import EarlierFindings, settle
 from bot.pipeline.pool import Pool
 from bot.pipeline.preparing import install, measure_package
 from bot.pipeline.reading import read_change
@@ -140,9 +141,13 @@ class Prepared:
         asked = self.context.request.model_copy(update={"generator": "claude", **request})
         generator = make_generator(asked, resources)
         package, baseline = self.measured.package, self.measured.baseline
-        assignment = Assignment(asked, package, baseline, pool.judge, pool.still_unguarded)
+        assignment = Assignment(
+            asked, package, baseline, pool.judge, pool.still_unguarded, accepted=pool.accepted
+        )
         with patch("bot.pipeline.pool.judge", lambda _, files: self._judge(tuple(files))):
-            return Generated(generator.generate(assignment), pool.judged, generator.cost)
+            generation = generator.generate(assignment)
+        generation = settle(pool, EarlierFindings(), generation, room=3)
+        return Generated(generation, pool.judged, generator.cost)
 
 
 def warnings(result, kind):

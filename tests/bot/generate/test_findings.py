@@ -45,10 +45,7 @@ def test_a_wrong_expectation_may_be_removed_and_raises_no_alarm(prepared):
     assert list(result.generation.diagnoses.values()) == ["wrong_expectation"]
 
 
-@pytest.mark.parametrize(
-    ("claimed", "shown"), [("'2.0 items'", "'2.0 items'"), ("'two'", "assert '2.0 items' == ")]
-)
-def test_a_side_effect_is_shown_as_it_ran_and_pinned_by_no_test(prepared, claimed, shown):
+def test_a_side_effect_is_shown_as_it_ran_and_pinned_by_no_test(prepared):
     tests = [
         "from shop.cost import cost, label\n",
         FAR_ABOVE,
@@ -56,12 +53,12 @@ def test_a_side_effect_is_shown_as_it_ran_and_pinned_by_no_test(prepared, claime
         'def test_count_keeps_fraction():\n    assert label(3.5) == "3.5 items"\n',
     ]
     doubt = {"test": "test_count_is_whole", "line": 8, "call": "label(2.0)"}
-    doubt |= {"before": "'2 items'", "after": claimed}
+    doubt |= {"before": "'2 items'", "after": "'two'"}
     with FakeModel([answer("\n\n".join(tests), plan=PLAN | {"doubts": [doubt]})]) as model:
         result = prepared("faulty").generate(model)
     (change,) = warnings(result, "behavior_change")
     assert (change.line, change.before) == (9, "'2 items'")
-    assert shown in change.after
+    assert change.text == "`label(2.0)` gave `'2 items'` and now gives `'2.0 items'`."
     assert "label(2.0)" in change.reproduction
     assert result.kept == ["test_large_order_is_free"]
     assert len(result.generation.withheld) == 1

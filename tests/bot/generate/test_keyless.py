@@ -130,7 +130,10 @@ def test_an_input_that_now_crashes_is_a_warning_and_no_test(reviewed):
     tests = "from shop import initial\n\n\ndef test_it():\n    assert initial('ann') == 'A'\n"
     result, found = reviewed(before, before.replace(":1", "0"), tests)
     [warning] = changes(result)
-    assert (warning.reproduction, warning.before) == ("initial('')", "''")
+    assert warning.before == "''"
+    assert warning.reproduction.startswith("from shop import initial\n\n\ndef test_initial_")
+    assert warning.reproduction.endswith("    assert initial('') == ''\n")
+    assert warning.summary.startswith("`initial` now raises an error for an input")
     assert warning.after == "raises IndexError: string index out of range"
     assert (warning.path, warning.line) == ("shop.py", 2)
     assert "IndexError" not in str(found["tests"])

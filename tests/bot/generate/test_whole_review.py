@@ -54,7 +54,7 @@ def test_both_providers_are_sent_the_whole_context_in_the_same_bytes(
         kept = {name: text for name, text in recorder.artifacts.items() if "prompt" in name}
         runs.append((kept, result.proposal.patch))
     assert runs[0] == runs[1]
-    assert len(runs[0][0]) == 1
+    assert len(runs[0][0]) == 2
 
 
 @pytest.fixture

@@ -78,11 +78,19 @@ class PythonExplorer:
         on_base = {pin: search.compare(pin.call, "base") for pin in pins}
         shown |= {pin: each for pin, each in on_base.items() if not each or _can_be_a_test(each)}
         tests, names = self._written({observation: place(observation)[0] for observation in shown})
+
+        def alone(*, of_base: bool) -> dict[str, str]:
+            files = {change: self._file_for(place(change)[0]) for change in changes}
+            written = (c for c, file in files.items() if file.add(c, (), of_base=of_base))
+            return {reproduction(change): files[change].text() for change in written}
+
         return Exploration(
             differences=tuple(map(difference, changes)),
             tests=tests,
             shown_by={names[key]: difference(each) for key in names if (each := shown[key])},
             cut_short=runs.cut_short,
+            reproductions=alone(of_base=True),
+            pins=alone(of_base=False),
         )
 
     def _written(

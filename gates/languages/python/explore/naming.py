@@ -49,6 +49,13 @@ def name_for(observation: Observation) -> str:
     return function_name(_words(words))
 
 
+def name_as_before(observation: Observation) -> str:
+    """For a test of the base's result."""
+    subject, given = _subject(observation)
+    note = observation.call.note or (f"of {given}" if given else "as before")
+    return function_name(_words(f"{subject} {note}"))
+
+
 def _subject(observation: Observation) -> tuple[str, str]:
     """What is called, and its arguments where a few words can give them."""
     tree = snippet(observation.call.body)

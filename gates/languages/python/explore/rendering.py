@@ -10,7 +10,7 @@ from textwrap import indent
 
 from gates.languages.python.explore.calls import ModuleStatement
 from gates.languages.python.explore.contrasts import ContrastKind, Observation
-from gates.languages.python.explore.naming import name_for
+from gates.languages.python.explore.naming import name_as_before, name_for
 from gates.languages.python.explore.nodes import expression, reads, snippet
 from gates.languages.python.explore.runs import ClassName
 from gates.languages.python.syntax.names import imported_by, unused_name
@@ -39,12 +39,17 @@ class ObservedTests:
         self._file = TestFileRenderer(habits, subject, {module.partition(".")[0], "tests"})
         self._statements: list[ModuleStatement] = []
 
-    def add(self, observation: Observation, taken: Collection[str]) -> str | None:
-        """The test's name as in its id. None if it can't be written, or can't share the file."""
+    def add(
+        self, observation: Observation, taken: Collection[str], *, of_base: bool = False
+    ) -> str | None:
+        """The test's name as in its id. None if it can't be written, or can't share the file.
+
+        It asserts the head's result, or with `of_base` the base's.
+        """
         call, file = observation.call, self._file
         test = TestRenderer(file.habits, call.scope.imports)
         fixtures = call.fixtures + ["capsys"] * (observation.contrast.kind is ContrastKind.PRINTS)
-        body = _body(observation, test)
+        body = _body(observation, (_check_of_base if of_base else _check)(observation, test))
         own = [ModuleStatement(i.line, frozenset({i.binds}), frozenset()) for i in test.imports]
         needed = [self._moved_here(part, call.scope.folder) for part in (*call.preamble, *own)]
         clashes = any(_clash(new, old) for new in needed for old in self._statements)
@@ -55,7 +60,7 @@ class ObservedTests:
         self._statements += [part for part in needed if part not in self._statements]
         file.imports.update(*(imported_by(snippet(part.text)) for part in needed))
         file.helpers = [part.text for part in self._statements if not part.is_import]
-        wanted = name_for(observation)
+        wanted = name_as_before(observation) if of_base else name_for(observation)
         name = unused_name(wanted, {other.rpartition("::")[2] for other in taken})
         summary = f"Pin {wanted.removeprefix('test_').replace('_', ' ')}"
         file.tests.append(test.function(name, fixtures, summary, body))
@@ -94,9 +99,9 @@ def _actual(observation: Observation) -> str:
     return view.replace("@", observed if is_bare else f"({observed})")
 
 
-def _body(observation: Observation, test: TestRenderer) -> str:
+def _body(observation: Observation, check: str) -> str:
     before, _, margin = observation.call.setup.rpartition("\n")
-    lines = f"{before}\n{indent(_check(observation, test), margin)}".lstrip("\n")
+    lines = f"{before}\n{indent(check, margin)}".lstrip("\n")
     cleanup = indented("\n".join(observation.call.cleanup))
     return f"try:\n{indented(lines)}\nfinally:\n{cleanup}" if cleanup else lines
 
@@ -114,6 +119,25 @@ def _check(observation: Observation, test: TestRenderer) -> str:
     for category, message in reversed(dict(reversed(head.warnings)).items()):
         check = _expecting(test, "warns", category, message, check)
     return check
+
+
+def _check_of_base(observation: Observation, test: TestRenderer) -> str:
+    base, contrast, call = observation.other, observation.contrast, observation.call.observed
+    if base.error:
+        return _expecting(test, "raises", base.error.kind, base.error.message, call)
+    if contrast.kind is ContrastKind.PRINTS:
+        return f"{call}\n{test.assertion('equal', 'capsys.readouterr().out', repr(base.printed))}"
+    if contrast.kind is ContrastKind.WARNS:
+        recording = f"with {test.reference('warnings', 'catch_warnings')}(record=True) as seen:"
+        always = f"{test.reference('warnings', 'simplefilter')}('always')"
+        said = repr([message for _, message in base.warnings])
+        check = test.assertion("equal", "[str(each.message) for each in seen]", said)
+        return f"{recording}\n{indented(always)}\n{indented(call)}\n{check}"
+    views = base.views or {}
+    if not (view := contrast.view if contrast.view in views else next(iter(views), "")):
+        return call
+    seen = replace(observation, contrast=replace(contrast, view=view))
+    return _equality(test, _actual(seen), views[view])
 
 
 def _equality(test: TestRenderer, actual: str, expected: str) -> str:

@@ -1,0 +1,140 @@
+"""Proving a fix: with it the reproduction passes, and so do the tests that passed without it."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import ndiff
+
+from gates.baseline.package import InstalledPackage
+from gates.contract.trials import Session, Trial, file_of, name_of
+from gates.findings.versions import Ending, Versions, complaint, ending, failures
+from gates.judge.verdicts import Verdict
+from gates.values import Overlay, TestFile
+
+MOST_CHANGED_LINES = 30
+_MOST_NAMED = 5
+
+# Tests that passed the gates, by the file that they were judged in.
+NewTests = Mapping[TestFile, Sequence[Verdict]]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Whole lines of a source file, and those to put in their place."""
+
+    path: str
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+    near: int = 0  # the line that decides between several matches
+
+
+@dataclass(frozen=True)
+class TriedFix:
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    problem: str = ""  # why it is not proven
+    # It works, but tests of the repository that fail on the base fail with it too.
+    goes_against_author: bool = False
+    breaks: tuple[Verdict, ...] = ()  # new tests, which cannot be offered beside it
+    also_cures: frozenset[TestFile] = frozenset()  # among the other reproductions
+
+
+def try_fix(
+    versions: Versions,
+    edits: Sequence[Edit],
+    reproduction: TestFile,
+    new_tests: NewTests,
+    others: Collection[TestFile] = (),
+) -> TriedFix:
+    """Raises DeadlineError."""
+    try:
+        files = edited(versions.measured.package, edits)
+    except ValueError as error:
+        return TriedFix(problem=f"It cannot be applied: {error}.")
+    reproductions = [reproduction, *others]
+    own, *rest = versions.run([versions.on_head(file, edited=files) for file in reproductions])
+    if ending(own) is not Ending.PASSES:
+        return TriedFix(problem=f"The reproduction still fails with it: {complaint(own)}")
+    cured = (f for f, report in zip(others, rest, strict=True) if ending(report) is Ending.PASSES)
+    tried = TriedFix(files, also_cures=frozenset(cured))
+    green = [case.id for case in versions.measured.baseline.green]
+    sessions = [
+        versions.on_head(file, [Trial(tuple(test.id for test in tests))], files)
+        for file, tests in new_tests.items()
+    ]
+    existing, *reports = versions.run([_existing(versions, green, files), *sessions])
+    if existing.problem or set(existing.load_errors) & set(map(file_of, green)):
+        return TriedFix(problem=f"The existing tests do not load with it: {complaint(existing)}")
+    if broken := {case.id: case.message for case in failures(existing)}:
+        tried = _blame(versions, tried, broken)
+    breaks = (
+        test
+        for tests, report in zip(new_tests.values(), reports, strict=True)
+        for test in tests
+        if ending(report) is Ending.DOES_NOT_RUN or test.id in {c.test for c in failures(report)}
+    )
+    return replace(tried, breaks=tuple(breaks))
+
+
+def _existing(versions: Versions, cases: Sequence[str], overlay: Overlay) -> Session:
+    trial = Trial(tuple(cases), seconds_per_test=versions.measured.seconds_per_test)
+    files = tuple(dict.fromkeys(map(file_of, cases)))
+    return Session(files, (trial,), overlay, until=versions.until)
+
+
+def _blame(versions: Versions, tried: TriedFix, broken: Mapping[str, str]) -> TriedFix:
+    """A test that passes on the head and fails on the base is the author's word for the change."""
+    green = [case.id for case in versions.measured.baseline.green]
+    on_base = replace(_existing(versions, [*broken], versions.measured.package.base), on_base=True)
+    head, base = versions.run([_existing(versions, green, {}), on_base])
+    failing_anyway = {case.id for case in failures(head)}
+    if not (blamed := [case for case in broken if case not in failing_anyway]):
+        return tried
+    failing_on_base = {case.id for case in failures(base)}
+    named = (f"`{name_of(case)}` ({broken[case][:300]})" for case in blamed[:_MOST_NAMED])
+    return TriedFix(
+        problem=f"With it, these tests of the repository fail: {'; '.join(named)}",
+        goes_against_author=any(
+            case in failing_on_base or file_of(case) in base.load_errors for case in blamed
+        ),
+    )
+
+
+def edited(package: InstalledPackage, edits: Sequence[Edit]) -> dict[str, bytes]:
+    """Raises ValueError. Only the change's own source files may be edited."""
+    changed = sum(line[0] in "+-" for edit in edits for line in ndiff(edit.old, edit.new))
+    if not 0 < changed <= MOST_CHANGED_LINES:
+        raise ValueError(f"it changes {changed} lines, and 1 to {MOST_CHANGED_LINES} are allowed")
+    sources, files = {file.path: file.after or b"" for file in package.sources}, {}
+    for edit in edits:
+        if edit.path not in sources:
+            raise ValueError(f"{edit.path} is not one of the changed source files")
+        if not all(line.replace("\t", "").isprintable() for line in {*edit.new} - {*edit.old}):
+            raise ValueError("it holds invisible characters")
+        text = _applied(edit, sources[edit.path].decode())
+        files[edit.path] = sources[edit.path] = text.encode()
+    return files
+
+
+def _applied(edit: Edit, text: str) -> str:
+    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+    bare, old = [line.rstrip() for line in lines], [line.rstrip() for line in edit.old]
+    matches = [n for n in range(len(lines)) if old and bare[n : n + len(old)] == old]
+    if not matches:
+        raise ValueError(f"its old lines are not in {edit.path}, exactly and as whole lines")
+    start = min(matches, key=lambda n: abs(n + 1 - edit.near))
+    newline = "\r\n" if lines[start].endswith("\r\n") else "\n"
+    lines[start : start + len(old)] = [line + newline for line in edit.new]
+    return "".join(lines)
+
+
+def edits_in(diff: str) -> list[Edit]:
+    """A unified diff's hunks, which then apply wherever their lines have moved to."""
+    edits = []
+    for part in re.split(r"(?m)^diff --git .*\n--- .*\n\+\+\+ b/", diff)[1:]:
+        path, *hunks = re.split(r"(?m)^@@ -(\d+).*\n", part)
+        for first, body in zip(hunks[::2], hunks[1::2], strict=True):
+            lines = body.replace("\r\n", "\n").split("\n")
+            old = tuple(line[1:] for line in lines if line.startswith((" ", "-")))
+            new = tuple(line[1:] for line in lines if line.startswith((" ", "+")))
+            edits.append(Edit(path.rstrip("\t\n"), old, new, int(first)))
+    return edits
