@@ -14,6 +14,8 @@ from bot.settings.repository import CONFIG_FILE, RepoConfig, parse_config
 FOLDER = Path(__file__).with_name("cases")
 CASES: dict[str, Any] = {c["name"]: c for c in json.loads((FOLDER / "cases.json").read_bytes())}
 PYTHON_CASES = [name for name, case in CASES.items() if case["ecosystem"] == "pypi"]
+# Only the benchmark of findings replays these.
+CASES |= {c["name"]: c for c in json.loads((FOLDER / "regressions.json").read_bytes())}
 # The line that Testwright's own notice proposes: this release declares pytz nowhere.
 CONFIG = {"schedule-timezones": 'dependencies = ["pytz"]\n'}
 TESTWRIGHT = [sys.executable, "-m", "handlers"]
