@@ -65,7 +65,7 @@ def caller_of(generator: Generator) -> "Caller | None":
         return None
     from bot.generate.loop.generator import ModelGenerator
 
-    return generator._caller if isinstance(generator, ModelGenerator) else None
+    return generator.caller if isinstance(generator, ModelGenerator) else None
 
 
 def check_model(settings: Settings) -> str:

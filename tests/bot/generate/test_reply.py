@@ -74,11 +74,11 @@ def test_a_reply_picks_among_the_changed_files():
 
 def test_an_invalid_item_costs_only_itself():
     answer = parse(
-        '<plan>{"doubts": [{"line": 3}, {"test": "t", "line": "x"}, {"test": "t", "after": 3}],'
+        '<plan>{"doubts": [{"line": 3}, {"test": "t", "line": "x"}, {"test": "t", "call": 3}],'
         ' "skip": "B1"}</plan>'
     )
-    assert [(doubt.test, doubt.after) for doubt in answer.plan.doubts] == [("t", "3")]
-    assert answer.dropped[0] == "item 1 of `doubts` in the plan (a doubt needs `test` or `lead`)"
+    assert [(doubt.test, doubt.call) for doubt in answer.plan.doubts] == [("t", "3")]
+    assert answer.dropped[0] == "item 1 of `doubts` in the plan (`test`: Field required)"
     assert answer.dropped[1].startswith("item 2 of `doubts` in the plan (`line`: ")
     assert answer.dropped[2] == "`skip` in the plan, which is not one of its lists"
 
