@@ -1,4 +1,4 @@
-# Fails a pull request that adds a test which does not pass Testwright's gates.
+# Fails a pull request that weakens a test, or adds one which does not pass Testwright's gates.
 # Save it as .github/workflows/testwright.yml, and set the repository's variable
 # INSTALL_TESTWRIGHT_FROM to a wheel's address, or to git+URL@COMMIT.
 name: Testwright
@@ -34,5 +34,7 @@ jobs:
           INSTALL_TESTWRIGHT_FROM: ${{ vars.INSTALL_TESTWRIGHT_FROM }}
         run: pipx install "${INSTALL_TESTWRIGHT_FROM:?set this variable in the repository settings}"
 
-      - name: Gate the added tests
-        run: testwright gate . --base "origin/$GITHUB_BASE_REF" | tee -a "$GITHUB_STEP_SUMMARY"
+      - name: Gate the tests
+        run: |
+          testwright gate . --base "origin/$GITHUB_BASE_REF" --fail-on-weakening |
+            tee -a "$GITHUB_STEP_SUMMARY"

@@ -1,4 +1,4 @@
-# Fails a merge request that adds a test which does not pass Testwright's gates.
+# Fails a merge request that weakens a test, or adds one which does not pass Testwright's gates.
 # Add it to .gitlab-ci.yml, and set the CI/CD variable INSTALL_TESTWRIGHT_FROM to a wheel's
 # address, or to git+URL@COMMIT.
 testwright:
@@ -14,7 +14,7 @@ testwright:
     # The first is set only where the job runs on the result of merging.
     - base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-${CI_MERGE_REQUEST_DIFF_BASE_SHA:?}}
     # A runner's container seldom allows the sandbox, so the tests run as in any other job.
-    - testwright gate . --base "$base" --no-sandbox --out testwright-review
+    - testwright gate . --base "$base" --fail-on-weakening --no-sandbox --out testwright-review
   artifacts:
     when: always
     paths:

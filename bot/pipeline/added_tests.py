@@ -2,8 +2,8 @@
 
 from bot.pipeline.reading import ScopedChange
 from gates.contract.language import Role, TestShape
+from gates.existing.parts import inspected
 from gates.languages.registry import classify
-from gates.values import TestFile
 
 
 def added_tests(scoped: ScopedChange) -> dict[str, list[str]]:
@@ -34,5 +34,5 @@ def _tests(path: str, content: bytes | None) -> tuple[TestShape, ...] | None:
     language, role = classify(path) or (None, None)
     if language is None or role is not Role.TEST or content is None or path.endswith(".snap"):
         return ()
-    inspection = language.syntax.inspect(TestFile(path=path, content=content))
+    inspection = inspected(language.syntax, path, content)
     return None if inspection.error else inspection.tests

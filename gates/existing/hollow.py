@@ -24,6 +24,7 @@ _OWN_NAME = re.compile(r"(\w+)\s*=(?!=)|\b(?:as|def) (\w+)")
 _MAY_ASSERT = re.compile(
     r"(?i)(check|verify|expect|assert|valid|compare|fail|(get|find)\w*By)\w*[(.]"
 )
+_FROM_HELPERS = re.compile(r"(?m)^from (?:\.|tests?\b|conftest|\w*helper)\S* import (\([^)]*\)|.*)")
 _NOT_THE_CODE = re.compile(r"(?i)mock|patch|stub|spy|assert|expect")
 _TOOLS = {
     *dir(builtins),
@@ -40,12 +41,13 @@ class Suspect:
 
 
 def suspects(parts: Parts, names: Sequence[str]) -> Iterator[Suspect]:
+    helpers = words(" ".join(_FROM_HELPERS.findall("".join(parts.lines))))
     for name in names:
         shape, text = parts.tests[name], parts.text(name)
-        is_silent = not shape.expectations and not _MAY_ASSERT.search(text)
-        is_vacuous = "whatever the code does" in shape.flaw
-        if is_silent or is_vacuous or _calls_only_mocks(parts, text):
-            yield Suspect(f"{parts.path}::{name}", shape.first_line, not (is_silent or is_vacuous))
+        shows_one = shape.expectations or shape.assertion_lines or _MAY_ASSERT.search(text)
+        is_silent = bool(shape.flaw) or not (shows_one or helpers.intersection(_CALL.findall(text)))
+        if is_silent or _calls_only_mocks(parts, text):
+            yield Suspect(f"{parts.path}::{name}", shape.first_line, asserts=not is_silent)
 
 
 def _calls_only_mocks(parts: Parts, text: str) -> bool:

@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from gates.contract.language import Syntax, TestShape
+from gates.contract.language import Inspection, Syntax, TestShape
 from gates.values import TestFile
 
 IMPORTS = "(imports)"
@@ -39,6 +39,11 @@ def import_lines(text: str) -> set[int]:
     }
 
 
+@lru_cache(maxsize=128)
+def inspected(syntax: Syntax, path: str, content: bytes) -> Inspection:
+    return syntax.inspect(TestFile(path=path, content=content))
+
+
 @dataclass(frozen=True)
 class Parts:
     syntax: Syntax
@@ -51,7 +56,7 @@ class Parts:
 
     @cached_property
     def error(self) -> str:
-        return self.syntax.inspect(self.file).error
+        return inspected(self.syntax, self.path, self.content).error
 
     @property
     def file(self) -> TestFile:
@@ -60,7 +65,9 @@ class Parts:
     @cached_property
     def tests(self) -> dict[str, TestShape]:
         """Of two with one name the later stands, as it does when the file runs."""
-        return {shape.name: shape for shape in self.syntax.inspect(self.file).tests}
+        return {
+            shape.name: shape for shape in inspected(self.syntax, self.path, self.content).tests
+        }
 
     @cached_property
     def imports(self) -> set[int]:

@@ -37,7 +37,7 @@ def test_no_file_of_a_run_holds_a_secret(tmp_path):
     write_folder(record, tmp_path)
 
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert {path.name for path in files} == {*FIVE, "report"}
+    assert {path.name for path in files} == {*FIVE, "updates.patch", "report"}
     assert not [path.name for path in files if SECRET.encode() in path.read_bytes()]
 
 

@@ -1,0 +1,119 @@
+"""Stale tests, from the model's reply to the patch. Every proof really runs."""
+
+import pytest
+
+from benchmarks.weakening_cases import JS, JS_TESTS, NODE, PY, PY_IMPORT, PY_TESTS, PYTHON, Case
+from bot import pipeline
+from bot.pipeline.sandbox import open_sandbox
+from bot.values.recorder import Recorder
+from bot.values.request import Resources
+from tests.bot.generate.asking import settings_for
+from tests.fakes.model import FakeModel, answer
+from tests.repos import commit, git
+from tests.reviews import request_for, resources_for
+
+pytestmark = pytest.mark.slow
+
+TITLE = "Lower the refund fee to 1"
+CHEAPER = {PY: [("price - FEE", "price - FEE + 1 if price > 2 else price")]}
+LEAVE = '<leave item="2">The title is silent on this.</leave>'
+
+
+def update(old, new, *, item=2, quote="refund fee to 1", source="title"):
+    pair = f"<old>{old}</old><new>{new}</new>"
+    return f'<update item="{item}" quoted_from="{source}"><quote>{quote}</quote>{pair}</update>'
+
+
+def reviewed(repo, data_dir, replies, tests="", **request):
+    """The `replies` answer the prompts about stale tests, in turn."""
+    left = list(replies)
+
+    def reply(prompt):
+        return left.pop(0) if "Tests that passed before it" in prompt else answer(tests)
+
+    with FakeModel(always=reply) as model:
+        settings = settings_for(model, data_dir=data_dir)
+        resources = Resources(settings, open_sandbox(settings), Recorder())
+        asked = request_for(repo, **{"title": TITLE, "generator": "claude", **request})
+        result = pipeline.review(asked, resources)
+    assert not left, (result.reason, result.warnings)
+    return result, model.prompts
+
+
+def test_an_update_is_proven_kept_apart_and_proven_again_on_a_new_head(tmp_path, data_dir):
+    repo = Case(PYTHON, CHEAPER).build(tmp_path / "repo")
+    tests = "from transit.fares import refund\n\n\ndef test_small():\n    assert refund(2) == 2\n"
+
+    result, prompts = reviewed(
+        repo, data_dir, [update("== 8", "> 8"), update("== 8", "== 9")], tests
+    )
+
+    assert "It is looser" in prompts[1]
+    assert [(u.name, u.after.split()[-1], u.justification) for u in result.updates] == [
+        ("test_refund_keeps_a_fee", "9", "refund fee to 1")
+    ]
+    assert result.cost.calls == len(prompts)
+    for name, proposal in (("tests", result.proposal), ("updates", result.update_proposal)):
+        (tmp_path / name).write_bytes(proposal.patch)
+    for order in (("tests", "updates"), ("updates", "tests")):
+        for name in order:
+            git(repo, "apply", tmp_path / name)
+        assert (repo / PY_TESTS).read_text() == PYTHON[PY_TESTS].replace("== 8", "== 9")
+        git(repo, "stash", "--include-untracked")
+
+    head = commit(repo, {PY_TESTS: "# Fares.\n" + PYTHON[PY_TESTS]})
+    request = request_for(repo, title=TITLE)
+    again = pipeline.prove_updates_again(request, result.updates, resources_for(data_dir))
+
+    assert (again.updates, again.update_proposal.head) == (result.updates, head)
+    assert again.update_proposal.files[0].content.startswith(b"# Fares.\n")
+
+    commit(repo, {PY: (repo / PY).read_text().replace("+ 1", "+ 2")})
+    lost = pipeline.prove_updates_again(request, result.updates, resources_for(data_dir))
+
+    assert lost.update_proposal is None
+    assert "`test_refund_keeps_a_fee` fails" in lost.reason
+
+
+def test_a_renamed_function_is_followed_in_the_imports_and_the_test(tmp_path, data_dir):
+    repo = Case(PYTHON, {PY: [("def refund", "def repay")]}).build(tmp_path / "repo")
+    said = {"quote": "def repay(price):", "source": "diff"}
+    reply = update(PY_IMPORT, PY_IMPORT.replace("refund", "repay"), item=1, **said)
+
+    result, _ = reviewed(
+        repo, data_dir, [reply + update("refund(10)", "repay(10)", **said)], title="Tidy"
+    )
+
+    assert [u.name for u in result.updates] == ["(imports)", "test_refund_keeps_a_fee"]
+    assert b"+    assert repay(10) == 8" in result.update_proposal.patch
+
+
+def test_an_accidental_break_stays_red_whatever_the_model_tries(tmp_path, data_dir):
+    repo = Case(NODE, {JS: [("age < 6", "age <= 6")]}).build(tmp_path / "repo")
+    replies = [
+        update("(6), 3", "(6), 0", quote="if (age <= 6) return 0", source="diff"),
+        update("(6), 3", "(7), 3", quote="the fares"),
+        LEAVE,
+    ]
+
+    result, prompts = reviewed(repo, data_dir, replies, title="Tidy the fares")
+
+    assert "It quotes only code" in prompts[1]
+    assert "It passes without the change too" in prompts[2]
+    assert (result.updates, result.update_proposal) == ((), None)
+    said = {warning.text: warning.kind for warning in result.warnings}
+    assert "breaks_existing_test" in said.values()
+    assert "No update is offered for `fares`. The title is silent on this." in said
+
+
+def test_an_update_must_keep_checking_the_path_that_its_input_has_left(tmp_path, data_dir):
+    edit = {JS: [("  return price - FEE", "  if (price >= 10) return price\n  return price - FEE")]}
+    repo = Case(NODE, edit).build(tmp_path / "repo")
+    kept = "(10), 10)\n  assert.strictEqual(refund(9), 7)"
+    replies = [update("(10), 8)", new, quote="no fee from 10") for new in ("(10), 10)", kept)]
+
+    result, prompts = reviewed(repo, data_dir, replies, title="Keep no fee from 10")
+
+    assert "It no longer catches" in prompts[1]
+    (file,) = result.update_proposal.files
+    assert file.content.decode() == NODE[JS_TESTS].replace("(10), 8)", kept)
