@@ -34,5 +34,5 @@ def _tests(path: str, content: bytes | None) -> tuple[TestShape, ...] | None:
     language, role = classify(path) or (None, None)
     if language is None or role is not Role.TEST or content is None or path.endswith(".snap"):
         return ()
-    inspection = inspected(language.syntax, path, content)
+    inspection = inspected(path, content)
     return None if inspection.error else inspection.tests

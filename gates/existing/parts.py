@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from gates.contract.language import Inspection, Syntax, TestShape
+from gates.languages.registry import classify
 from gates.values import TestFile
 
 IMPORTS = "(imports)"
@@ -40,8 +41,10 @@ def import_lines(text: str) -> set[int]:
 
 
 @lru_cache(maxsize=128)
-def inspected(syntax: Syntax, path: str, content: bytes) -> Inspection:
-    return syntax.inspect(TestFile(path=path, content=content))
+def inspected(path: str, content: bytes) -> Inspection:
+    """Empty for a file in no language that we know."""
+    known = classify(path)
+    return known[0].syntax.inspect(TestFile(path=path, content=content)) if known else Inspection()
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Parts:
 
     @cached_property
     def error(self) -> str:
-        return inspected(self.syntax, self.path, self.content).error
+        return inspected(self.path, self.content).error
 
     @property
     def file(self) -> TestFile:
@@ -65,9 +68,7 @@ class Parts:
     @cached_property
     def tests(self) -> dict[str, TestShape]:
         """Of two with one name the later stands, as it does when the file runs."""
-        return {
-            shape.name: shape for shape in inspected(self.syntax, self.path, self.content).tests
-        }
+        return {shape.name: shape for shape in inspected(self.path, self.content).tests}
 
     @cached_property
     def imports(self) -> set[int]:

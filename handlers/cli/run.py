@@ -66,7 +66,12 @@ def run(
             _apply(request.repo, updates + additions)
             applied = True
     finally:
-        render = partial(render_summary, applied=applied and bool(additions), example=example)
+        render = partial(
+            render_summary,
+            applied=applied and bool(additions),
+            updates_applied=applied and bool(updates),
+            example=example,
+        )
         local.deliver(result, resources, render, out=out, as_json=as_json)
     raise typer.Exit(3 if result.outcome is Outcome.FAILED else 0)
 
