@@ -3,6 +3,7 @@
 One argument in the call may be `vary(example, ...)`, which stands for many inputs like those.
 """
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -32,9 +33,11 @@ class Result(Frozen):
 
     @property
     def shown(self) -> str:
-        if not self.error:
-            return self.value
-        return f"{RAISES}{self.error}: {self.message}".removesuffix(": ")
+        if self.error:
+            return f"{RAISES}{self.error}: {self.message}".removesuffix(": ")
+        # A view turns an object into text, whose quotes would make it look like a string.
+        is_text_of_object = self.view != "@" and self.value.startswith(("'", '"'))
+        return re.sub(r"\\(['\"\\])", r"\1", self.value[1:-1]) if is_text_of_object else self.value
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from difflib import ndiff
 
 from gates.baseline.package import InstalledPackage
-from gates.contract.trials import Session, Trial, file_of, name_of
-from gates.findings.versions import Ending, Versions, complaint, ending, failures
+from gates.contract.trials import Session, SessionReport, Status, Trial, file_of, name_of
+from gates.findings.versions import Ending, Versions, complaint, ending, failures, passing
 from gates.judge.verdicts import Verdict
 from gates.values import Overlay, TestFile
 
@@ -64,15 +64,21 @@ def try_fix(
     existing, *reports = versions.run([_existing(versions, green, files), *sessions])
     if existing.problem or set(existing.load_errors) & set(map(file_of, green)):
         return TriedFix(problem=f"The existing tests do not load with it: {complaint(existing)}")
-    if broken := {case.id: case.message for case in failures(existing)}:
+    if broken := _not_passing(existing, green):
         tried = _blame(versions, tried, broken)
-    breaks = (
-        test
-        for tests, report in zip(new_tests.values(), reports, strict=True)
-        for test in tests
-        if ending(report) is Ending.DOES_NOT_RUN or test.id in {c.test for c in failures(report)}
-    )
+    by_file = zip(new_tests.values(), map(passing, reports), strict=True)
+    breaks = (test for tests, passed in by_file for test in tests if test.id not in passed)
     return replace(tried, breaks=tuple(breaks))
+
+
+def _not_passing(report: SessionReport, cases: Sequence[str]) -> dict[str, str]:
+    """By id, with why."""
+    ran = {case.id: case for case in report.trials[0].cases}
+    return {
+        case: ran[case].message if case in ran else "it did not run"
+        for case in cases
+        if case not in ran or ran[case].status is not Status.PASSED
+    }
 
 
 def _existing(versions: Versions, cases: Sequence[str], overlay: Overlay) -> Session:
@@ -86,7 +92,9 @@ def _blame(versions: Versions, tried: TriedFix, broken: Mapping[str, str]) -> Tr
     green = [case.id for case in versions.measured.baseline.green]
     on_base = replace(_existing(versions, [*broken], versions.measured.package.base), on_base=True)
     head, base = versions.run([_existing(versions, green, {}), on_base])
-    failing_anyway = {case.id for case in failures(head)}
+    failing_anyway = _not_passing(head, green)
+    if len(failing_anyway) == len(green):
+        return TriedFix(problem=f"The existing tests could not be run again: {complaint(head)}")
     if not (blamed := [case for case in broken if case not in failing_anyway]):
         return tried
     failing_on_base = {case.id for case in failures(base)}

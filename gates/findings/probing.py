@@ -58,9 +58,12 @@ class Prober:
     def compare(self, file: TestFile) -> list[Comparison]:
         """Raises DeadlineError."""
         try:
-            sites = self._sites(file)
+            return self._compare(file)
         except ValueError as error:
             return [Comparison(file, "", problem=str(error))]
+
+    def _compare(self, file: TestFile) -> list[Comparison]:
+        sites = self._sites(file)
         usable = {name: own[0] for name, own in sites.items() if len(own) == 1}
         found = {n: Comparison(file, n, problem=_ONE_SITE) for n in sites if n not in usable}
         searches = {n: _Search(resembling(s.examples)) for n, s in usable.items() if s.examples}
@@ -86,12 +89,12 @@ class Prober:
         base, head = comparison.base, comparison.head
         if not comparison.differs or not base or not head:
             return None
-        alone = self._package.writer.prune(comparison.file, [comparison.name])
-        reproduction = self._asserting(alone, base, head)
-        return (reproduction, self._asserting(alone, head, base)) if reproduction else None
+        reproduction = self._asserting(comparison, base, head)
+        return (reproduction, self._asserting(comparison, head, base)) if reproduction else None
 
-    def _asserting(self, alone: TestFile, result: Result, unlike: Result) -> TestFile | None:
+    def _asserting(self, probe: Comparison, result: Result, unlike: Result) -> TestFile | None:
         try:
+            alone = self._package.writer.prune(probe.file, [probe.name])
             return None if result.is_opaque else self._editor.asserting(alone, result, unlike)
         except ValueError:
             return None

@@ -35,7 +35,8 @@ class Versions:
         seconds = self.measured.seconds_per_test
         return Session(
             (file.path,),
-            tuple(replace(trial, seconds_per_test=seconds) for trial in trials),
+            # A planted edit often loops for ever, so it gets less of the generous limit.
+            tuple(replace(t, seconds_per_test=seconds / (3 if t.mutant else 1)) for t in trials),
             overlay={**(edited or {}), file.path: file.content},
             watch={} if edited else self.measured.package.watch,
             until=self.until,
@@ -47,7 +48,8 @@ class Versions:
     def run(self, sessions: Sequence[Session]) -> list[SessionReport]:
         """Raises DeadlineError, so that a run cut short is never read as a result."""
         reports = self.measured.package.toolchain.run(sessions) if sessions else []
-        if any(trial.cut_short for report in reports for trial in report.trials):
+        is_late = bool(sessions) and not self.until.seconds_left
+        if is_late or any(trial.cut_short for report in reports for trial in report.trials):
             raise DeadlineError("The time ran out while looking for regressions.")
         return reports
 
@@ -70,6 +72,12 @@ def ending(report: SessionReport, trial: int = 0) -> Ending:
 def failures(report: SessionReport, trial: int = 0) -> list[CaseResult]:
     fine = (Status.PASSED, Status.SKIPPED)
     return [case for case in report.trials[trial].cases if case.status not in fine]
+
+
+def passing(report: SessionReport) -> set[str]:
+    """The tests that ran, and passed in every case."""
+    cases = report.trials[0].cases
+    return {c.test for c in cases} - {c.test for c in cases if c.status is not Status.PASSED}
 
 
 def complaint(report: SessionReport) -> str:

@@ -116,3 +116,21 @@ def test_inputs_start_from_the_example_are_bounded_and_shrink(example):
     assert inputs[0] == example
     assert 5 < len(inputs) <= MOST_INPUTS
     assert max(map(size, smaller(example))) < size(example)
+
+
+def test_an_object_is_shown_without_the_quotes_of_its_text():
+    assert observed("pathlib.PurePosixPath('a')").shown == "PurePosixPath('a')"
+
+
+@pytest.mark.parametrize(
+    ("header", "result", "check"),
+    [
+        ("", Result(value="[1]"), "expect(await f()).toStrictEqual([1]);"),
+        ("const { expect } = require('chai');", Result(value='"a"'), ".to.deep.equal('a');"),
+        ("", Result(error="Error", message="a/b?"), r"await f())()).rejects.toThrow(/a\/b\?/);"),
+    ],
+)
+def test_javascript_is_asserted_with_the_library_at_hand(header, result, check):
+    code = f"{header}\ntest('a', async () => {{\n  observe(await f());\n}});\n"
+    file, editor = TestFile(path="a.test.js", content=code.encode()), JavaScriptEditor(True)
+    assert check in editor.asserting(file, result, Result(value="0")).content.decode()
