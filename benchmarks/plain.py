@@ -1,4 +1,4 @@
-"""What the gate benchmarks share: a plain run of a suite, and `testwright gate` itself."""
+"""What the benchmarks share: a plain run of a suite, and `testwright gate` itself."""
 
 import json
 import subprocess
@@ -10,23 +10,36 @@ from typing import Any, TypeVar
 
 from benchmarks.corpus import TESTWRIGHT, clean_environment, config_of
 from bot.pipeline.context import Context
+from bot.pipeline.mapping import current_map
+from bot.pipeline.preparing import install
 from bot.pipeline.reading import ScopedChange, read_change
 from bot.pipeline.sandbox import cache_folder, open_sandbox
 from bot.settings import Settings
 from bot.values.recorder import Recorder
 from bot.values.request import Request, Resources
-from gates.contract.language import Project
-from gates.languages.python.install import build_environment
+from gates.baseline.calibration import own_session
+from gates.baseline.package import InstalledPackage
+from gates.languages.javascript.toolchain import JavaScriptToolchain
 from gates.sandbox.output import remove_folder
 
 Found = TypeVar("Found")
+# A suite quicker than this is run twice, and the faster run counts.
+_SECONDS_WORTH_REPEATING = 15
 
 
 def with_change(repo: Path, work: Path, measure: Callable[[Context, ScopedChange], Found]) -> Found:
     """Calls `measure` with the change read, and the same cache that `run_gate` uses."""
-    settings = Settings(data_dir=Path(clean_environment(work)["TESTWRIGHT_DATA_DIR"]))
-    with read_case(repo, settings) as (context, scoped):
+    with read_case(repo, settings_in(work)) as (context, scoped):
         return measure(context, scoped)
+
+
+def settings_in(work: Path, **fields: object) -> Settings:
+    return Settings(data_dir=Path(clean_environment(work)["TESTWRIGHT_DATA_DIR"]), **fields)
+
+
+def forget_earlier_runs(work: Path) -> None:
+    for folder in cache_folder(settings_in(work)).glob("*/earlier-runs-*"):
+        remove_folder(folder)
 
 
 @contextmanager
@@ -44,16 +57,23 @@ def read_case(
         remove_folder(context.folder)
 
 
-def plain_seconds(context: Context, scoped: ScopedChange) -> float:
-    """`python -m pytest` as the project has it, with its bytecode cached: the faster of two."""
-    sources, options = scoped.scope.packages[0].sources, context.config.project_options(None)
-    project = Project(
-        scoped.workspace, sources, options, context.sandbox, cache_folder(context.settings)
-    )
-    environment = build_environment(project)
-    command = [str(environment.python), "-m", "pytest", "-q"]
-    environment.run([*command, "--collect-only"], keep_writes=True)
-    return min(environment.run(command).seconds for _ in range(2))
+def suite_seconds(context: Context, scoped: ScopedChange) -> float:
+    """Every test of the changed packages under their own command. Also fills the caches."""
+    total = 0.0
+    for package in install(context, scoped).packages:
+        current_map(context, package)
+        first = _whole_suite(package)
+        total += min(first, _whole_suite(package)) if first < _SECONDS_WORTH_REPEATING else first
+    return total
+
+
+def _whole_suite(package: InstalledPackage) -> float:
+    toolchain, started = package.toolchain, time.monotonic()
+    files = toolchain.test_files()
+    if isinstance(toolchain, JavaScriptToolchain):
+        return toolchain._launcher.run_plainly(files, {}, 3600).seconds
+    toolchain.run([own_session(files, 1200)])
+    return time.monotonic() - started
 
 
 def run_gate(repo: Path, files: list[Path], work: Path) -> tuple[dict[str, Any], float]:

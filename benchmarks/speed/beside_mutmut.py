@@ -1,32 +1,29 @@
-"""The planted-bug step beside mutmut, on the same changes and the same cores.
+"""The planted-bug step beside mutmut, on the same changes and the same cores."""
 
-python -m benchmarks.mutant_speed WORK [CASE...]
-"""
-
-import argparse
 import re
 import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.corpus import CASES, build_case, clean_environment
-from benchmarks.plain import plain_seconds, print_row, with_change
+from benchmarks.corpus import CASES, clean_environment
+from benchmarks.plain import print_row, suite_seconds, with_change
 from bot.pipeline.context import Context
 from bot.pipeline.preparing import install
 from bot.pipeline.reading import ScopedChange
 from gates.baseline.measure import measure_baseline
+from gates.baseline.memory import Memory
 from gates.baseline.package import InstalledPackage
 from gates.contract.trials import Session, Trial
 
 MUTMUT = "mutmut==3.10.0"
-DEFAULT_CASES = ("sqlparse-keep-hints", "cachetools-ttl-expire", "slugify-truncate-delimiters")
 
 
 class Tap:
-    """Passes all but the run on the base to a toolchain, and keeps the sessions that plant bugs."""
+    """Leaves out the base and the own command, and keeps the sessions that plant bugs."""
 
     def __init__(self, toolchain):
         self.toolchain, self.planting = toolchain, []
@@ -36,13 +33,15 @@ class Tap:
 
     def run(self, sessions):
         self.planting += [s for s in sessions if any(trial.mutant for trial in s.trials)]
-        return self.toolchain.run([replace(s, test_files=()) if s.on_base else s for s in sessions])
+        return self.toolchain.run(
+            [replace(s, test_files=()) if s.on_base or s.as_configured else s for s in sessions]
+        )
 
 
 def ours(context: Context, scoped: ScopedChange) -> tuple[int, float, float, list[str]]:
     """Bugs planted, seconds from a cached environment on, bugs a second, and the functions."""
     started = time.monotonic()
-    package = install(context, scoped).packages[0]
+    package = replace(install(context, scoped).packages[0], memory=Memory())
     tap = Tap(package.toolchain)
     baseline = measure_baseline(replace(package, tools=replace(package.tools, toolchain=tap)))
     whole = time.monotonic() - started
@@ -100,35 +99,18 @@ def mutmut(name: str, repo: Path, work: Path, patterns: list[str]) -> tuple[int,
     return len(set(re.findall(r"\S+__mutmut_\d+", done.stdout))), seconds, float(rate[1])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("cases", nargs="*", default=DEFAULT_CASES)
-    options = parser.parse_args()
-    work = options.work.resolve()
-    print_row(
-        "Case",
-        "Bugs: ours, mutmut's",
-        "Seconds",
-        "Times faster",
-        "Bugs a second",
-        "Over a suite run each",
-        header=True,
-    )
-    for name in options.cases:
-        repo = build_case(name, work / "cases" / name)
-        plain = with_change(repo, work, plain_seconds)
+def compare(repos: Sequence[Path], work: Path) -> None:
+    columns = ("Case", "Bugs: ours, mutmut's", "Seconds", "Times faster", "Bugs a second", "Ratio")
+    print_row(*columns, header=True)
+    for repo in repos:
+        with_change(repo, work, suite_seconds)  # This installs the environment.
         planted, seconds, rate, patterns = with_change(repo, work, ours)
-        their_count, their_seconds, their_rate = mutmut(name, repo, work, patterns)
+        their_count, their_seconds, their_rate = mutmut(repo.name, repo, work, patterns)
         print_row(
-            name,
+            repo.name,
             f"{planted}, {their_count}",
             f"{seconds:.1f}, {their_seconds:.1f}",
             f"{their_seconds / seconds:.1f}",
             f"{rate:.1f}, {their_rate:.1f}",
-            f"{rate * plain:.0f}×",
+            f"{rate / their_rate:.1f}",
         )
-
-
-if __name__ == "__main__":
-    main()
