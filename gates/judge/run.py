@@ -184,8 +184,9 @@ def _run_again(
         fits.as_configured(measured, tests if with_own_command else (), own_runs),
         stable.repeats(measured, new),
         clean.requests(measured, new),
-        relevant.controls(measured, new),
         stable.requests(measured, new),
+        # Last, since the rewrite can also change the order of a set, which Stable explains better.
+        relevant.controls(measured, new),
     )
     memory.keep((keys[test], "steady") for test in not_rejected(new))
     # The other gates speak first, since they can say why a test fails.
