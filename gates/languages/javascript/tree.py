@@ -6,8 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
+from gates.languages.nesting import too_deep
+
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
+
+# A level costs a reader up to two of the 1,000 frames that Python allows.
+MOST_LEVELS = 400
 
 FUNCTIONS = frozenset(
     {
@@ -242,14 +247,17 @@ class Source:
     @cached_property
     def error(self) -> str:
         """The grammar repairs an unclosed bracket with a token of no width, not with an error."""
-        stack = [self.root] if self.root.kind == "ERROR" else self.root.children[::-1]
+        top = [self.root] if self.root.kind == "ERROR" else self.root.children
+        stack = [(node, 1) for node in reversed(top)]
         while stack:
-            node = stack.pop()
+            node, depth = stack.pop()
+            if depth > MOST_LEVELS:
+                return too_deep(node.line, MOST_LEVELS)
             if node.kind == "ERROR":
                 return f"line {node.line}: cannot parse {node.text.strip().splitlines()[0][:40]!r}"
             if node.start == node.end and node.kind != ";":
                 return f"line {node.line}: {node.kind!r} is missing"
-            stack.extend(reversed(node.children))
+            stack.extend((child, depth + 1) for child in reversed(node.children))
         return ""
 
 

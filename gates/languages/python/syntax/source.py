@@ -9,11 +9,15 @@ import warnings
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
+from gates.languages.nesting import too_deep
 from gates.languages.python.syntax.newer import parse_any_version
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 Located = ast.expr | ast.stmt | ast.keyword | ast.excepthandler | ast.pattern | ast.alias
+
+# A level costs a reader up to five of the 1,000 frames that Python allows.
+MOST_LEVELS = 150
 
 _RULER = re.compile(r"([-=*#~_+─━═])\1{2,}")
 _DIRECTIVE = re.compile(r"#\s*(!|-\*-|\w+:\s*\S)")
@@ -35,7 +39,8 @@ class Source:
         except LookupError:
             raise ValueError("the encoding that it declares is not one for text") from None
         except (RecursionError, MemoryError):
-            raise ValueError("it is nested too deeply") from None
+            raise ValueError("it is nested too deeply, so split it up") from None
+        _check_depth(self.tree)
         self.content = content
         self.encoding = encoding.removesuffix("-sig")
         self.lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", self.text)
@@ -157,6 +162,20 @@ class Source:
             return self.margin(node.lineno) + self.segment(node).replace("\r\n", "\n") + "\n"
         lines = self.kept_lines(node)
         return self.excerpt(lines[0], lines[-1])
+
+
+def _check_depth(tree: ast.Module) -> None:
+    pending: list[tuple[ast.AST, int]] = [(tree, 0)]
+    while pending:
+        node, depth = pending.pop()
+        if isinstance(node, ast.expr | ast.stmt | ast.pattern):
+            if depth > MOST_LEVELS:
+                raise ValueError(too_deep(node.lineno, MOST_LEVELS))
+            # A level takes a character or more, so most lines are too short to need a look.
+            width = (node.end_col_offset or 0) - node.col_offset
+            if node.lineno == node.end_lineno and depth + width < MOST_LEVELS:
+                continue
+        pending += [(child, depth + 1) for child in ast.iter_child_nodes(node)]
 
 
 @lru_cache(maxsize=16)
