@@ -78,7 +78,7 @@ def test_an_invalid_item_costs_only_itself():
         ' "skip": "B1"}</plan>'
     )
     assert [(doubt.test, doubt.after) for doubt in answer.plan.doubts] == [("t", "3")]
-    assert answer.dropped[0] == "item 1 of `doubts` in the plan (a doubt needs `test` or `lead`)"
+    assert answer.dropped[0] == "item 1 of `doubts` in the plan (`test`: Field required)"
     assert answer.dropped[1].startswith("item 2 of `doubts` in the plan (`line`: ")
     assert answer.dropped[2] == "`skip` in the plan, which is not one of its lists"
 

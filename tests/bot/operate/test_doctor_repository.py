@@ -27,7 +27,8 @@ def suite(passed, failed, unfinished=0):
 def test_a_package_is_ok_only_if_its_whole_suite_ran_and_mostly_passed(tmp_path, found, statuses):
     resources = resources_for(tmp_path)
     result = RunResult(run_id=resources.recorder.run_id, outcome="nothing_to_test", reason="")
-    check = SetupCheck(result, {f"package {n}": each for n, each in enumerate(found)})
+    packages = {f"package {n}": each for n, each in enumerate(found)}
+    check = SetupCheck(result, packages, dict.fromkeys(packages, "."), workspace=None)
 
     assert [finding.status for finding in findings_of(check, resources)] == statuses
 

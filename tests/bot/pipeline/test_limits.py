@@ -71,6 +71,7 @@ def test_an_outage_after_a_push_keeps_the_tests_that_were_offered(tmp_path, data
 
     assert [test.name for test in result.proposal.tests] == ["test_free_at_threshold"]
     assert (result.partial, result.retry_after) == (True, "outage")
+    assert "HTTP 529" in notices(result)
 
 
 def test_a_command_ends_at_the_deadline_and_none_starts_after_it(tmp_path, data_dir):
