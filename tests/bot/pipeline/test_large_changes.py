@@ -53,6 +53,7 @@ def test_a_javascript_test_that_is_nested_too_deeply_is_rejected(tmp_path, data_
     """
     manifest = '{"name": "shop", "scripts": {"test": "node --test"}}'
     base = {"package.json": manifest, "cost.js": code, "test/cost.test.js": test}
+    head = {"cost.js": code.replace("> 50", ">= 50")}
     deep = {"deep.test.js": test.replace("4", SUM)}
 
     result = gate(
