@@ -96,6 +96,7 @@ class TestMap(Frozen):
         known = {(path, name) for path, name in changed if name in _on_default(package, path)}
         # Any test of the same file might reach other code.
         whole_files = {path for path, _ in changed - known}
+        is_open_to_all = any(_any_test_might_run(package, *each) for each in changed - known)
         reaching, unknown = [], []
         for path in files:
             mapped = self.files.get(path)
@@ -107,7 +108,7 @@ class TestMap(Frozen):
                 reaching.append(path)
             elif not whole_files.isdisjoint(mapped.functions):
                 unknown.insert(0, path)
-            elif whole_files:
+            elif is_open_to_all:
                 unknown.append(path)
         return reaching, unknown
 
@@ -159,6 +160,15 @@ def _on_default(package: InstalledPackage, path: str) -> Collection[str]:
     if package.syntax.role(path) is None:
         return ()
     return _function_digests(package.syntax, path, package.workspace.read_trusted(path) or b"")
+
+
+def _any_test_might_run(package: InstalledPackage, path: str, name: str) -> bool:
+    """A plain new function runs only where changed code names it, unlike a hook or a method."""
+    if not name:
+        return any(mutant.path == path and not mutant.function for mutant in package.all_mutants)
+    lines = (package.workspace.read(path) or b"").split(b"\n")
+    starts = (lines[d.first_line - 1] for d in package.definitions[path] if d.name == name)
+    return "." in name or any(start.lstrip().startswith(b"@") for start in starts)
 
 
 def _changed_functions(package: InstalledPackage) -> Iterator[tuple[str, str]]:

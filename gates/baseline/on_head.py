@@ -11,9 +11,9 @@ from gates.errors import SetupError
 from gates.languages.setup_errors import setup_error
 
 STEP = "Running the existing tests"
-# Of the time that the run has left.
-NEAR_SHARE = 0.2
-FAR_SHARE = 0.06
+# Of the time that the run has left, and the most seconds however much that is.
+NEAR_SHARE, NEAR_SECONDS = 0.2, 300
+FAR_SHARE, FAR_SECONDS = 0.06, 30
 # Nothing has been measured yet that this could scale from.
 SECONDS_PER_TEST = 60
 
@@ -53,16 +53,21 @@ def run_on_head(
 ) -> OnHead:
     """The `near` files get more time. The tests named in `without` are not reported.
 
-    The `rest` run only if changed code ran as the tests loaded, where any of them might notice it.
+    The `rest` run only if a bug could act as the tests load, where any of them might notice it.
     """
     for mends in range(MOST_MENDS + 1):
         head = OnHead()
-        _run(package, head, halves(near), NEAR_SHARE)
-        _run(package, head, halves(far), FAR_SHARE)
+        _run(package, head, halves(near), NEAR_SHARE, NEAR_SECONDS)
+        _run(package, head, halves(far), FAR_SHARE, FAR_SECONDS)
         if mends == MOST_MENDS or not package.toolchain.mend(head.errors):
             break
-    if package.reached(head.import_lines) or not head.cases:
-        _run(package, head, halves(rest), FAR_SHARE)
+    loaded = head.import_lines
+    acts_on_loading = any(
+        not mutant.reached_by.isdisjoint(loaded.get(mutant.path, ()))
+        for mutant in package.all_mutants
+    )
+    if acts_on_loading or not head.cases:
+        _run(package, head, halves(rest), FAR_SHARE, FAR_SECONDS)
     head.cases = [case for case in head.cases if case.test not in without]
     return head
 
@@ -81,9 +86,15 @@ def covering_trial(limits: Limits, seconds: float) -> Trial:
 
 
 def _run(
-    package: InstalledPackage, head: OnHead, parts: Sequence[tuple[str, ...]], share: float
+    package: InstalledPackage,
+    head: OnHead,
+    parts: Sequence[tuple[str, ...]],
+    share: float,
+    most: float,
 ) -> None:
-    covering = covering_trial(package.limits, share * package.limits.deadline.seconds_left)
+    covering = covering_trial(
+        package.limits, min(share * package.limits.deadline.seconds_left, most)
+    )
     sessions = [Session(paths, (covering,), watch=package.watch) for paths in parts]
     for session, report in zip(sessions, package.toolchain.run(sessions), strict=True):
         (trial,) = report.trials

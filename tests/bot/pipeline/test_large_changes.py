@@ -56,9 +56,7 @@ def test_a_javascript_test_that_is_nested_too_deeply_is_rejected(tmp_path, data_
     head = {"cost.js": code.replace("> 50", ">= 50")}
     deep = {"deep.test.js": test.replace("4", SUM)}
 
-    result = gate(
-        tmp_path, data_dir, deep, base=base, head={"cost.js": code.replace("> 50", ">= 50")}
-    )
+    result = gate(tmp_path, data_dir, deep, base=base, head=head)
 
     (verdict,) = result.tests
     assert verdict.gate == "content" and "line 5 is nested too deeply" in verdict.reason

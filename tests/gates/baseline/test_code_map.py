@@ -55,7 +55,20 @@ def test_a_test_file_that_the_change_edits_is_run_too(tmp_path, code_map):
     assert files_run(package, code_map) == {QUOTE, OTHER}
 
 
-@pytest.mark.parametrize("code", [CODE.replace("1", "2"), f"{CODE}\ndef new():\n    return 1\n"])
+def test_a_plain_new_function_and_its_import_concern_only_their_file(tmp_path, code_map):
+    code = f"{CODE}\nimport os\n\ndef new():\n    return os.sep\n"
+
+    assert files_run(package_for(tmp_path, {VIEWS: code}), code_map) == {QUOTE, LOGIN}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        CODE.replace("1", "2"),
+        f"{CODE}\n@on_save\ndef new():\n    return 1\n",
+        f"{CODE}\nclass Fee(Model):\n    def save(self):\n        return 1\n",
+    ],
+)
 def test_any_test_may_reach_code_that_the_map_cannot_know(tmp_path, code_map, code):
     assert files_run(package_for(tmp_path, {VIEWS: code}), code_map) == set(LINES)
 
