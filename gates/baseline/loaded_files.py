@@ -10,13 +10,18 @@ from gates.repo.workspace import Workspace
 
 _PROSE = (".md", ".rst")
 # Code often builds the names of these from parts.
-_LOADED_BY_FOLDER = (".html", ".jinja", ".jinja2", ".j2", ".mako", ".tmpl", ".sql", ".graphql")
+_LOADED_BY_FOLDER = (
+    *(".html", ".jinja", ".jinja2", ".j2", ".mako", ".tmpl", ".ejs", ".hbs", ".njk", ".pug"),
+    *(".sql", ".graphql"),
+)
+# Code names these too, but no test runner draws them.
+_LOOKS = (".css", ".less", ".sass", ".scss", ".svg")
 
 
 def may_be_loaded(path: str) -> bool:
     file = PurePosixPath(path)
     is_prose = file.suffix in _PROSE and "templates" not in file.parts
-    return not is_prose and not file.parts[0].startswith(".")
+    return not is_prose and file.suffix not in _LOOKS and not file.parts[0].startswith(".")
 
 
 def loader_of(path: str, language: Language, workspace: Workspace) -> str | None:

@@ -96,9 +96,10 @@ def _side_by_side(
     faults: Mapping[str, str] | None,
 ) -> _Runs:
     """The own command, the base and the planted bugs. With no `faults`, only the last two."""
-    most = max(PLANTING_SECONDS, PLANTING_RUNS * (head.seconds + head.start_seconds))
-    until = package.limits.deadline.share(PLANTING_SHARE, at_most=most)
     reaching = [case for case in green if package.reached(case.lines)]
+    one_run = head.start_seconds + sum(case.seconds for case in reaching)
+    most = max(PLANTING_SECONDS, PLANTING_RUNS * one_run)
+    until = package.limits.deadline.share(PLANTING_SHARE, at_most=most)
     loaded, ids = package.reached(head.import_lines), {case.id for case in reaching}
     compared = [c for c in green if c.id in ids or (loaded and file_of(c.id) in near)]
     own = replace(calibration_session(head, reaching, list(faults or ())), until=until)

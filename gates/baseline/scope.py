@@ -127,7 +127,7 @@ def _loader(file: ChangedFile, workspace: Workspace) -> str | None:
         return None
     if other_language(file.path) not in (None, "SQL"):
         return None
-    loaders = (loader_of(file.path, each, workspace) for each in LANGUAGES if each.sees_loading)
+    loaders = (loader_of(file.path, each, workspace) for each in LANGUAGES)
     return next(filter(None, loaders), None)
 
 

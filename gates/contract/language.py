@@ -252,4 +252,3 @@ class Language:
     package_of: Callable[[Workspace, str], str]
     # Raises SetupError, as it does when the code that loads is not the copy under test.
     set_up: Callable[[Project], Tools]
-    sees_loading: bool = False  # its toolchain reports a watched data file that a test opens

@@ -10,6 +10,7 @@ from gates.errors import SetupError
 from gates.values import TestFile
 from tests.gates.languages.javascript import packages
 from tests.gates.languages.javascript.packages import manifest, rejections
+from tests.reviews import gate, gates_by_test
 from tests.workspaces import changed
 
 pytestmark = pytest.mark.slow
@@ -138,3 +139,43 @@ def test_pnpm_installs_only_the_workspaces_that_the_package_needs(tmp_path, data
     change = BIG.model_copy(update={"path": "apps/api/a.js", "old_path": "apps/api/a.js"})
 
     assert packages.set_up(tmp_path, data_dir, files, change).toolchain.own_command == "node --test"
+
+
+NODE_TEST = "const assert = require('assert')\nconst { test } = require('node:test')\n"
+NODE_APP = {"package.json": '{"name": "shop", "scripts": {"test": "node --test"}}'}
+
+
+def test_a_data_file_that_the_code_loads_is_code(tmp_path, data_dir):
+    code = "exports.fee = (zone) => require('./fees.json')[zone]\n"
+    base = NODE_APP | {"fee.js": code, "fees.json": '{"near": 1, "far": 5}'}
+    tests = "".join(
+        f"test('{zone}', () => assert.equal(require('../fee').fee('{zone}'), {fee}))\n"
+        for zone, fee in (("near", 1), ("far", 6))
+    )
+    head = {"fees.json": '{"near": 1, "far": 6}'}
+
+    result = gate(tmp_path, data_dir, {"fee.test.js": NODE_TEST + tests}, base=base, head=head)
+
+    assert gates_by_test(result) == {"near": "relevant", "far": None}
+
+
+def test_the_redis_of_the_ci_is_started_and_emptied_for_each_run(tmp_path, data_dir):
+    count = """
+        exports.visit = () => new Promise((resolve) => {
+          const redis = require('net').connect(6379, process.env.REDIS_HOST)
+          redis.once("data", (reply) => { redis.destroy(); resolve(+String(reply).slice(1)) })
+          redis.write('INCRBY visits %d\\r\\n')
+        })
+    """
+    workflow = """
+        jobs:
+          test:
+            services: {cache: {image: redis}}
+            env: {REDIS_HOST: cache}
+            steps: [{run: npm test}]
+    """
+    base = NODE_APP | {"count.js": count % 1, ".github/workflows/ci.yml": workflow}
+    test = "test('visit', async () => assert.equal(await require('../count').visit(), 2))\n"
+    tests, head = {"count.test.js": NODE_TEST + test}, {"count.js": count % 2}
+
+    assert gates_by_test(gate(tmp_path, data_dir, tests, base=base, head=head)) == {"visit": None}

@@ -11,6 +11,7 @@ from gates.languages.javascript.events import Lines, joined
 from gates.languages.javascript.instrument import LOADED
 from gates.languages.javascript.launcher import Launcher
 from gates.languages.javascript.own_runs import confirm_without_probe
+from gates.languages.javascript.roles import role
 from gates.languages.javascript.rounds import first_parts
 from gates.languages.javascript.style import Style
 from gates.languages.javascript.trial import Part, TrialRun
@@ -97,8 +98,9 @@ class JavaScriptToolchain:
 
 def _report(runs: list[TrialRun]) -> SessionReport:
     plain = [run for run in runs if not run.trial.mutant and not run.trial.distortion]
-    nothing: Lines = {}
-    loading = reduce(joined, (run.import_lines for run in plain), nothing)
+    # Loaders and bundlers read data files unseen, so only a planted bug can tell who uses one.
+    data: Lines = {p: frozenset([1]) for run in plain for p in run.session.watch if not role(p)}
+    loading = reduce(joined, (run.import_lines for run in plain), data)
     return SessionReport(
         trials=tuple(run.report() for run in runs),
         load_errors={file: error for run in plain for file, error in run.load_errors.items()},

@@ -113,4 +113,4 @@ def set_up(project: Project) -> Tools:
     return Tools(toolchain, writer, PythonExplorer(environment, writer))
 
 
-PYTHON = Language("Python", PythonSyntax(), package_of, set_up, sees_loading=True)
+PYTHON = Language("Python", PythonSyntax(), package_of, set_up)
