@@ -10,7 +10,7 @@ from gates.contract.trials import Status, Trial, file_of
 from gates.languages.javascript import instrument
 from gates.languages.javascript.events import Events
 from gates.languages.javascript.launcher import Launch
-from gates.languages.javascript.switches import switchable_in, switches
+from gates.languages.javascript.switches import entry_mark, switchable_in, switches
 from gates.languages.javascript.trial import Part, TrialRun
 
 _RUNNERS = ("jest", "vitest")
@@ -95,7 +95,7 @@ def _launch(runs: Sequence[TrialRun]) -> Launch:
         seed = f"{run.session.conditions.hash_seed}:{trial.random_seed}"
         rounds.append({"tests": trial.tests, "seed": seed, "stop": trial.stop_at_failure})
         bug = trial.mutant
-        if bug and (function := switchable_in(run.read(bug.path) or b"", bug)):
-            rounds[-1] |= {"bug": number, "path": bug.path, "line": function.line}
+        if bug and (body := switchable_in(run.read(bug.path) or b"", bug)):
+            rounds[-1] |= {"bug": number, "path": bug.path, "line": entry_mark(body)}
     plan = {**launch.plan, "rounds": rounds, "wrongOnPurpose": bool(bugs)}
     return replace(launch, overlay={**launch.overlay, **sources}, plan=plan)

@@ -12,11 +12,11 @@ from gates.languages.javascript.tree import FUNCTIONS, Node, Source, parse
 
 @lru_cache(maxsize=256)
 def switchable_in(content: bytes, mutant: Mutant) -> Node | None:
-    """The innermost function whose body holds the whole bug, if that body can be copied."""
+    """The innermost function body that holds the whole bug, if it can be copied."""
     source = parse(content, mutant.path)
     start, end = _span(source, content, mutant)
     holding = [
-        (function, body)
+        body
         for function in _functions(content, mutant.path)
         if (body := function.field("body"))
         for margin in [body.kind == "statement_block"]
@@ -24,7 +24,7 @@ def switchable_in(content: bytes, mutant: Mutant) -> Node | None:
     ]
     if not holding or mutant.at_import:
         return None
-    function, body = holding[-1]
+    body = holding[-1]
     # Each of these has to stand directly in the function's own body.
     if re.search(r"\bsuper\s*\(", body.text) or any(map(is_directive, body.parts)):
         return None
@@ -34,18 +34,23 @@ def switchable_in(content: bytes, mutant: Mutant) -> Node | None:
         )
         if copy.error or len(copy.root.parts) != 1:
             return None
-    return function
+    return body
 
 
 def switches(content: bytes, path: str, bugs: Mapping[int, Mutant]) -> tuple[Wrapping, ...]:
     """`bugs` are one file's, each under the number that switches it on."""
     copies: dict[Node, list[tuple[str, str]]] = {}
     for number, mutant in bugs.items():
-        function = switchable_in(content, mutant)
-        if function and (body := function.field("body")):
+        if body := switchable_in(content, mutant):
             copy = _with_bug(parse(content, mutant.path), content, body, mutant)
             copies.setdefault(body, []).append((f"{PRESENT}&&__testwright.bug==={number}", copy))
-    return (*(_wrapping(body, own) for body, own in copies.items()), *_branches(content, path))
+    switched = (_wrapping(path, body, own) for body, own in copies.items())
+    return (*switched, *_branches(content, path))
+
+
+def entry_mark(body: Node) -> int:
+    """What a switched body reports. Its line would not do: `const f = () =>` reports that too."""
+    return -body.start
 
 
 def _branches(content: bytes, path: str) -> Iterator[Wrapping]:
@@ -57,12 +62,13 @@ def _branches(content: bytes, path: str) -> Iterator[Wrapping]:
             yield branch.start, branch.end, f"({hit(path, -branch.start)},", ")"
 
 
-def _wrapping(body: Node, copies: list[tuple[str, str]]) -> Wrapping:
+def _wrapping(path: str, body: Node, copies: list[tuple[str, str]]) -> Wrapping:
+    entered = hit(path, entry_mark(body))
     if body.kind == "statement_block":
         choices = "".join(f"if({is_on}){copy}else " for is_on, copy in copies)
-        return body.start, body.end, f"{{{choices}", "}"
+        return body.start, body.end, f"{{{entered};{choices}", "}"
     choices = "".join(f"{is_on}?({copy}):" for is_on, copy in copies)
-    return body.start, body.end, f"({choices}(", "))"
+    return body.start, body.end, f"({entered},{choices}(", "))"
 
 
 @lru_cache(maxsize=16)
