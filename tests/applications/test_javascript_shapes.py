@@ -130,11 +130,27 @@ def test_a_test_that_passes_only_beside_our_probe_fails_the_own_command(tmp_path
 
 def test_pnpm_installs_only_the_workspaces_that_the_package_needs(tmp_path, data_dir):
     absent = {"testwright-no-such-package": "1.0.0"}
+    # Without a lock file, pnpm looks up every workspace's dependencies in order to write one.
+    lock = """
+        lockfileVersion: '9.0'
+        importers:
+          .: {}
+          apps/api: {}
+          apps/web:
+            dependencies:
+              testwright-no-such-package: {specifier: 1.0.0, version: 1.0.0}
+        packages:
+          testwright-no-such-package@1.0.0:
+            resolution: {integrity: sha1-2jmj7l5rSw0yVb/vlWAYkK/YBwk=}
+        snapshots:
+          testwright-no-such-package@1.0.0: {}
+    """
     files = {
         "package.json": json.dumps({"name": "root", "packageManager": "pnpm@10.34.10"}),
+        "pnpm-lock.yaml": lock,
         "pnpm-workspace.yaml": "packages: ['apps/*']\n",
         "apps/api/package.json": manifest("node --test"),
-        "apps/web/package.json": manifest("vitest", absent, name="web"),
+        "apps/web/package.json": json.dumps({"name": "web", "dependencies": absent}),
     }
     change = BIG.model_copy(update={"path": "apps/api/a.js", "old_path": "apps/api/a.js"})
 
