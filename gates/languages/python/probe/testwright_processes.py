@@ -10,6 +10,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,8 +20,9 @@ Send = Callable[[Json], None]
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
 # These are bound now, because a test may replace the functions of `time`.
-now = time.monotonic
 pause = time.sleep
+# It reads the clock of `time.monotonic`, a function that time-machine 2 alters in place.
+now = partial(time.clock_gettime, getattr(time, "CLOCK_UPTIME_RAW", time.CLOCK_MONOTONIC))
 
 
 class ForkExit(NamedTuple):
