@@ -282,4 +282,5 @@ def test_a_long_table_is_offered_without_its_spare_rows(tmp_path, data_dir):
     result, _ = run(repo, data_dir, script=[answer(code)])
     assert b'(1, "1 item")' in result.proposal.patch
     assert result.proposal.added_lines <= 62
-    assert result.mutants.caught == result.mutants.missed_by_suite
+    # The one bug that is left is in `initials`, which the table does not call.
+    assert [(each.kind, each.line) for each in result.warnings] == [("unguarded", 8)]

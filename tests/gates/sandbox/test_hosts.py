@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,8 @@ def test_starting_leaves_no_mount_descriptor_or_ignored_signal_behind(confined, 
     (folder / "kept.txt").touch()
     script = "grep SigIgn /proc/self/status; for fd in /proc/[0-9]*/fd/*; do ls -d $fd/.; done"
     done = shell(confined, script, writable=[folder])
-    assert done.stdout.split() == [b"SigIgn:", b"0" * 16]
+    # A suite that was started in the background ignores some signals already.
+    assert done.stdout == subprocess.check_output(["grep", "SigIgn", "/proc/self/status"])
     assert (folder / "kept.txt").exists()
     assert "gathered" not in Path("/proc/self/mountinfo").read_text()
 
