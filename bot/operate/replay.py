@@ -119,6 +119,8 @@ def _until(step: str, values: Iterator[StepValue]) -> Iterator[StepValue]:
     for value in values:
         yield value
         if isinstance(value, _LAST_VALUE.get(step, ())):
+            if isinstance(value, Installation | Measurement) and value.left_out:
+                raise value.left_out[0].error
             reason = f"The step `{step}` finished, and the replay stopped there."
             yield Conclusion(Outcome.SKIPPED, reason)
             return
