@@ -148,9 +148,11 @@ def test_code_in_a_run_finds_none_of_the_workers_secrets(real, model, name):
     result = store.pulls.load(f"{pull.repo.reference.key}/1").live.result
     record = load_record(store.runs.load(result.run_id))
     assert record.result.failure.output.strip() == "paths 1, secrets 0"
-    told = live_review(pull) + record.model_dump_json() + real.service.log
+    # The model is asked only for config that would mend the set-up.
+    (asked,) = map(str, model.requests[calls:])
+    assert "paths 1, secrets 0" in asked
+    told = live_review(pull) + record.model_dump_json() + real.service.log + asked
     assert not [secret for secret in real.service.settings.secrets() if secret in told]
-    assert len(model.requests) == calls
 
 
 def test_without_a_key_the_bundled_change_goes_the_whole_way(tmp_path, data_dir):
