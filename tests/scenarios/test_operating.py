@@ -87,7 +87,7 @@ def test_usage_and_metrics_add_up_what_all_processes_did(strict):
     assert (row["offered"], row["approved"], row["rejected"]) == (3, 1, 2)
     assert (row["runs"], row["dollars"]) == ({"proposed": 2}, 0.5)
     (line,) = [line for line in usage().splitlines() if line.startswith(f"{pull.repo.path} ")]
-    assert line.split()[1:] == ["2", "proposed", "3", "1", "2", "$0.50", "of", "$0.75", "$0.50"]
+    assert " ".join(line.split()[1:]) == "2 proposed 3 1 2 0 $0.50 of $0.75 $0.50"
 
     families = text_string_to_metric_families(strict.service.request("GET", "/metrics").text)
     samples = {(s.name, *sorted(s.labels.values())): s.value for f in families for s in f.samples}

@@ -25,7 +25,7 @@ BASE = {
     """,
     "pytest.ini": "[pytest]\npythonpath = .\n",
 }
-UPDATE = """<update item="1" quoted_from="title"><quote>Shipping costs 6</quote>
+UPDATE = """<update item="2" quoted_from="title"><quote>Shipping costs 6</quote>
 <old>== 5</old><new>== 6</new></update>"""
 
 
