@@ -10,6 +10,7 @@ from gates.contract.language import Project, Role, Tools
 from gates.contract.options import ProjectOptions
 from gates.languages.javascript.environment import Environment as JavaScriptEnvironment
 from gates.languages.javascript.install import Installed
+from gates.languages.javascript.runtime import Node
 from gates.languages.javascript.script import TestScript
 from gates.languages.javascript.writing.writer import JavaScriptWriter
 from gates.languages.python.environment import Environment
@@ -62,7 +63,7 @@ def scripted_package(workspace, sources, base, script, **toolchain_fields):
 
 
 def _javascript_writer(project, test_files):
-    environment = JavaScriptEnvironment(project, ".", ".", Installed((), (), None, "", ()))
+    environment = JavaScriptEnvironment(project, ".", ".", Installed((), (), None, Node("20"), ()))
     return JavaScriptWriter(environment, TestScript("jest", "."), test_files)
 
 

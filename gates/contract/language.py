@@ -132,7 +132,7 @@ class Toolchain(Protocol):
 
     @property
     def failed_steps(self) -> Sequence[str]:
-        """The CI's preparation steps that failed here, which may explain why tests do."""
+        """What could not be set up as in the CI, which may explain why tests fail."""
 
     def mend(self, errors: str) -> bool:
         """Starts a server that tests' errors show to be missing. False if there is none."""

@@ -18,6 +18,7 @@ from gates.errors import SetupError
 from gates.languages.javascript.managers import Manager, find_manager
 from gates.languages.javascript.manifest import Manifest, inside, members
 from gates.languages.javascript.roles import LOCK_FILES
+from gates.languages.javascript.runtime import Node
 from gates.sandbox.cache import Cache, Reach
 from gates.sandbox.command import Command, Completed
 from gates.sandbox.output import read_regular, remove_folder
@@ -42,23 +43,23 @@ class Installed:
     folders: tuple[Path, ...]  # to be shown read-only
     programs: tuple[Path, ...]  # to be put on the PATH
     manager: Manager
-    node: str  # its version
+    node: Node
     notices: tuple[str, ...]
 
 
-def install(project: Project, root: str, package: str) -> Installed:
+def install(project: Project, root: str, package: str, node: Node) -> Installed:
     """`package` is the folder in which the tests run."""
     workspace = project.workspace
     manifests = members(workspace, root)
     manager = find_manager(workspace, manifests[0])
-    node = _node_version(project)
     if own := _developers_own(project, root):
         _link_all(own, workspace.tree, manifests, copy=False)
         folders = [own / inside(m.folder, "node_modules") for m in manifests]
-        return Installed(tuple(path for path in folders if path.is_dir()), (), manager, node, ())
+        shown = (*(path for path in folders if path.is_dir()), *node.folders)
+        return Installed(shown, node.programs, manager, node, ())
 
     cache = Cache(project.cache, workspace)
-    tools = (_fetch_manager(project, cache, manager),) if manager.version else ()
+    tools = (_fetch_manager(project, cache, manager, node),) if manager.version else ()
     files = _declaring_files(project, manifests)
     reach = cache.reach_of(files)
     extra = project.options.dependencies
@@ -66,9 +67,11 @@ def install(project: Project, root: str, package: str) -> Installed:
     def entry_for(only: Sequence[str]) -> Path:
         def build(folder: Path) -> None:
             with cache.downloads("npm", reach) as downloads:
-                _Build(project, manager, tools, downloads, folder, root).run(files, extra, only)
+                _Build(project, node, manager, tools, downloads, folder, root).run(
+                    files, extra, only
+                )
 
-        key = [_LAYOUT, files, extra, node, root, manager.package, *only]
+        key = [_LAYOUT, files, extra, node.version, root, manager.package, *only]
         return cache.entry("node_modules", key, reach, build)
 
     only = _only_what_is_needed(manager, manifests, package)
@@ -85,7 +88,9 @@ def install(project: Project, root: str, package: str) -> Installed:
     notices = json.loads(read_regular(entry, _NOTES, 10_000) or b"[]")
     programs = (entry / "extra", *tools) if extra else tools
     bins = tuple(folder / "node_modules/.bin" for folder in programs)
-    return Installed((entry, *tools), bins, manager, node, tuple(notices))
+    return Installed(
+        (entry, *tools, *node.folders), (*bins, *node.programs), manager, node, tuple(notices)
+    )
 
 
 def _only_what_is_needed(
@@ -109,21 +114,19 @@ def _developers_own(project: Project, root: str) -> Path | None:
     return repo.resolve() if given and (repo / root / "node_modules").is_dir() else None
 
 
-def _node_version(project: Project) -> str:
-    done = project.sandbox.run(Command(argv=["node", "--version"], tree=project.workspace.tree))
-    if not done.ok:
-        cause = "`node` is not among the system's programs. Install Node.js 18 or later, with npm"
-        raise SetupError("Starting Node.js", cause, output=done.tail())
-    return done.tail().removeprefix("v")
-
-
-def _fetch_manager(project: Project, cache: Cache, manager: Manager) -> Path:
+def _fetch_manager(project: Project, cache: Cache, manager: Manager, node: Node) -> Path:
     def build(folder: Path) -> None:
         argv = ["npm", "install", "--prefix", ".", "--no-audit"]
         # Bun's own install script puts the binary for this machine in place.
         argv += [] if manager.name == "bun" else ["--ignore-scripts"]
         command = Command(
-            [*argv, manager.package], folder, keep_writes=True, network=True, timeout=600
+            [*argv, manager.package],
+            folder,
+            keep_writes=True,
+            read_only=node.folders,
+            env={"PATH": ":".join(map(str, node.programs))},
+            network=True,
+            timeout=600,
         )
         done = project.sandbox.run(command)
         if not done.ok:
@@ -154,6 +157,7 @@ def _declaring_files(project: Project, manifests: Sequence[Manifest]) -> dict[st
 @dataclass(frozen=True)
 class _Build:
     project: Project
+    node: Node
     manager: Manager
     tools: tuple[Path, ...]
     downloads: Path
@@ -198,16 +202,16 @@ class _Build:
         return self._run(tree, self.root, argv, scripts=scripts)
 
     def _run(self, tree: Path, cwd: str, argv: list[str], *, scripts: bool) -> Completed:
-        path = ":".join(str(tool / "node_modules/.bin") for tool in self.tools)
+        programs = [*(tool / "node_modules/.bin" for tool in self.tools), *self.node.programs]
         variables = self.manager.variables(str(self.downloads), scripts=scripts)
         command = Command(
             argv=argv,
             tree=tree,
             cwd=cwd,
             keep_writes=True,
-            read_only=self.tools,
+            read_only=(*self.tools, *self.node.folders),
             writable=[self.downloads],
-            env={"CI": "1", "PATH": path, **variables},
+            env={"CI": "1", "PATH": ":".join(map(str, programs)), **variables},
             network=True,
             timeout=_INSTALL_SECONDS,
             memory_mb=4096,

@@ -13,12 +13,12 @@ from gates.languages.javascript.install import install
 from gates.languages.javascript.launcher import Launcher
 from gates.languages.javascript.manifest import (
     Manifest,
-    inside,
     install_root,
     members,
     package_of,
     read_manifest,
 )
+from gates.languages.javascript.runtime import choose_node
 from gates.languages.javascript.script import configured, runs_tests, scripted, unscripted
 from gates.languages.javascript.toolchain import JavaScriptToolchain
 from gates.languages.javascript.trial import TrialRun
@@ -44,14 +44,13 @@ def set_up(project: Project) -> Tools:
     if job and not job.servers:
         # Its steps mostly build, and a build made once would hide every planted bug.
         job = replace(job, preparation=())
-    environment = Environment(
-        project, package, root, install(project, root, script.folder if script else package), job
-    )
+    node = choose_node(project, manifests, job.versions.get("node", ()) if job else ())
+    installed = install(project, root, script.folder if script else package, node)
+    environment = Environment(project, package, root, installed, job)
     if project.options.setup:
         _run_step(environment, project.options.setup, ".", "The `setup` command")
     launcher = Launcher(environment, script or unscripted(environment))
     toolchain = JavaScriptToolchain(launcher)
-    toolchain.notices += _runtime_notices(environment)
     edited = without_generated(toolchain.test_files(), project.workspace)
     writer = JavaScriptWriter(environment, launcher.script, edited)
     _LoadCheck(launcher, toolchain, writer).run()
@@ -63,22 +62,6 @@ def _run_step(environment: Environment, command: str, folder: str, step: str) ->
     if not done.ok:
         cause = "it ran out of time" if done.timed_out else f"it ended with status {done.status}"
         raise SetupError(step, f"{cause}. Make it work in a fresh clone", output=done.tail())
-
-
-def _runtime_notices(environment: Environment) -> list[str]:
-    workspace, node = environment.project.workspace, environment.installed.node
-    for manifest in environment.manifests:
-        pins = [
-            workspace.read(inside(manifest.folder, name)) for name in (".nvmrc", ".node-version")
-        ]
-        for pin in (
-            *(text.decode(errors="replace") for text in pins if text),
-            manifest.table("volta").get("node", ""),
-        ):
-            major = re.match(r"\s*v?(\d+)", pin)
-            if major and major[1] != node.partition(".")[0]:
-                return [f"The project pins Node.js {major[1]}, and its tests ran on {node}."]
-    return []
 
 
 class _LoadCheck:
@@ -174,4 +157,9 @@ class _LoadCheck:
             )
             return SetupError("Loading the code under test", cause)
         file, output = next(iter(run.load_errors.items()))
-        return setup_error(f"Loading {file}", output, self._environment.project.workspace)
+        return setup_error(
+            f"Loading {file}",
+            output,
+            self._environment.project.workspace,
+            self._toolchain.failed_steps,
+        )

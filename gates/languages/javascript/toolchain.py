@@ -29,12 +29,14 @@ class JavaScriptToolchain:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
         self._environment = launcher.environment
-        self.notices = [*launcher.environment.installed.notices]
+        installed = launcher.environment.installed
+        self._mismatches = [installed.node.mismatch] if installed.node.mismatch else []
+        self.notices = [*installed.notices, *(f"{each}." for each in self._mismatches)]
         self._style = Style(self._environment, self.test_files(), self.notices)
 
     @property
     def versions(self) -> Mapping[str, str]:
-        node, runner = self._environment.installed.node, self._launcher.script.runner
+        node, runner = self._environment.installed.node.version, self._launcher.script.runner
         module = self._environment.module(runner)
         return {"node": node, runner: str(module.data.get("version")) if module else node}
 
@@ -44,7 +46,7 @@ class JavaScriptToolchain:
 
     @property
     def failed_steps(self) -> Sequence[str]:
-        return list(self._environment.servers.failed_steps)
+        return [*self._environment.servers.failed_steps, *self._mismatches]
 
     def mend(self, errors: str) -> bool:
         return self._environment.servers.mend(errors)
