@@ -38,14 +38,23 @@ def describe(mutant: Mutant) -> str:
     return f"{_code(mutant.before)} → {_code(mutant.after)}"
 
 
-def catches(verdict: Verdict) -> tuple[str, ...]:
-    kinds = list(MutantKind)
+def catches(verdict: Verdict, among: Collection[Verdict]) -> tuple[str, ...]:
+    """First those that the fewest other tests catch, since they show what this one is for."""
+    catchers = Counter(mutant for each in among for mutant in each.catches)
+    in_one_file = len({mutant.path for mutant in (*catchers, *verdict.catches)}) == 1
+
+    def text(mutant: Mutant) -> str:
+        file = "" if in_one_file else f" of {_code(mutant.path)}"
+        return f"{describe(mutant)} on line {mutant.line}{file}"
+
     # An undone edit says little beside "fails without this change", so it goes last.
-    ranked = sorted(verdict.catches, key=lambda m: (m.kind is MutantKind.UNDO, kinds.index(m.kind)))
-    return tuple(f"{describe(mutant)} on line {mutant.line}" for mutant in ranked)
+    ranked = sorted(
+        verdict.catches, key=lambda m: (m.kind is MutantKind.UNDO, catchers[m], len(text(m)))
+    )
+    return tuple(map(text, ranked))
 
 
-def entry_of(verdict: Verdict) -> TestEntry:
+def entry_of(verdict: Verdict, among: Collection[Verdict]) -> TestEntry:
     return TestEntry(
         file=verdict.file,
         name=verdict.name,
@@ -53,7 +62,7 @@ def entry_of(verdict: Verdict) -> TestEntry:
         gate=verdict.gate,
         reason=verdict.reason,
         on_base=verdict.on_base,
-        catches=catches(verdict),
+        catches=catches(verdict, among),
     )
 
 

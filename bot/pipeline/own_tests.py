@@ -154,7 +154,8 @@ def _assess(
         for name in unowned
     )
     caught = frozenset(mutant for verdict in verdicts for mutant in verdict.catches)
-    return Assessment((*map(entry_of, verdicts), *strays), caught, tuple(notices), cuts=tuple(cuts))
+    entries = (entry_of(verdict, verdicts) for verdict in verdicts)
+    return Assessment((*entries, *strays), caught, tuple(notices), cuts=tuple(cuts))
 
 
 def _conclude(

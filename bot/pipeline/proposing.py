@@ -125,7 +125,7 @@ def _entries(
             facts["offered"] = True
         elif final.accepted:
             facts["reason"] = "It passed the gates, and was not among the few kept."
-        yield entry_of(final).model_copy(update=facts)
+        yield entry_of(final, as_placed.values()).model_copy(update=facts)
 
 
 def _offered(
@@ -143,7 +143,7 @@ def _offered(
             file=final.file,
             name=final.name,
             on_base=final.on_base,
-            catches=catches(final),
+            catches=catches(final, proof.verdicts.values()),
             fingerprint=first.fingerprint,
             alone=Candidate(
                 target=origin.candidate.target, source=installed.syntax.decode(alone.content)

@@ -75,8 +75,7 @@ def render_table(tests: Sequence[OfferedTest], display: Display) -> str:
 
 
 def catches(bugs: Sequence[str], display: Display) -> str:
-    plainest = sorted(bugs, key=len)[:_MOST_CATCHES]
-    listed = "; ".join(display.prose(bug) for bug in dict.fromkeys(bugs) if bug in plainest)
+    listed = "; ".join(map(display.prose, dict.fromkeys(bugs[:_MOST_CATCHES])))
     more = len(bugs) - _MOST_CATCHES
     return f"{listed}; and {more} more" if more > 0 else listed or "–"
 
@@ -173,7 +172,7 @@ def _checklist_line(item: ChecklistItem, result: RunResult, display: Display) ->
     if names:
         state = ", ".join(map(display.code, names[:_MOST_NAMES]))
     else:
-        state = "a test passed, but adds nothing to the others" if item.tests else "no test"
+        state = "a test passed, but was not among the few kept" if item.tests else "no test"
     scenario = f"{display.prose(item.scenario).rstrip('.')} ({item.kind.replace('_', ' ')})"
     requirement = display.prose(item.requirement).rstrip(".")
     return f"{'✓' if item.tests else '✗'} {requirement}: {scenario} – {state}"
