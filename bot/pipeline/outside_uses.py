@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from bot.pipeline.destination import editable_tests
 from gates.baseline.package import InstalledPackage
 from gates.contract.language import OutsideUse
+from gates.repo.change import ChangedFile
 from gates.values import TestFile
 
 
-def new_uses(package: InstalledPackage, files: Sequence[TestFile]) -> list[OutsideUse]:
+def new_uses(
+    package: InstalledPackage, files: Sequence[TestFile], changed: Sequence[ChangedFile] = ()
+) -> list[OutsideUse]:
     """The first of each kind in each file.
 
     The neighbours are the tests that the file held before, or for a new file the nearest tests.
@@ -18,7 +21,9 @@ def new_uses(package: InstalledPackage, files: Sequence[TestFile]) -> list[Outsi
     found = []
     for file in files:
         before = package.workspace.read(file.path)
-        if before is None or before == file.content:
+        if before == file.content:
+            before = next((each.before for each in changed if each.path == file.path), None)
+        if before is None:
             neighbours = editable_tests(package, (path for path in nearest if path not in judged))
         else:
             neighbours = [TestFile(path=file.path, content=before)]

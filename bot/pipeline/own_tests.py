@@ -90,7 +90,7 @@ def _judge(
     )
     yield (measurement := Measurement(measured))
     unowned = [_within(repo, path) or path.name for path in given if owners[path] is None]
-    yield (assessment := _assess(context, measurement, files, unowned, added))
+    yield (assessment := _assess(context, scoped, measurement, files, unowned, added))
     return measurement, _conclude(context, scoped, measurement, assessment)
 
 
@@ -128,6 +128,7 @@ def _as_file(package: InstalledPackage, repo: Path, path: Path, content: bytes) 
 
 def _assess(
     context: Context,
+    scoped: ScopedChange,
     measurement: Measurement,
     files: Sequence[Sequence[TestFile]],
     unowned: Sequence[str],
@@ -147,7 +148,7 @@ def _assess(
             notice(f"`{c.tool}`: {c.message}", c.path, c.line) for c in judgement.complaints
         )
         notices += (notice(text, path, line) for (path, line), text in judgement.never_ran.items())
-        uses = new_uses(measured.package, own)
+        uses = new_uses(measured.package, own, scoped.change.files)
         notices += (notice(describe_use(use), use.path, use.line) for use in uses)
     strays = (
         TestEntry(file=name, name="", accepted=False, gate=Gate.RELEVANT, reason=_NO_CODE)

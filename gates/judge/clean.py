@@ -18,11 +18,37 @@ from gates.judge.stable import fault
 from gates.judge.verdicts import Gate
 
 NEIGHBOUR_SECONDS = 4
+# Existing tests that show the suite's habits, each from another class or file.
+MOST_SAMPLED = 6
 
 
-def check(test: PendingTest) -> Rejection | None:
-    leaks = sorted({leak for case in test.cases for leak in case.leaks})
-    litter = sorted({path for case in test.cases for path in case.litter})
+def habits(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> set[str]:
+    """What existing tests leave behind too, as when a fixture of the project's never cleans up."""
+    if not _left_by([case for test in tests for case in test.cases]):
+        return set()
+    package, baseline = measured.package, measured.baseline
+    # A file that is itself being judged cannot vouch for what it does as it loads.
+    judged = {t.file.path for t in tests if package.workspace.read(t.file.path) == t.file.content}
+    groups: dict[str, str] = {}
+    for case in sorted(baseline.green, key=lambda c: file_of(c.id) not in baseline.near_files):
+        if file_of(case.id) not in judged:
+            groups.setdefault(case.test.rpartition("::")[0], case.id)
+    if not (sample := tuple(groups.values())[:MOST_SAMPLED]):
+        return set()
+    trial = Trial(sample, apart=True, observe=True, seconds_per_test=measured.seconds_per_test)
+    (report,) = package.toolchain.run(
+        [Session(tuple(dict.fromkeys(map(file_of, sample))), (trial,))]
+    )
+    return _left_by(report.trials[0].cases)
+
+
+def _left_by(cases: Sequence[CaseResult]) -> set[str]:
+    return {thing for case in cases for thing in (*case.leaks, *case.litter)}
+
+
+def check(test: PendingTest, usual: set[str]) -> Rejection | None:
+    leaks = sorted({leak for case in test.cases for leak in case.leaks} - usual)
+    litter = sorted({path for case in test.cases for path in case.litter} - usual)
     if leaks:
         listed = ", ".join(f"`{leak}`" for leak in leaks[:3])
         return Rejection(

@@ -149,7 +149,9 @@ def _run_once(
         test.reject(content.as_written(test))
         test.reject(passes.check(test))
         test.reject(relevant.check(measured, test))
-        test.reject(clean.check(test))
+    usual = clean.habits(measured, not_rejected(tests))
+    for test in tests:
+        test.reject(clean.check(test, usual))
     only_proven.check(measured.package, tests if final else (), listings)
     return tests
 

@@ -30,6 +30,17 @@ def test_what_a_test_leaves_behind_is_named(tmp_path, left, said):
     assert said in verdict.reason
 
 
+@pytest.mark.parametrize(
+    ("leaks", "reason"), [(("rates",), ""), (("rates", "zone"), "It leaves `zone` behind.")]
+)
+def test_what_the_existing_tests_leave_too_is_excused(tmp_path, leaks, reason):
+    judgement = judged(
+        tmp_path, lambda turn: sound(turn, leaks=leaks), existing=lambda _: passed(leaks=("rates",))
+    )
+
+    assert judgement.verdicts[0].reason.partition(" Use")[0] == reason
+
+
 @pytest.mark.parametrize("result", [failed(), None], ids=["fails", "does not run"])
 def test_only_the_test_that_breaks_an_existing_one_is_rejected(tmp_path, result):
     def existing(turn):

@@ -131,7 +131,7 @@ class CaseRunner:
                 counter.stop()
             path = result["id"].partition("::")[0]
             leaks = [*loaded.leaks.get(path, ()), *before.leaks(loaded.texts.get(path, ""))]
-            result["leaks"] = leaks[:5]
+            result["leaks"] = leaks[:100]
 
     def _fail(self, status: str, message: str) -> None:
         if self.result["status"] in ("passed", "skipped"):

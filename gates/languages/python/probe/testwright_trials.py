@@ -117,7 +117,7 @@ class Trials:
             own = [case for case in cases if case == test or case.startswith(f"{test}#")]
             done = self._fork(trial, own if trial["apart"] else cases, swaps, left)
             if self.tree and trial["observe"] and done:
-                done[-1]["litter"] = [self.loaded.repo.scrub(p) for p in self.tree.sweep()[:5]]
+                done[-1]["litter"] = list(map(self.loaded.repo.scrub, self.tree.sweep()[:100]))
             results += done
             finished = {result["id"] for result in done}
             cases = [case for case in cases if case not in finished]
