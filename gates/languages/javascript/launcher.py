@@ -228,11 +228,15 @@ class Launcher:
         return ["--transform=" + json.dumps(table)]
 
     def _cannot_start(self, output: str) -> SetupError:
+        step, manager = f"Starting {self.script.runner}", self.environment.installed.manager
+        if "build" not in self.environment.manifests[0].table("scripts"):
+            cause = "it stopped before it ran a test. Make that work in a fresh clone"
+            return SetupError(step, cause, output=output)
         return SetupError(
-            f"Starting {self.script.runner}",
+            step,
             "it stopped before it ran a test. If something must be built first, name the command",
             output=output,
-            config_line=f'setup = "{self.environment.installed.manager.name} run build"',
+            config_line=f'setup = "{manager.name} run build"',
         )
 
 

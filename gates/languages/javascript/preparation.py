@@ -19,7 +19,13 @@ from gates.languages.javascript.manifest import (
     read_manifest,
 )
 from gates.languages.javascript.runtime import choose_node
-from gates.languages.javascript.script import configured, runs_tests, scripted, unscripted
+from gates.languages.javascript.script import (
+    called_by,
+    configured,
+    runs_tests,
+    scripted,
+    unscripted,
+)
 from gates.languages.javascript.toolchain import JavaScriptToolchain
 from gates.languages.javascript.trial import TrialRun
 from gates.languages.javascript.writing.writer import JavaScriptWriter
@@ -50,7 +56,14 @@ def set_up(project: Project) -> Tools:
     if project.options.setup:
         _run_step(environment, project.options.setup, ".", "The `setup` command")
     launcher = Launcher(environment, script or unscripted(environment))
-    toolchain = JavaScriptToolchain(launcher)
+    try:
+        toolchain = JavaScriptToolchain(launcher)
+    except SetupError:
+        # A `test` script that the CI never calls can be broken without anyone noticing.
+        if is_ours or not job or not (in_ci := called_by(job.command, manifests)):
+            raise
+        launcher = Launcher(environment, in_ci)
+        toolchain = JavaScriptToolchain(launcher)
     edited = without_generated(toolchain.test_files(), project.workspace)
     writer = JavaScriptWriter(environment, launcher.script, edited)
     _LoadCheck(launcher, toolchain, writer).run()

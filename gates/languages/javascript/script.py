@@ -73,12 +73,22 @@ def scripted(manifests: Sequence[Manifest]) -> TestScript | None:
 
 def configured(command: str, manifest: Manifest) -> TestScript:
     """From `test_command`, which may call the package's scripts."""
-    scripts = {**manifest.table("scripts"), "test_command": command}
-    commands = Manifest(manifest.folder, {"scripts": scripts}).commands("test_command")
-    if script := next(filter(None, (_read(words, manifest.folder) for words in commands)), None):
+    if script := _started_by(command, manifest):
         return script
     cause = "it runs none of mocha, jest, vitest and `node --test`. Name one of those"
     raise SetupError("Reading `test_command`", cause)
+
+
+def called_by(command: SimpleCommand, manifests: Sequence[Manifest]) -> TestScript | None:
+    """What a command of the CI runs, if that is in one of these packages."""
+    here = next((each for each in manifests if each.folder == command.folder), None)
+    return _started_by(shlex.join(command.words), here) if here else None
+
+
+def _started_by(command: str, manifest: Manifest) -> TestScript | None:
+    scripts = {**manifest.table("scripts"), "test_command": command}
+    commands = Manifest(manifest.folder, {"scripts": scripts}).commands("test_command")
+    return next(filter(None, (_read(words, manifest.folder) for words in commands)), None)
 
 
 def runs_tests(command: SimpleCommand) -> bool:

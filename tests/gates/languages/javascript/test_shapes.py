@@ -222,3 +222,17 @@ def test_a_package_that_cannot_be_set_up_is_told_why(tmp_path, data_dir, files, 
     with pytest.raises(SetupError) as caught:
         packages.set_up(tmp_path, data_dir, files, COMMON)
     assert said in str(caught.value)
+
+
+@pytest.mark.slow
+def test_the_cis_command_is_used_where_the_test_script_cannot_start(tmp_path, data_dir):
+    scripts = {"test": "jest --config gone.js", "test-unit": "jest --config unit.json"}
+    files = {
+        "package.json": manifest("", packages.JEST, scripts=scripts),
+        "unit.json": "{}",
+        "src/a.test.js": "test('is big', () => expect(require('./a').big(11)).toBe(true))",
+        ".github/workflows/js.yml": "on: push\njobs: {js: {steps: [run: npm run test-unit]}}",
+    }
+    toolchain = packages.set_up(tmp_path, data_dir, files, COMMON).toolchain
+    assert toolchain.own_command == "jest --config unit.json"
+    assert passes(toolchain, "src/a.test.js")
