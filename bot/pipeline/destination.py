@@ -28,7 +28,9 @@ def destination_of(measured: MeasuredPackage, test: TestFile, source_path: str) 
     package = measured.package
     updated = measured.updated if isinstance(measured, UpdatedPackage) else ()
     paths = [path for path in package.writer.nearest_tests(source_path) if path not in updated]
-    return most_alike(test, editable_tests(package, paths))
+    lines = package.statements.get(source_path, ())
+    changed = {package.function_at(source_path, line).rpartition(".")[2] for line in lines}
+    return most_alike(test, editable_tests(package, paths), changed)
 
 
 def editable_tests(package: InstalledPackage, paths: Iterable[str]) -> list[TestFile]:
@@ -47,10 +49,15 @@ def editable_tests(package: InstalledPackage, paths: Iterable[str]) -> list[Test
     ]
 
 
-def most_alike(test: TestFile, options: Sequence[TestFile]) -> TestFile | None:
-    """The `options` come best first."""
-    vocabularies = [_vocabulary(option) for option in options]
+def most_alike(
+    test: TestFile, options: Sequence[TestFile], changed: Iterable[str] = ()
+) -> TestFile | None:
+    """The `options` come best first. `changed` holds the names of the changed functions."""
     wanted = _vocabulary(test)
+    called = wanted.keys() & map(str.encode, changed)
+    # Most files that run a function only pass through it. One that names it is about it.
+    options = [option for option in options if called & _vocabulary(option).keys()] or options
+    vocabularies = [_vocabulary(option) for option in options]
 
     def likeness(rank: int) -> float:
         """The share of the test's names that this file uses more densely than the others do."""

@@ -24,22 +24,35 @@ MOST_SAMPLED = 6
 
 def habits(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> set[str]:
     """What existing tests leave behind too, as when a fixture of the project's never cleans up."""
-    if not _left_by([case for test in tests for case in test.cases]):
+    if not (tests := [test for test in tests if _left_by(test.cases)]):
         return set()
-    package, baseline = measured.package, measured.baseline
-    # A file that is itself being judged cannot vouch for what it does as it loads.
-    judged = {t.file.path for t in tests if package.workspace.read(t.file.path) == t.file.content}
+    workspace, baseline = measured.package.workspace, measured.baseline
+    # A file that is itself being judged cannot vouch for what it does, but its old version can.
+    old = {
+        test.file.path: workspace.read_trusted(test.file.path)
+        for test in tests
+        if workspace.read(test.file.path) == test.file.content
+    }
+    own, reaching = {_group(test.id) for test in tests}, set(baseline.reaching)
+
+    def distance(case: CaseResult) -> tuple[bool, bool, bool]:
+        is_near = file_of(case.id) in baseline.near_files
+        return _group(case.test) not in own, case.test not in reaching, not is_near
+
     groups: dict[str, str] = {}
-    for case in sorted(baseline.green, key=lambda c: file_of(c.id) not in baseline.near_files):
-        if file_of(case.id) not in judged:
-            groups.setdefault(case.test.rpartition("::")[0], case.id)
+    for case in sorted(baseline.green, key=distance):
+        if old.get(file_of(case.id), b"") is not None:
+            groups.setdefault(_group(case.test), case.id)
     if not (sample := tuple(groups.values())[:MOST_SAMPLED]):
         return set()
     trial = Trial(sample, apart=True, observe=True, seconds_per_test=measured.seconds_per_test)
-    (report,) = package.toolchain.run(
-        [Session(tuple(dict.fromkeys(map(file_of, sample))), (trial,))]
-    )
-    return _left_by(report.trials[0].cases)
+    session = Session(tuple(dict.fromkeys(map(file_of, sample))), (trial,), overlay=old)
+    return _left_by(measured.package.toolchain.run([session])[0].trials[0].cases)
+
+
+def _group(test: str) -> str:
+    """Its class or its `describe`, or else its file."""
+    return test.rpartition("::")[0]
 
 
 def _left_by(cases: Sequence[CaseResult]) -> set[str]:
