@@ -229,6 +229,12 @@ class Launcher:
 
     def _cannot_start(self, output: str) -> SetupError:
         step, manager = f"Starting {self.script.runner}", self.environment.installed.manager
+        vitest = self.environment.module("vitest") if self.script.runner == "vitest" else None
+        if vitest and re.match(r"0\.|1\.[012]\.", version := str(vitest.data.get("version"))):
+            return SetupError(
+                step,
+                f"this is version {version}, and 1.3 is the oldest that is supported. Upgrade it",
+            )
         if "build" not in self.environment.manifests[0].table("scripts"):
             cause = "it stopped before it ran a test. Make that work in a fresh clone"
             return SetupError(step, cause, output=output)

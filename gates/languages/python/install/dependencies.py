@@ -11,7 +11,7 @@ from gates.languages.python.environment import Interpreter
 from gates.languages.python.install.locks import locked_commits, locked_versions
 from gates.languages.python.install.pins import OLDEST_PYTEST, pins_for
 from gates.languages.python.install.plan import InstallPlan
-from gates.languages.python.install.requirements import name_of
+from gates.languages.python.install.requirements import is_bare_address, name_of
 from gates.languages.python.install.uv import Uv, trouble
 from gates.languages.python.install.venvs import installed_versions, make_venv, site_of
 from gates.languages.python.project.files import Files, Table
@@ -23,7 +23,7 @@ from gates.sandbox.overlay import write_overlay
 
 _STEP = "Installing the dependencies"
 _MOST_LEFT_OUT = 5
-_OUR_PINS = "testwright-pins.txt"
+_OUR_PINS, _ADDRESSES = "testwright-pins.txt", "testwright-addresses.txt"
 _CULPRIT = re.compile(
     r"Failed to (?:download and )?build\s+`([\w.-]+)|[Bb]ecause\s+([\w.-]+)\S*\s+was\s+not\s+found"
     r"|no\s+versions?\s+of\s+([\w.-]+)|([\w.-]+)\S*\s+(?:has|have)\s+no\s+(?:usable\s+)?wheels"
@@ -113,8 +113,16 @@ class _Installer:
 
     def _attempt(self, plan: InstallPlan) -> Completed:
         document = self._document(plan)
+        addresses = [*filter(is_bare_address, (*plan.runtime, *plan.tests))]
         return _install(
-            self.uv, self.interpreter, self.python, self.tree, document, self.pins, self.reach
+            self.uv,
+            self.interpreter,
+            self.python,
+            self.tree,
+            document,
+            self.pins,
+            self.reach,
+            addresses,
         )
 
     def _document(self, plan: InstallPlan) -> Table:
@@ -125,7 +133,9 @@ class _Installer:
         replaced = set(map(name_of, chosen))
         commits = locked_commits(self.files, plan.lock)
         declared = [
-            _at_commit(line, commits) for line in (*plan.runtime, *plan.tests, *plan.guessed)
+            _at_commit(line, commits)
+            for line in (*plan.runtime, *plan.tests, *plan.guessed)
+            if not is_bare_address(line)
         ]
         wanted = list(dict.fromkeys([*declared, *options.dependencies, *_test_tools(self.uv)]))
         constraints = [*found.constraints, *locked_versions(self.files, plan.lock)]
@@ -166,12 +176,13 @@ def _install(
     document: Table,
     pins: dict[str, str],
     downloads: Reach | None = None,
+    addresses: Sequence[str] = (),
 ) -> Completed:
     """Installs a pyproject.toml's dependencies, at each of our pins that it allows."""
 
     def run(arguments: list[str], versions: list[str]) -> Completed:
         files = {"pyproject.toml": to_toml(document), _OUR_PINS: "\n".join(versions).encode()}
-        write_overlay(files, tree, modes_from=tree)
+        write_overlay(files | {_ADDRESSES: "\n".join(addresses).encode()}, tree, modes_from=tree)
         return uv.run(
             ["pip", *arguments, "-p", str(python)],
             tree=tree,
@@ -181,11 +192,15 @@ def _install(
         )
 
     # uv prefers the versions that are already in its output file, but does not insist on them.
-    resolved = run(["compile", "pyproject.toml", "-o", _OUR_PINS], [*pins.values()])
+    inputs = ["pyproject.toml", *([_ADDRESSES] if addresses else [])]
+    resolved = run(["compile", *inputs, "-o", _OUR_PINS], [*pins.values()])
     if not resolved.ok:
         return resolved
     allowed = sorted({*pins.values()} & {*resolved.stdout.decode(errors="replace").split()})
-    return run(["install", "--compile-bytecode", "-r", "pyproject.toml", "-c", _OUR_PINS], allowed)
+    return run(
+        ["install", "--compile-bytecode", *(f"-r{name}" for name in inputs), "-c", _OUR_PINS],
+        allowed,
+    )
 
 
 def _at_commit(line: str, commits: dict[str, str]) -> str:

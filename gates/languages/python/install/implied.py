@@ -38,6 +38,7 @@ _SAME_NAME = (
 _BY_IMPORT = {name: name.replace("_", "-") for name in _SAME_NAME} | PROVIDED_BY
 _ANY_IMPORT = re.compile(rb"^[ \t]*(?:from|import) (\w+)|importorskip\(.(\w+)", re.MULTILINE)
 _TOP_IMPORT = re.compile(rb"^(?:from|import) (\w+)", re.MULTILINE)
+_TEST_SETTINGS = re.compile(r"(^|/)(settings[/_]test(s|ing)?|test_settings)\.py$")
 _MOST_FILES = 1500
 
 
@@ -55,6 +56,17 @@ def django_settings(files: Files, folder: str) -> str:
         script = files.workspace.read(join(folder, name)) or b""
         if found := re.search(rb"""DJANGO_SETTINGS_MODULE["'][\]\s,=]+["']([\w.]+)["']""", script):
             return found[1].decode()
+    return ""
+
+
+def settings_for_tests(files: Files, folder: str) -> str:
+    """For a manage.py that names no settings, and leaves that to a task runner or a .env file."""
+    if join(folder, "manage.py") not in files or django_settings(files, folder):
+        return ""
+    for path in sorted(files.workspace.tracked):
+        is_named_so = is_within(path, folder) and _TEST_SETTINGS.search(path)
+        if is_named_so and b"def test" not in (files.workspace.read(path) or b""):
+            return posixpath.relpath(path, folder).removesuffix(".py").replace("/", ".")
     return ""
 
 

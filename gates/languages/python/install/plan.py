@@ -73,6 +73,8 @@ def make_plan(
     configured = "django_settings_module" in map(str.lower, settings)
     if by_pytest and not configured and (module := implied.django_settings(files, home.folder)):
         env.setdefault("DJANGO_SETTINGS_MODULE", module)
+    if not configured and (module := implied.settings_for_tests(files, own.folder)):
+        env.setdefault("DJANGO_SETTINGS_MODULE", module)
     if by_pytest and "DJANGO_SETTINGS_MODULE" in env | project.options.env:
         guessed.append("pytest-django")
     declared = set(map(name_of, runtime + tests))

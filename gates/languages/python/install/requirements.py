@@ -31,6 +31,11 @@ def name_of(line: str) -> str:
     return canonicalize_name(found[0] if found else "")
 
 
+def is_bare_address(line: str) -> bool:
+    """Only a requirements file can hold one, since its package's name is not known."""
+    return bool(re.match(r"[\w+]+://", line))
+
+
 class Requirements:
     """Follows includes and the repository's own packages, leaving what comes from outside."""
 
@@ -120,7 +125,7 @@ class Requirements:
         try:
             wanted = Requirement(line)
         except InvalidRequirement:
-            return []
+            return [line] if is_bare_address(line) else []
         name = canonicalize_name(wanted.name)
         for declarer in (manifest, *self._context):
             if name == declarer.name:

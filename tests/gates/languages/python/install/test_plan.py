@@ -58,6 +58,7 @@ def test_poetrys_constraints_become_standard(constraint, expected):
             ["pytest"],
         ),
         ({"requirements-dev.txt": "b \\\n --hash=sha256:00\nSphinx\nmypy\n"}, ["b"]),
+        ({"requirements-dev.txt": "https://example.com/b.zip\n"}, ["https://example.com/b.zip"]),
         ({"tests/requirements.txt": "-r requirements.txt\nb\n"}, ["b"]),
         ({"setup.cfg": "[options.extras_require]\ntesting =\n  b>=1 # why\n"}, ["b>=1"]),
         ({"setup.py": "B = ['b']\nsetup(tests_require=B + ['c'])"}, ["b", "c"]),
@@ -138,3 +139,12 @@ def test_a_file_belongs_to_the_nearest_project_with_tests(repository):
     workspace = repository(files).workspace
     paths = ("tested/src/a.py", "untested/src/a.py", "shop/fees.py")
     assert [package_of(workspace, path) for path in paths] == ["tested", ".", "."]
+
+
+@pytest.mark.parametrize(
+    ("manage", "expected"),
+    [("", "shop.settings.test"), ("environ['DJANGO_SETTINGS_MODULE'] = 'shop.own'", "shop.own")],
+)
+def test_settings_for_tests_serve_a_manage_py_that_names_none(plan, manage, expected):
+    files = {"manage.py": manage, "a/test_settings.py": "def test_a(): ..."}
+    assert plan(files | {"shop/settings/test.py": ""}).env["DJANGO_SETTINGS_MODULE"] == expected
