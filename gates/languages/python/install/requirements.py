@@ -16,7 +16,7 @@ from gates.languages.python.project.packages import is_project
 _OPTION = re.compile(r"(-[a-z]|--[a-z-]+)[\s=]*(.*)")
 _PROJECT_ROOT = re.compile(r"(file:/*)?(\$\{PROJECT_ROOT}|\{root:uri})")
 _PATH = re.compile(
-    r"(?:[\w.-]+(?P<before>\[.*])?\s*@\s*(?=file:|\.))?(?:file:|(?=\.|[\w-]+/|\S+\.whl))"
+    r"(?:[\w.-]+(?P<before>\[.*])?\s*@\s*(?=file:|\.))?(?:file:|(?=\.|[\w-]+/|[^\s:]+\.whl))"
     r"(?P<path>[^\[;#]+)(?P<after>\[[^]]*])?.*"
 )
 _PROJECT_FILES = ("/pyproject.toml", "/setup.py")

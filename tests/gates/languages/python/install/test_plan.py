@@ -58,7 +58,7 @@ def test_poetrys_constraints_become_standard(constraint, expected):
             ["pytest"],
         ),
         ({"requirements-dev.txt": "b \\\n --hash=sha256:00\nSphinx\nmypy\n"}, ["b"]),
-        ({"requirements-dev.txt": "https://example.com/b.zip\n"}, ["https://example.com/b.zip"]),
+        ({"requirements-dev.txt": "https://example.com/b.whl\n"}, ["https://example.com/b.whl"]),
         ({"tests/requirements.txt": "-r requirements.txt\nb\n"}, ["b"]),
         ({"setup.cfg": "[options.extras_require]\ntesting =\n  b>=1 # why\n"}, ["b>=1"]),
         ({"setup.py": "B = ['b']\nsetup(tests_require=B + ['c'])"}, ["b", "c"]),
