@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.corpus import clean_environment, config_of
 from benchmarks.plain import print_row
 from benchmarks.weakening_cases import CASES
-from bot.pipeline.comparing import SHARE_AS_THE_LAST, compare_tests
+from bot.pipeline.comparing import compare_tests
 from bot.pipeline.context import Context
 from bot.pipeline.preparing import Measurement
 from bot.pipeline.reading import read_change
@@ -39,7 +39,7 @@ def compare(request: Request, settings: Settings, seconds: float = 600) -> RunRe
 
     def steps() -> Iterator[StepValue]:
         scoped = read_change(context)
-        yield compare_tests(context, scoped, Measurement(), SHARE_AS_THE_LAST)
+        yield compare_tests(context, scoped, Measurement(), is_main=True)
         yield Conclusion(Outcome.NOTHING_TO_TEST, "The tests were compared.")
 
     return carry_out(context, steps())

@@ -33,8 +33,9 @@ from gates.sandbox.output import remove_folder
 from gates.values import Overlay
 
 STEP = "compare"
-# Of the time that the run has left, when other steps are still to come and when none is.
-SHARE_BEFORE_OTHERS, SHARE_AS_THE_LAST = 0.25, 0.9
+# Of the time that the run has left, when the comparison is its main job and when it is not.
+MAIN_SHARE, SIDE_SHARE = 0.9, 0.25
+SIDE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,16 @@ class Comparison:
 
 
 def compare_tests(
-    context: Context, scoped: ScopedChange, measured: Measurement, share: float
+    context: Context, scoped: ScopedChange, measured: Measurement, *, is_main: bool
 ) -> Comparison:
     """Runs nothing unless the text of the change leaves some test in doubt."""
     edited = find_edits(scoped.change, scoped.workspace, context.config.skips_path)
     suspects = _hollow_suspects(context, scoped)
     if not edited and not suspects:
         return Comparison()
-    packages = _Packages(context, scoped, measured, context.deadline.share(share))
+    share = context.deadline.share
+    until = share(MAIN_SHARE) if is_main else share(SIDE_SHARE, at_most=SIDE_SECONDS)
+    packages = _Packages(context, scoped, measured, until)
     losses: list[Loss] = []
     notices: list[RunWarning] = []
     cuts, unknown = [], ""

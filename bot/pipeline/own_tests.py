@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from bot.pipeline.added_tests import added_tests
-from bot.pipeline.comparing import SHARE_AS_THE_LAST, STEP, compare_tests
+from bot.pipeline.comparing import STEP, compare_tests
 from bot.pipeline.context import Context
 from bot.pipeline.entries import describe_use, entry_of, notice
 from bot.pipeline.outside_uses import new_uses
@@ -60,7 +60,8 @@ def _gate_steps(
     yield (scoped := read_change(context))
     measurement, conclusion = yield from _judge(context, scoped, given)
     if must_compare or not given:
-        yield (comparison := compare_tests(context, scoped, measurement, SHARE_AS_THE_LAST))
+        is_main = must_compare or not measurement.packages
+        yield (comparison := compare_tests(context, scoped, measurement, is_main=is_main))
         is_weakened = any(w.kind is WarningKind.WEAKENS_TEST for w in comparison.warnings)
         if must_compare and comparison.unknown and not is_weakened:
             conclusion = Conclusion(Outcome.FAILED, comparison.unknown, StepFailure(step=STEP))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from bot.pipeline.comparing import SHARE_AS_THE_LAST, SHARE_BEFORE_OTHERS, compare_tests
+from bot.pipeline.comparing import compare_tests
 from bot.pipeline.context import Context
 from bot.pipeline.destination import UpdatedPackage
 from bot.pipeline.learned_config import learn_config
@@ -49,11 +49,11 @@ def review(request: Request, resources: Resources) -> RunResult:
 def review_steps(context: Context, steps: Steps) -> Iterator[StepValue]:
     yield (scoped := read_change(context))
     if not scoped.scope.packages:
-        yield compare_tests(context, scoped, Measurement(), SHARE_AS_THE_LAST)
+        yield compare_tests(context, scoped, Measurement(), is_main=True)
         yield nothing_to_test(context, scoped)
         return
     measurement = yield from _prepare(context, scoped, steps, may_learn=True)
-    yield compare_tests(context, scoped, measurement, SHARE_BEFORE_OTHERS)
+    yield compare_tests(context, scoped, measurement, is_main=False)
     yield (updates := update_stale_tests(context, scoped, measurement))
     measurement = _apart_from(updates, measurement)
     yield (candidates := steps.write(context, scoped, measurement))

@@ -26,6 +26,9 @@ _SWITCHES = re.compile(
     r"(?i)skip|xfail|expectedFailure|\b(todo|xdescribe|if|try|return|exit|del|setattr)\b"
     r"|\.(mock|spyOn|stub|extend|start)\("
 )
+# A statement that changes how the earlier ones in its function run.
+_REACHES_BACK = re.compile(r"\b(yield|except|catch|finally|function|var|global|nonlocal)\b")
+_CLOSING_LINE = re.compile(r"\n\s*}\);?\Z")
 _BINDS = re.compile(r"(?:(?:async )?(?:def|class|function) (\w+)|(\w+)[\w.]* *=)")
 _TEST_DATA = re.compile(r"(^|/)(tests?|__tests__|spec|testdata|fixtures)/")
 _ONLY = re.compile(r"\.only\b|\bf(?:it|describe)\(|\bonly: *true")
@@ -108,7 +111,7 @@ def _note(edits: TestEdits, file: ChangedFile) -> bool:
         edits.moved[old_path] = file.path
     is_sound = not new.error and _only_grew(old, new)
     edits.same[old_path] = _same_tests(old, new) if is_sound else {}
-    is_intact = is_sound and all(old.text(name) == new.text(name) for name in old.tests)
+    is_intact = is_sound and all(_begins_as(old.text(name), new.text(name)) for name in old.tests)
     if file.before is not None and not (is_intact and file.path == old_path):
         edits.old_files.add(old_path)
     edits.selection_changed |= is_conftest and not is_sound
@@ -121,11 +124,19 @@ def _same_tests(old: Parts, new: Parts) -> dict[str, str]:
     }
     same = {}
     for name, shape in old.tests.items():
-        if old.text(name) == new.text(name):
+        if _begins_as(old.text(name), new.text(name)):
             same[name] = name
         elif name not in new.tests and shape.fingerprint in renamed:
             same[name] = renamed[shape.fingerprint]
     return same
+
+
+def _begins_as(old: str, new: str) -> bool:
+    """Whether a test is as it was, but for plain statements that run after all its old ones."""
+    body = _CLOSING_LINE.sub("", old) + "\n"
+    added = new.removeprefix(body)
+    is_plain = not (_SWITCHES.search(added) or _REACHES_BACK.search(added))
+    return old == new or (new.startswith(body) and is_plain)
 
 
 def _only_grew(old: Parts, new: Parts) -> bool:
