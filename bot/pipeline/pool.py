@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from bot.generate.contract import Judged
 from bot.pipeline.context import Context
+from bot.pipeline.destination import destination_of
 from bot.pipeline.recorded import keep_judgement
 from bot.pipeline.schedule import Schedule
 from bot.values.proposal import Candidate
@@ -38,7 +39,9 @@ class Pool:
             if asked_for:
                 syntax = self.measured.package.syntax
                 self.ask_for(t.fingerprint for file in files for t in syntax.inspect(file).tests)
-            judgement = judge(self.measured, files)
+            pairs = zip(files, candidates, strict=True)
+            own = {file.path: self._own_lines(file, each.target) for file, each in pairs}
+            judgement = judge(self.measured, files, offered_lines=own)
             keep_judgement(self.context.recorder, judgement)
             verdicts = judgement.verdicts
             self.cuts += judgement.cuts
@@ -68,6 +71,20 @@ class Pool:
         with suppress(DeadlineError):  # The gates will say so of each test.
             formatted = {file.path: file for file in package.toolchain.format(parsing)}
         return [formatted.get(file.path, file) for file in files]
+
+    def _own_lines(self, file: TestFile, target: str) -> set[int]:
+        """All but the helpers copied from the file that it will join, which placing shares."""
+        package, lines = self.measured.package, file.content.splitlines()
+        own = set(range(1, len(lines) + 1))
+        if package.syntax.inspect(file).error or not (
+            home := destination_of(self.measured, file, target)
+        ):
+            return own
+        existing = b"\n".join([b"", *home.content.splitlines(), b""])
+        for found in package.syntax.definitions(file.content, file.path):
+            if b"\n".join([b"", *lines[found.first_line - 1 : found.last_line], b""]) in existing:
+                own -= set(range(found.first_line, found.last_line + 1))
+        return own
 
     def accepted(self) -> NewTests:
         by_file = {each.file: [v for v in each.verdicts if v.accepted] for each in self.judged}

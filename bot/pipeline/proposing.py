@@ -160,7 +160,8 @@ def _commit_message(config: RepoConfig, proven: Sequence[Verdict]) -> str:
     for verdict in proven:
         functions += [mutant.function for mutant in verdict.catches]
         functions += [behaviour.rpartition(":")[2] for behaviour in sorted(verdict.behaviours)]
-    public = (re.sub(r"\.__\w+__$", "", name) for name in functions)
+    # A special method stands for its class, and an inner function for an outer one of its name.
+    public = (re.sub(r"\.__\w+__$|^(\w+)\.\1$", r"\1", name) for name in functions)
     names = [name for name in dict.fromkeys(public) if re.fullmatch(r"[\w.]{1,28}", name)]
     names.sort(key=lambda name: name.rpartition(".")[2].startswith("_"))
     what = " and ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more"

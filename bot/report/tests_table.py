@@ -167,8 +167,9 @@ def rejection(tests: Sequence[TestEntry], display: Display) -> str:
 
 
 def _checklist_line(item: ChecklistItem, result: RunResult, display: Display) -> str:
-    offered = {test.name for test in result.tests if test.offered}
-    names = [name for name in item.tests if name in offered]
+    # Placing can put a test into another class or `describe`.
+    wanted = {name.rpartition("::")[2] for name in item.tests}
+    names = [t.name for t in result.tests if t.offered and t.name.rpartition("::")[2] in wanted]
     if names:
         state = ", ".join(map(display.code, names[:_MOST_NAMES]))
     else:

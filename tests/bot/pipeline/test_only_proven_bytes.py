@@ -63,6 +63,28 @@ def test_a_test_with_a_line_that_never_ran_is_not_offered(tmp_path, data_dir):
     assert "never ran: `urlopen(" in result.tests[0].reason
 
 
+def test_a_helper_copied_from_the_file_that_a_test_joins_need_not_run_whole(tmp_path, data_dir):
+    helper = """
+        from shop.shipping import cost
+
+
+        def charged(total):
+            if total < 0:
+                total = 0
+            return cost(total)
+
+
+        def test_%s():
+            assert charged(%d) == %d
+    """
+    base = SHOP | {"tests/test_shipping.py": helper % ("small_order", 10, 4)}
+
+    result = review(tmp_path, data_dir, helper % ("free_at_threshold", 50, 0), base)
+
+    assert b"+def test_free_at_threshold" in result.proposal.patch
+    assert b"+def charged" not in result.proposal.patch
+
+
 def test_a_person_s_own_test_with_such_a_line_only_gets_notices(tmp_path, data_dir):
     result = gate(tmp_path, data_dir, {"test_own.py": ONLY_IN_CI})
 

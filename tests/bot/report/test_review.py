@@ -114,9 +114,10 @@ def test_the_checklist_shows_what_ended_with_a_test():
         ChecklistItem(requirement="Free", scenario="at 50", kind="boundary", tests=("test_1",)),
         ChecklistItem(requirement="Weight", scenario="negative", kind="error"),
     )
-    kept = TestEntry(file="t.py", name="test_1", accepted=True, offered=True)
+    kept = TestEntry(file="t.py", name="Shop::test_1", accepted=True, offered=True)
     body = render_review(result(checklist=items, tests=(kept,))).body
-    assert "- ✓ Free: at 50 (boundary) – `test_1`\n- ✗ Weight: negative (error) – no test" in body
+    assert "- ✓ Free: at 50 (boundary) – `Shop::test_1`\n" in body
+    assert "- ✗ Weight: negative (error) – no test" in body
 
 
 def test_tests_that_could_not_run_do_not_pass_for_rejected_ones():
