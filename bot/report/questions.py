@@ -6,6 +6,7 @@ import re
 from bot.report.display import Display
 from bot.report.markdown import block, clip, paragraphs
 from bot.values.results import RunWarning, WarningKind
+from gates.contract.language import RAISES
 
 QUESTIONS = {
     WarningKind.POSSIBLE_BUG: "Could this be a bug?",
@@ -72,7 +73,7 @@ def fix_title(finding: RunWarning) -> str:
 
 def _evidence(finding: RunWarning, display: Display) -> str:
     said = []
-    if finding.after and not _quotes(finding.text, finding.after):
+    if finding.after and not _quotes(finding.text, finding.after.removeprefix(RAISES)):
         if finding.before:
             said.append(f"Before: {display.code(finding.before)}.")
         said.append(f"Now: {display.code(finding.after)}.")

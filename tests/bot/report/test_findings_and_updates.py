@@ -42,6 +42,12 @@ def with_update(before="assert f() == 1\n", after="assert f() == 2\n", beside=""
     return result("already_tested", updates=(update,), update_proposal=proposal)
 
 
+def test_an_error_that_the_sentence_quotes_is_not_repeated():
+    said = {"text": "`f()` gave `1` and now raises `KeyError`.", "after": "raises KeyError"}
+    body = render_review(result(warnings=(FINDING.model_copy(update=said),))).body
+    assert body.count("KeyError") == 1
+
+
 def test_a_finding_has_a_sentence_its_evidence_a_reproduction_a_fix_and_its_commands():
     body = render_review(result(warnings=(FINDING,)), since=Since(numbers={"mode": 4})).body
     expected = """
