@@ -1,7 +1,6 @@
 """A small change and a scripted model, with the real gates between them."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 from unittest.mock import patch
 
 from bot.generate.contract import Assignment, Generation
@@ -133,7 +132,12 @@ class Prepared:
         self.context = Context(request, Resources(settings, open_sandbox(settings), Recorder()))
         (package,) = install(self.context, read_change(self.context)).packages
         self.measured = measure_package(self.context, package, 0)
-        self._judge = cache(lambda files: judge(self.measured, files))
+        self._judgements = {}
+
+    def _judge(self, _, files, **options):
+        if (key := tuple(files)) not in self._judgements:
+            self._judgements[key] = judge(self.measured, files, **options)
+        return self._judgements[key]
 
     def generate(self, model, **request):
         pool = Pool(self.context, self.measured, Schedule(Deadline(), self.measured.baseline))
@@ -144,7 +148,7 @@ class Prepared:
         assignment = Assignment(
             asked, package, baseline, pool.judge, pool.still_unguarded, accepted=pool.accepted
         )
-        with patch("bot.pipeline.pool.judge", lambda _, files: self._judge(tuple(files))):
+        with patch("bot.pipeline.pool.judge", self._judge):
             generation = generator.generate(assignment)
         generation = settle(pool, EarlierFindings(), generation, room=3)
         return Generated(generation, pool.judged, generator.cost)
