@@ -9,6 +9,8 @@ Overlay = Mapping[str, bytes | None]
 # A file, and a line in it.
 Place = tuple[str, int]
 
+IMPORTS = "(imports)"  # names the imports of a test file, as if they were one of its tests
+
 
 class Frozen(BaseModel):
     model_config = ConfigDict(

@@ -32,7 +32,7 @@ from bot.store.pulls import LiveReview, PullState, Push
 from bot.values.proposal import OfferedTest, Proposal
 from bot.values.request import Request, Resources
 from bot.values.results import Outcome, RunResult
-from bot.values.updates import TestUpdate, UpdateProposal
+from bot.values.updates import TestUpdate, UpdateProposal, count_tests
 from gates.values import TestFile
 
 _MOVING = "The branch kept moving while the tests were being proven on it."
@@ -129,7 +129,7 @@ def _push(
     state.push = Push(
         comment=task.comment,
         commit=commit,
-        tests=len(added or choice.updates),
+        tests=len(added) or count_tests(choice.updates),
         proven_on=proposal.head if proposal.head != choice.live.result.head else "",
         series=choice.live.series,
         numbers=tuple(test.number for test in choice.tests),

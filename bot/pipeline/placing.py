@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from bot.pipeline.additions import UnsafeFileError, as_addition
 from bot.pipeline.context import Context
-from bot.pipeline.destination import destination_of
+from bot.pipeline.destination import clashes_with_updates, destination_of
 from bot.pipeline.outside_uses import new_uses
 from bot.pipeline.recorded import keep_judgement
 from bot.pipeline.schedule import Schedule
@@ -84,7 +84,8 @@ def _place(
         target, addition = origin.candidate.target, writer.prune(origin.file, names)
         options = [into and files.get(into.path, into), files.get(started.get(target, ""))]
         placements = (writer.merge(addition, option) for option in options if option)
-        if placement := next(filter(None, placements), None):
+        usable = (p for p in placements if p and not clashes_with_updates(measured, p.file))
+        if placement := next(usable, None):
             file, renamed = placement.file, placement.names
         else:
             started[target] = writer.new_path(target, files)
@@ -106,6 +107,9 @@ def _prove(
     safe, unsafe = [], {}
     for file in measured.package.toolchain.format(placed.files):
         try:
+            # The formatter can move an added import.
+            if clashes_with_updates(measured, file):
+                raise UnsafeFileError("it clashes with the update of a stale test")
             safe.append(as_addition(measured.package, file))
         except UnsafeFileError as error:
             unsafe[file.path] = f"It cannot be offered: {error}."

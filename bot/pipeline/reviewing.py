@@ -55,14 +55,15 @@ def review_steps(context: Context, steps: Steps) -> Iterator[StepValue]:
     measurement = yield from _prepare(context, scoped, steps, may_learn=True)
     yield compare_tests(context, scoped, measurement, is_main=False)
     yield (updates := update_stale_tests(context, scoped, measurement))
-    measurement = _apart_from(updates, measurement)
+    measurement = _knowing_of(updates, measurement)
     yield (candidates := steps.write(context, scoped, measurement))
     yield (assessment := steps.propose(context, scoped, candidates))
     yield _conclude(context, measurement, assessment)
 
 
-def _apart_from(updates: Updates, measurement: Measurement) -> Measurement:
-    updated = frozenset(update.file for update in updates.updates)
+def _knowing_of(updates: Updates, measurement: Measurement) -> Measurement:
+    files = updates.proposal.files if updates.proposal else ()
+    updated = {file.path: file.content for file in files}
     packages = (
         UpdatedPackage(m.package, m.baseline, updated=updated) for m in measurement.packages
     )

@@ -20,10 +20,11 @@ from gates.contract.trials import file_of, id_of_test, name_of
 from gates.deadline import Deadline
 from gates.errors import DeadlineError, ExplainedError
 from gates.existing.editing import edited, fault_in
-from gates.existing.parts import IMPORTS, words
+from gates.existing.parts import words
 from gates.existing.updated import Prover
 from gates.existing.versions import Version
 from gates.judge.evidence import MeasuredPackage
+from gates.values import IMPORTS
 
 if TYPE_CHECKING:
     from bot.generate.loop.caller import Caller
@@ -47,7 +48,8 @@ class Updates:
     def warnings(self) -> Iterator[RunWarning]:
         for test, reason in self.refused.items():
             name, why = name_of(test).replace("`", "'"), reason.partition("\n")[0]
-            yield notice(f"No update is offered for `{name}`. {why}", file_of(test))
+            what = "the imports" if name == IMPORTS else f"`{name}`"
+            yield notice(f"No update is offered for {what}. {why}", file_of(test))
 
 
 def update_stale_tests(context: Context, scoped: ScopedChange, measurement: Measurement) -> Updates:

@@ -6,6 +6,7 @@ from bot.report.markdown import block, code, paragraphs, plural
 from bot.report.updates import updates_of
 from bot.settings.repository import CONFIG_FILE
 from bot.values.results import Outcome, RunResult, WarningKind
+from bot.values.updates import count_tests
 from gates.judge.verdicts import Gate
 
 _TITLES = {
@@ -28,7 +29,7 @@ def title(result: RunResult) -> str:
     if is_partial(result):
         words += " (partial)"
     if updates := updates_of(result):
-        words += f" · {plural(len(updates), 'update')}"
+        words += f" · {plural(count_tests(updates), 'update')}"
     return with_findings(words, result)
 
 

@@ -8,7 +8,8 @@ from bot.report.display import Display
 from bot.report.markdown import block, paragraphs, plural
 from bot.report.questions import changed_lines
 from bot.values.results import RunResult, RunWarning, WarningKind
-from bot.values.updates import TestUpdate
+from bot.values.updates import TestUpdate, count_tests
+from gates.values import IMPORTS
 
 HOW_TO_APPROVE = re.compile(r"(?m)^Comment `/approve-tests updates` to .*")
 _STEPS = {
@@ -33,9 +34,9 @@ def render_updates(result: RunResult, delivery: Delivery, *, is_done: bool, fits
     updates = updates_of(result)
     if not updates:
         return ""
-    them, are = ("the update", "is") if len(updates) == 1 else ("the updates", "are")
+    them, are = ("the update", "is") if count_tests(updates) == 1 else ("the updates", "are")
     if is_done and delivery is not Delivery.LOCAL:
-        return f"{plural(len(updates), 'update')} of existing tests {are} committed."
+        return f"{plural(count_tests(updates), 'update')} of existing tests {are} committed."
     if not fits:
         return (
             "The updates of existing tests are too long to show here, so none is offered. "
@@ -77,8 +78,9 @@ def _edits(result: RunResult) -> str:
 
 def _reason(update: TestUpdate) -> str:
     quote = _DISPLAY.code if update.quoted_from == "diff" else _DISPLAY.prose
+    name = "The imports" if update.name == IMPORTS else _DISPLAY.code(update.name)
     return (
-        f"{_DISPLAY.code(update.name)} in {_DISPLAY.code(update.file)}, "
+        f"{name} in {_DISPLAY.code(update.file)}, "
         f"since the {update.quoted_from} says: “{quote(update.justification)}”"
     )
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from gates.existing.parts import IMPORTS, Parts, import_lines, split_lines
+from gates.existing.parts import Parts, import_lines, split_lines
+from gates.values import IMPORTS
 
 MOST_ADDED_CHARACTERS = 2_000
 

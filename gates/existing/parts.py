@@ -6,9 +6,8 @@ from functools import cached_property, lru_cache
 
 from gates.contract.language import Inspection, Syntax, TestShape
 from gates.languages.registry import classify
-from gates.values import TestFile
+from gates.values import IMPORTS, TestFile
 
-IMPORTS = "(imports)"
 _MODULE = r"""['"][^'"\n]+['"]"""
 _NAMES = r"[\w\s,*$:{}]+"
 _IMPORT = re.compile(

@@ -21,9 +21,10 @@ from gates.contract.trials import (
 from gates.errors import DeadlineError
 from gates.existing.bugs import bugs_under, where_they_remain
 from gates.existing.editing import edited
-from gates.existing.parts import IMPORTS, Parts
+from gates.existing.parts import Parts
 from gates.existing.versions import OUT_OF_TIME, Version, able_to_notice
 from gates.repo.change import ChangedFile
+from gates.values import IMPORTS
 
 _MOST_FAILURES_TOLD = 8
 _LONGEST_MESSAGE = 400

@@ -17,6 +17,7 @@ from gates.judge.evidence import (
     trial_of,
 )
 from gates.judge.verdicts import Gate, OnBase
+from gates.values import Place
 
 
 def on_the_base(
@@ -98,6 +99,20 @@ def behaviours(measured: MeasuredPackage, test: PendingTest) -> frozenset[str]:
         return frozenset(["in another process"])
     new = reach - baseline.shown
     return frozenset(f"{path}:{measured.package.function_at(path, line)}" for path, line in new)
+
+
+def turns(measured: MeasuredPackage, test: PendingTest) -> frozenset[Place]:
+    """A changed condition has two sides, and a test of one shows nothing of the other."""
+    package = measured.package
+    differing = {case.id for case in test.on_base if case.status is not Status.PASSED}
+    found = set()
+    for case in test.cases if behaviours(measured, test) else ():
+        for path, first in package.reached(case.lines) if case.id in differing else ():
+            last, function = max(package.statements[path][first]), package.function_at(path, first)
+            after = min((line for line in case.lines[path] if line > last), default=0)
+            if function and package.function_at(path, after) == function:
+                found.add((path, after))
+    return frozenset(found)
 
 
 def by_row(measured: MeasuredPackage, test: PendingTest) -> tuple[frozenset[str], ...]:

@@ -288,6 +288,7 @@ def _verdict(measured: MeasuredPackage, test: PendingTest) -> Verdict:
         catches=tuple(evidence),
         new_lines=test.reach & measured.baseline.unreached,
         behaviours=frozenset() if rejection else proves.behaviours(measured, test),
+        turns=frozenset() if rejection else proves.turns(measured, test),
         rows=() if rejection else proves.by_row(measured, test),
         length=test.shape.last_line - test.shape.first_line + 1,
         uses_private=test.shape.uses_private,

@@ -18,6 +18,7 @@ def evidence(verdict: Verdict) -> set[tuple[str, Hashable]]:
     return {
         *(("bug", mutant.id) for mutant in verdict.catches),
         *(("line", place) for place in verdict.new_lines),
+        *(("line", place) for place in verdict.turns),
         *(("behaviour", behaviour) for behaviour in verdict.behaviours),
     }
 

@@ -45,6 +45,8 @@ class Verdict(Frozen):
     new_lines: frozenset[tuple[str, int]] = frozenset()  # changed, and reached by no existing test
     # The changed functions that it shows to differ from the base, where no existing test does.
     behaviours: frozenset[str] = frozenset()
+    # Where its cases that fail on the base go on to, from each changed statement.
+    turns: frozenset[tuple[str, int]] = frozenset()
     rows: tuple[frozenset[str], ...] = ()  # for a table, what each of its rows shows
     length: int = 0  # in lines
     uses_private: bool = False

@@ -5,6 +5,7 @@ import pytest
 from benchmarks.weakening_cases import JS, JS_TESTS, NODE, PY, PY_IMPORT, PY_TESTS, PYTHON, Case
 from bot import pipeline
 from bot.pipeline.sandbox import open_sandbox
+from bot.report.outcomes import title
 from bot.values.recorder import Recorder
 from bot.values.request import Resources
 from tests.bot.generate.asking import settings_for
@@ -75,6 +76,24 @@ def test_an_update_is_proven_kept_apart_and_proven_again_on_a_new_head(tmp_path,
     assert "`test_refund_keeps_a_fee` fails" in lost.reason
 
 
+def test_a_new_test_joins_an_updated_file_away_from_the_edit(tmp_path, data_dir):
+    edit = {PY: [("return 3", "return 4 if age < 65 else 2")]}
+    repo = Case(PYTHON, edit).build(tmp_path / "repo")
+    tests = "from transit.fares import fare\n\n\ndef test_senior():\n    assert fare(65) == 2\n"
+    reply = "".join(update("== 3", "== 4", item=n, quote="fare to 4") for n in (2, 3))
+
+    result, _ = reviewed(repo, data_dir, [reply], tests, title="Raise the adult fare to 4")
+
+    assert [file.path for file in result.proposal.files] == [PY_TESTS]
+    patches = [result.proposal.patch, result.update_proposal.patch]
+    for order in (patches, patches[::-1]):
+        (tmp_path / "both").write_bytes(b"".join(order))
+        git(repo, "apply", tmp_path / "both")
+        text = (repo / PY_TESTS).read_text()
+        assert (text.count("== 4"), text.count("test_senior")) == (2, 1)
+        git(repo, "stash")
+
+
 def test_a_renamed_function_is_followed_in_the_imports_and_the_test(tmp_path, data_dir):
     repo = Case(PYTHON, {PY: [("def refund", "def repay")]}).build(tmp_path / "repo")
     said = {"quote": "def repay(price):", "source": "diff"}
@@ -85,6 +104,7 @@ def test_a_renamed_function_is_followed_in_the_imports_and_the_test(tmp_path, da
     )
 
     assert [u.name for u in result.updates] == ["(imports)", "test_refund_keeps_a_fee"]
+    assert "· 1 update ·" in title(result)
     assert b"+    assert repay(10) == 8" in result.update_proposal.patch
 
 

@@ -2,8 +2,9 @@ import pytest
 
 from benchmarks.weakening_cases import JS_FARES, JS_TESTS, NODE, PY_FARES, PY_TESTS, PYTHON
 from gates.existing.editing import edited, fault_in
-from gates.existing.parts import IMPORTS, Parts
+from gates.existing.parts import Parts
 from gates.languages.registry import classify
+from gates.values import IMPORTS
 
 PY, JS = PY_FARES.rstrip(), JS_FARES.rstrip()
 

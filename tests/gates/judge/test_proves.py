@@ -1,12 +1,15 @@
 import pytest
 
 from gates.contract.trials import Status
+from gates.judge.selection import select
 from gates.judge.verdicts import Gate, OnBase
 from tests.fakes.toolchain import case
 from tests.gates.judge.judging import (
     NEW,
     SOURCE,
+    TWO_TESTS,
     failed,
+    judged,
     passed,
     sound,
     sound_unless,
@@ -38,6 +41,18 @@ def test_a_sound_test_is_accepted_with_its_evidence(tmp_path):
 
 def test_a_changed_line_that_no_existing_test_runs_is_evidence(tmp_path):
     assert verdict_on(tmp_path, existing=lambda _: case()).new_lines == {(SOURCE, 2)}
+
+
+def test_each_way_on_from_a_changed_condition_keeps_a_test(tmp_path):
+    def script(turn):
+        lines = {SOURCE: {2, 3 if turn.name == "test_new" else 4}}
+        return sound(turn, lines=lines)
+
+    verdicts = judged(tmp_path, script, TWO_TESTS).verdicts
+
+    assert [verdict.turns for verdict in verdicts] == [{(SOURCE, 3)}, {(SOURCE, 4)}]
+    assert len(select(verdicts, 5)) == 2
+    assert verdict_on(tmp_path / "unchanged", catching_no_bug(passed())).turns == set()
 
 
 def test_catching_one_bug_is_enough(tmp_path):
