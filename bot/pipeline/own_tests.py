@@ -138,6 +138,7 @@ def _assess(
     verdicts: list[Verdict] = []
     notices: list[RunWarning] = []
     cuts: list[str] = []
+    written = {file.path: file.lines for file in scoped.change.files}
     for measured, own in zip(measurement.packages, files, strict=True):
         with context.recorder.step("gates"):
             context.progress("Putting the tests through the gates")
@@ -148,7 +149,11 @@ def _assess(
         notices += (
             notice(f"`{c.tool}`: {c.message}", c.path, c.line) for c in judgement.complaints
         )
-        notices += (notice(text, path, line) for (path, line), text in judgement.never_ran.items())
+        notices += (
+            notice(text, path, line)
+            for (path, line), text in judgement.never_ran.items()
+            if not added.get(path) or line in written[path]
+        )
         uses = new_uses(measured.package, own, scoped.change.files)
         notices += (notice(describe_use(use), use.path, use.line) for use in uses)
     strays = (

@@ -197,7 +197,8 @@ def _notices(
 ) -> Iterator[str]:
     if already_red:
         found = diagnose("\n".join(already_red.values()), package.workspace)
-        hint = f" Likely cause: {found.cause}." if found else ""
+        said = " ".join(next(iter(already_red.values())).split())[:200].replace("`", "'")
+        hint = f" Likely cause: {found.cause}." if found else f" It says: `{said}`" * bool(said)
         if found and found.config_line:
             hint += f" Try `{found.config_line}` in `.testwright.toml`."
         hint += "".join(f" {step}." for step in package.toolchain.failed_steps[:1])

@@ -142,5 +142,8 @@ def _does_nothing(command: SimpleCommand) -> bool:
 
 
 def _kept_for_later_steps(command: SimpleCommand) -> dict[str, str]:
+    # Each sandbox has a new home. Git takes this variable where no file names an address.
+    if command.words[:-1] == ("git", "config", "--global", "user.email"):
+        return {"EMAIL": command.words[-1]}
     found = re.fullmatch(r"echo (\w+)=([^$`]*?) ?>> ?\$\{?GITHUB_ENV\}?", " ".join(command.words))
     return {found[1]: found[2]} if found else {}

@@ -13,7 +13,9 @@ VARIABLES = {
     "USER": "sandbox",
 }
 FILES = {
-    "/etc/passwd": f"root:x:0:0::/root:/bin/sh\nsandbox:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\n",
+    "/etc/passwd": (
+        f"root:x:0:0::/root:/bin/sh\nsandbox:x:{USER_ID}:{USER_ID}:Sandbox:{HOME}:/bin/sh\n"
+    ),
     "/etc/group": f"root:x:0:\nsandbox:x:{USER_ID}:\n",
     "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
     "/etc/host.conf": "multi on\n",

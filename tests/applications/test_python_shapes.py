@@ -30,6 +30,33 @@ def test_a_changed_sql_file_is_code(tmp_path, data_dir):
     assert [(test.accepted, test.on_base) for test in result.tests] == [(True, "fails")]
 
 
+def test_tests_can_commit_if_the_ci_tells_git_who_it_is(tmp_path, data_dir):
+    workflow = """
+        jobs:
+          test:
+            runs-on: ubuntu-latest
+            steps:
+              - run: git config --global user.email ci@example.org
+              - run: pytest
+    """
+    test = """
+        import subprocess
+
+        from shop.shipping import cost
+
+
+        def test_free_at_threshold(tmp_path):
+            script = "git init -q && git commit --allow-empty -m first"
+            subprocess.run(script, shell=True, cwd=tmp_path, check=True)
+            assert cost(50) == 0
+    """
+    base = SHOP | {".github/workflows/ci.yml": workflow}
+
+    result = gate(tmp_path, data_dir, {"test_new.py": test}, base=base)
+
+    assert gates_by_test(result) == {"test_free_at_threshold": None}
+
+
 def test_sql_that_no_code_names_is_said_to_be_unsupported(tmp_path, data_dir):
     result = gate(tmp_path, data_dir, {"test_new.py": BOUNDARY}, head={"views.sql": "select 5"})
 

@@ -97,6 +97,19 @@ def test_a_person_s_own_test_with_such_a_line_only_gets_notices(tmp_path, data_d
     assert not any(warning.caution for warning in result.warnings)
 
 
+def test_an_old_line_that_never_ran_is_not_laid_to_an_added_test(tmp_path, data_dir):
+    path = "tests/test_shipping.py"
+    old = source(SHOP[path]) + "\n\nif not cost:\n    print(cost)\n"
+    added = "\n\ndef test_free():\n    assert cost(50) == 0\n"
+
+    result = gate(
+        tmp_path, data_dir, {}, base=SHOP | {path: old}, head=INCLUSIVE | {path: old + added}
+    )
+
+    assert [test.accepted for test in result.tests] == [True]
+    assert not [w.text for w in result.warnings if "never ran" in w.text]
+
+
 def test_a_new_use_of_the_environment_is_offered_with_a_caution(tmp_path, data_dir):
     tests = "import os\n" + source(BOUNDARY).replace("(50)", '(int(os.getenv("TOTAL", "50")))')
 

@@ -50,7 +50,7 @@ def test_a_test_that_was_red_before_is_left_out_and_catches_no_bug(tmp_path):
 
     assert (baseline.broken, baseline.already_red) == ({}, (OTHER,))
     assert fates(baseline) == {Fate.SURVIVED}
-    assert OTHER in baseline.notices[0]
+    assert f"`{OTHER}`. It says: `assert 4 == 0`" in baseline.notices[0]
 
 
 def test_a_test_that_fails_only_while_lines_are_counted_is_not_called_red(tmp_path):

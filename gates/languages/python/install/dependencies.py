@@ -239,6 +239,8 @@ def _explain(culprit: str, done: Completed, configured: Sequence[str]) -> SetupE
     if culprit and "not found in" not in " ".join(output.split()):
         line = f"dependencies = {json.dumps([*configured, f'{culprit}>=0'])}"
         cause = f"the version of `{culprit}` that the project asks for cannot be installed here"
+        if host := re.search(r"(\S+):\d+ is out of reach", output):
+            cause += f", since {host[1]} is out of reach"
         return SetupError(_STEP, cause, output=output, config_line=line)
     cause = f"`{culprit}` is on no index that is set up here" if culprit else "uv gave up"
     line = 'setup = "<the command that installs the test dependencies>"'

@@ -17,6 +17,8 @@ from gates.languages.python.install.venvs import installed_versions, join_venvs,
 from gates.languages.python.project.files import Files
 from gates.sandbox.cache import Reach
 
+_ADDITIONS = {"mypy": r"types-.*|.*-stubs", "flake8": r"flake8-.*|pep8-naming"}
+
 
 @dataclass(frozen=True)
 class InstalledTool:
@@ -29,9 +31,8 @@ def install_tool(environment: Environment, name: str, extra: Sequence[str] = ())
     """It sees the project and its dependencies, as a type checker must. Raises SetupError."""
     interpreter, program = environment.interpreter, environment.python.with_name(name)
     own = environment.installed
-    # The tests need no stubs, so their environment lacks them, and the plugins that they hold.
-    stubs = _declared_stubs(environment) if name == "mypy" else []
-    extra = [*extra, *stubs]
+    added = _declared_additions(environment, name)
+    extra = [*(line for line in extra if name_of(line) not in added), *added.values()]
     if name in own and program.exists() and all(name_of(line) in own for line in extra):
         return InstalledTool((str(program),), (), own[name])
     uv = Uv(environment.project)
@@ -44,7 +45,8 @@ def install_tool(environment: Environment, name: str, extra: Sequence[str] = ())
             tool = install_packages(uv, "python-tool", [wanted, *plugins], interpreter)
     tool = tool or install_packages(uv, "python-tool", [name, *plugins], interpreter)
     sites = [site_of(venv, interpreter) for venv in (tool, environment.python.parents[1])]
-    if stubs:  # They bring along their own copy of what they describe, which must not be seen.
+    # Stubs bring along their own copy of what they describe, which must not be seen.
+    if added and name == "mypy":
         sites.reverse()
     joined = uv.cache.entry(
         "python-joined-tool",
@@ -67,15 +69,17 @@ def _declared(files: Files, package: str) -> list[str]:
     ]
 
 
-def _declared_stubs(environment: Environment) -> list[str]:
+def _declared_additions(environment: Environment, tool: str) -> dict[str, str]:
+    """Requirements by name. The tests need no stubs or plugins, so their environment lacks them."""
     files = Files(environment.project.workspace)
     lock = find_lock(files, environment.package)
-    stubs = {
-        name: f"{name}=={locked}" if (locked := locked_version(files, lock, name)) else line
-        for line in _declared(files, environment.package)
-        if re.fullmatch(r"types-.*|.*-stubs", name := name_of(line))
+    return {
+        name: f"{name}=={locked}"
+        if (locked := locked_version(files, lock, name))
+        else line.partition(";")[0].strip()
+        for line in (_declared(files, environment.package) if tool in _ADDITIONS else ())
+        if re.fullmatch(_ADDITIONS[tool], name := name_of(line))
     }
-    return list(stubs.values())
 
 
 def _pinned(environment: Environment, name: str) -> str:

@@ -99,6 +99,18 @@ def test_black_isort_flake8_and_mypy_run_as_configured(style_for):
     assert complaints(style, formatted.content) == [("flake8", 1), ("mypy", 7)]
 
 
+def test_flake8_gets_the_plugins_that_the_project_declares(style_for):
+    project = """
+        [dependency-groups]
+        lint = ["flake8", "flake8-pyproject; python_version >= '3.8'"]
+        [tool.flake8]
+        ignore = ["E501"]
+    """
+    style = style_for({"pyproject.toml": project, "Makefile": "lint:\n\tflake8\n"})
+
+    assert complaints(style, b"import os\nA = '%s'\n" % (b"a" * 99)) == [("flake8", 1)]
+
+
 def test_a_tool_that_cannot_run_is_a_notice_and_costs_no_test(style_for):
     style = style_for({"ruff.toml": "no-such-setting = 1\n"})
     assert style.lint([file(TIDY)]) == []
