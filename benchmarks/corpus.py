@@ -47,6 +47,7 @@ def plain_prompt(name: str) -> tuple[str, str]:
 def clean_environment(work: Path) -> dict[str, str]:
     """No access to any model, and a home of its own."""
     (work / "home").mkdir(parents=True, exist_ok=True)
-    hidden = ("ANTHROPIC_", "CLAUDE", "PYTHONDONTWRITEBYTECODE")
+    clouds = ("AWS_", "AZURE_", "CLOUDSDK_", "GCLOUD", "GOOGLE_")
+    hidden = ("ANTHROPIC_", "CLAUDE", "PYTHONDONTWRITEBYTECODE", *clouds)
     kept = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
     return {"TESTWRIGHT_DATA_DIR": str(work / "data"), **kept, "HOME": str(work / "home")}

@@ -160,7 +160,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("cases", nargs="*", metavar="CASE")
     parser.add_argument("--corpus", type=Path, help="where cases are built (default: WORK/cases)")
-    parser.add_argument("--at-once", type=int, default=1, help="runs that compute at one time")
+    parser.add_argument("--at-once", type=int, default=1, help="runs under way at one time")
     parser.add_argument("--wait", type=float, default=0, help="seconds to wait for each reply")
     args = parser.parse_intermixed_args()
     known = sorted([*REGRESSIONS, *ORDINARY])

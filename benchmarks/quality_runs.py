@@ -13,35 +13,16 @@ PROJECT = Path(__file__).resolve().parent.parent
 FINISHED = "finished"
 
 
-class Turn:
-    """A run's claim on the processor, which it gives up while it waits for a reply."""
-
-    def __init__(self, free: threading.Semaphore) -> None:
-        self._free, self._lock, self._held = free, threading.Lock(), False
-
-    def take(self, *, wait: bool) -> bool:
-        with self._lock:
-            self._held = self._held or self._free.acquire(blocking=wait)
-            return self._held
-
-    def give_up(self) -> None:
-        with self._lock:
-            if self._held:
-                self._free.release()
-            self._held = False
-
-
 def generate(repos: dict[str, Path], work: Path, *, at_once: int, patience: float) -> None:
     """A case is run again until it has ended with every one of its prompts answered."""
     waiting = [name for name in repos if not (work / "runs" / name / FINISHED).exists()]
-    free = threading.Semaphore(at_once)
-    with ThreadPoolExecutor(max(1, len(waiting))) as pool:
-        runs = [pool.submit(_run, n, repos[n], work, Turn(free), patience) for n in waiting]
+    with ThreadPoolExecutor(at_once) as pool:
+        runs = [pool.submit(_run, name, repos[name], work, patience) for name in waiting]
         for run in runs:
             run.result()
 
 
-def _run(name: str, repo: Path, work: Path, turn: Turn, wait: float) -> None:
+def _run(name: str, repo: Path, work: Path, wait: float) -> None:
     replies, out = work / "replies" / name, work / "runs" / name
     for folder in (replies, out):
         folder.mkdir(parents=True, exist_ok=True)
@@ -54,13 +35,11 @@ def _run(name: str, repo: Path, work: Path, turn: Turn, wait: float) -> None:
 
         def reply_to(self, name: str) -> Json | None:
             reply = read_reply(replies / name)
-            if reply is not None and turn.take(wait=not wait):
+            if reply is not None:
                 missed.discard(name)
                 return reply
-            if reply is None and name not in missed:
+            if name not in missed:
                 print(f"waiting: {replies / name}.prompt.md", flush=True)
-                if wait:
-                    turn.give_up()
             missed.add(name)
             return None
 
@@ -69,11 +48,9 @@ def _run(name: str, repo: Path, work: Path, turn: Turn, wait: float) -> None:
 
     with ThreadingHTTPServer(("127.0.0.1", 0), CaseRelay) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        turn.take(wait=True)
         try:
             status = _testwright(repo, work, out, server.server_port, wait)
         finally:
-            turn.give_up()
             server.shutdown()
     if status == 0 and not missed:
         (out / FINISHED).touch()
