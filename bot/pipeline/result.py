@@ -133,8 +133,9 @@ def _result(context: Context, values: Sequence[StepValue], ending: Conclusion) -
     cuts += (_last(values, Comparison) or Comparison()).cuts
     setbacks += updates.setbacks
     errors = [*setbacks, *filter(None, [ending.error])]
-    warnings = dict.fromkeys(w for value in values for w in _warnings(value, assessment))
-    warnings |= dict.fromkeys(map(notice, [*cuts, *map(context.explain, setbacks)]))
+    # What was cut comes first, since a review lists only so many notices.
+    warnings = dict.fromkeys(map(notice, [*cuts, *map(context.explain, setbacks)]))
+    warnings |= dict.fromkeys(w for value in values for w in _warnings(value, assessment))
     lost = {t.name for t in assessment.tests} - {t.name for t in assessment.tests if t.accepted}
     checklist = (
         item.model_copy(update={"tests": tuple(name for name in item.tests if name not in lost)})

@@ -36,24 +36,37 @@ class Versions:
 
 def find_losses(edits: TestEdits, versions: Versions) -> Iterator[Loss]:
     """Raises ExplainedError where it cannot tell. What it gave until then stands."""
-    head, old_tests = versions.head, versions.old_tests
+    old_tests = versions.old_tests
+    if edits.selection_changed and versions.old_files:
+        # Every file is in doubt, and counting lines can make a whole suite many times slower.
+        old, search = _run_both(edits, versions, count_lines=False)
+        suspects = (case.id for case in (*search.in_doubt(old), *old.red))
+        left = {*map(file_of, suspects), *old.load_errors}
+        versions = replace(versions, old_files=[p for p in versions.old_files if p in left])
     if not versions.old_files:
         return
-    written = {*edits.new_files, *(edits.moved.get(path, path) for path in versions.old_files)}
-    files = [path for path in head.package.toolchain.test_files() if path in written]
-    old = old_tests.cover(versions.old_files, old_tests.sources)
-    new = head.cover(files, head.sources)
-    if unloaded := sorted(edits.new_files.intersection(new.load_errors) - old.load_errors.keys()):
-        raise ExplainedError(f"`{unloaded[0]}` does not load")
-    if not (old.green or new.green or versions.base):
-        require_a_working_suite(head.package, old)
-    search = _Search(edits, versions, new, files)
+    old, search = _run_both(edits, versions, count_lines=True)
     doubted = search.in_doubt(old)
     yield from search.lost(
         old_tests, old, doubted, {b: b for b in bugs_under(old_tests, doubted, old)}
     )
     if versions.base and (old.red or old.load_errors):
         yield from search.lost_with_stale_tests(versions.base, old)
+
+
+def _run_both(
+    edits: TestEdits, versions: Versions, *, count_lines: bool
+) -> tuple[OnHead, "_Search"]:
+    head, old_tests = versions.head, versions.old_tests
+    written = {*edits.new_files, *(edits.moved.get(path, path) for path in versions.old_files)}
+    files = [path for path in head.package.toolchain.test_files() if path in written]
+    old = old_tests.cover(versions.old_files, old_tests.sources if count_lines else ())
+    new = head.cover(files, head.sources if count_lines else ())
+    if unloaded := sorted(edits.new_files.intersection(new.load_errors) - old.load_errors.keys()):
+        raise ExplainedError(f"`{unloaded[0]}` does not load")
+    if not (old.green or new.green or versions.base):
+        require_a_working_suite(head.package, old)
+    return old, _Search(edits, versions, new, files)
 
 
 @dataclass(frozen=True)

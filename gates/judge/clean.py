@@ -34,10 +34,12 @@ def habits(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> set[str]:
         if workspace.read(test.file.path) == test.file.content
     }
     own, reaching = {_group(test.id) for test in tests}, set(baseline.reaching)
+    ran = frozenset().union(*(test.reach for test in tests))
 
-    def distance(case: CaseResult) -> tuple[bool, bool, bool]:
+    def distance(case: CaseResult) -> tuple[bool, int, bool, bool]:
+        shared = len(ran & measured.package.reached(case.lines))
         is_near = file_of(case.id) in baseline.near_files
-        return _group(case.test) not in own, case.test not in reaching, not is_near
+        return _group(case.test) not in own, -shared, case.test not in reaching, not is_near
 
     groups: dict[str, str] = {}
     for case in sorted(baseline.green, key=distance):
@@ -61,7 +63,10 @@ def _left_by(cases: Sequence[CaseResult]) -> set[str]:
 
 def check(test: PendingTest, usual: set[str]) -> Rejection | None:
     leaks = sorted({leak for case in test.cases for leak in case.leaks} - usual)
-    litter = sorted({path for case in test.cases for path in case.litter} - usual)
+    # Such files often have random names, so the folder that they go to is the habit.
+    folders = tuple({path[: path.rindex("/") + 1] for path in usual if "/" in path})
+    left = {path for case in test.cases for path in case.litter} - usual
+    litter = sorted(path for path in left if not path.startswith(folders))
     if leaks:
         listed = ", ".join(f"`{leak}`" for leak in leaks[:3])
         return Rejection(

@@ -195,3 +195,12 @@ def test_the_redis_of_the_ci_is_started_and_emptied_for_each_run(tmp_path, data_
     tests, head = {"count.test.js": NODE_TEST + test}, {"count.js": count % 2}
 
     assert gates_by_test(gate(tmp_path, data_dir, tests, base=base, head=head)) == {"visit": None}
+
+
+def test_finding_nothing_is_a_result(tmp_path, data_dir):
+    code = "exports.find = (names, name) => names.find((each) => each === name)\n"
+    test = "test('none', () => expect(require('./a').find(['a'], 'b')).toBeUndefined())"
+    files = {"package.json": manifest("jest", packages.JEST)}
+    measured = packages.measured_package(tmp_path, data_dir, files, changed("src/a.js", "", code))
+
+    assert rejections(measured, {"src/b.test.js": test}) == {"none": None}

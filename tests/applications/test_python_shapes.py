@@ -135,3 +135,58 @@ def test_the_map_is_measured_once_and_spares_the_tests_that_cannot_matter(
 
     assert ("on the default branch" in first, "on the default branch" in second) == (True, False)
     assert "Existing tests: 2 passing" in second
+
+
+def test_what_is_read_off_a_library_s_object_is_a_result(tmp_path, data_dir):
+    code = """
+        from configparser import RawConfigParser
+
+
+        def settings(text):
+            parser = RawConfigParser()
+            parser.read_string(text)
+            return parser
+    """
+    tests = """
+        from shop.settings import settings
+
+
+        def test_value():
+            assert settings("[a]\\nb = c").get("a", "b") == "c"
+
+
+        def test_kind():
+            assert isinstance(settings("[a]\\nb = c").get("a", "b"), str)
+    """
+
+    result = gate(tmp_path, data_dir, {"test_new.py": tests}, head={"shop/settings.py": code})
+
+    assert gates_by_test(result) == {"test_value": None, "test_kind": "content"}
+
+
+def test_the_last_row_is_not_blamed_for_tearing_down_a_shared_fixture(tmp_path, data_dir):
+    conftest = """
+        import pytest
+
+
+        @pytest.fixture(scope="session")
+        def region():
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setenv("SHOP_REGION", "north")
+                yield
+    """
+    test = """
+        import pytest
+
+        from shop.shipping import cost
+
+
+        @pytest.mark.parametrize("total", [50, 51])
+        def test_free(region, total):
+            assert cost(total) == 0
+    """
+    base = SHOP | {"tests/conftest.py": conftest}
+
+    result = gate(tmp_path, data_dir, {"test_new.py": test}, base=base)
+
+    assert gates_by_test(result) == {"test_free": None}

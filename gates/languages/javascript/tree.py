@@ -40,16 +40,21 @@ _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0
 _UNKNOWN_TO_GRAMMAR = re.compile(
     r"(?<=\bexport )type(?= \*)|(?<=[<,])\s*(?:in out|in|out) (?=[A-Z]\w*\s*(?:[,>=]|extends))"
 )
-
-
+# These are respelled only in a file that does not parse, since they can be something else too.
+_IMPORTED_TYPE = re.compile(r"""(?:(?<=typeof )|(?<=<))import\((['"])[^'"\n]*\1\)""")
+_BEFORE_GENERIC_SIGNATURE = re.compile(
+    r"((?<!=)>|[\w\]})])((?:[ \t]*(?://.*|/?\*.*)?\r?\n)++[ \t]*)"
+    r"[ \t](?=<\s*(?:const )?[A-Z])"
+)
 _OLD_IMPORT_ATTRIBUTES = re.compile(r"""(?<=['"] )assert(?= \{)""")
 
 
 class Node:
     """Offsets count characters, and lines count from 1."""
 
-    def __init__(self, inner: "SgNode") -> None:
+    def __init__(self, inner: "SgNode", whole: str) -> None:
         self._inner = inner
+        self._whole = whole  # as the file has it, which the grammar may have seen respelled
         self.kind = inner.kind()
         span = inner.range()
         self.start, self.end = span.start.index, span.end.index
@@ -67,12 +72,12 @@ class Node:
 
     @property
     def text(self) -> str:
-        return self._inner.text()
+        return self._whole[self.start : self.end]
 
     @cached_property
     def parent(self) -> "Node | None":
         inner = self._inner.parent()
-        return Node(inner) if inner else None
+        return Node(inner, self._whole) if inner else None
 
     @property
     def parent_kind(self) -> str:
@@ -80,7 +85,7 @@ class Node:
 
     @cached_property
     def children(self) -> "list[Node]":
-        children = [Node(child) for child in self._inner.children()]
+        children = [Node(child, self._whole) for child in self._inner.children()]
         for child in children:
             child.parent = self
         return children
@@ -92,18 +97,18 @@ class Node:
 
     def field(self, name: str) -> "Node | None":
         inner = self._inner.field(name)
-        return Node(inner) if inner else None
+        return Node(inner, self._whole) if inner else None
 
     def field_text(self, name: str) -> str:
-        inner = self._inner.field(name)
-        return inner.text() if inner else ""
+        node = self.field(name)
+        return node.text if node else ""
 
     def find(self, *kinds: str, matching: str = "") -> "list[Node]":
         """In source order, this node included."""
         rule: dict[str, object] = {"any": [{"kind": kind} for kind in kinds]}
         if matching:
             rule["regex"] = matching
-        return [Node(inner) for inner in self._inner.find_all(**rule)]  # type: ignore[call-overload]
+        return [Node(inner, self._whole) for inner in self._inner.find_all(**rule)]  # type: ignore[call-overload]
 
     def ancestors(self) -> "Iterator[Node]":
         node = self.parent
@@ -278,4 +283,12 @@ def parse(content: bytes, path: str) -> Source:
     if is_typescript(path):
         grammar = "tsx" if path.endswith("x") else "typescript"
         known = _UNKNOWN_TO_GRAMMAR.sub(lambda match: re.sub(r"\S", " ", match[0]), known)
-    return Source(path, text, encoding, Node(SgRoot(known, grammar).root()))
+    first = Source(path, text, encoding, Node(SgRoot(known, grammar).root(), text))
+    if not is_typescript(path) or not first.error:
+        return first
+    known = _IMPORTED_TYPE.sub(lambda match: "_" * len(match[0]), known)
+    for spelling in (known, _BEFORE_GENERIC_SIGNATURE.sub(r"\1\2;", known)):
+        other = Source(path, text, encoding, Node(SgRoot(spelling, grammar).root(), text))
+        if not other.error:
+            return other
+    return first

@@ -41,6 +41,21 @@ def test_what_the_existing_tests_leave_too_is_excused(tmp_path, leaks, reason):
     assert judgement.verdicts[0].reason.partition(" Use")[0] == reason
 
 
+@pytest.mark.parametrize(
+    ("path", "is_excused"), [("media/b/c", True), ("mediate/b", False), ("b.txt", False)]
+)
+def test_files_are_excused_in_a_folder_where_the_existing_tests_leave_some(
+    tmp_path, path, is_excused
+):
+    verdict = verdict_on(
+        tmp_path,
+        lambda turn: sound(turn, litter=(path,)),
+        existing=lambda _: passed(litter=("media/a", "a.txt")),
+    )
+
+    assert verdict.accepted is is_excused
+
+
 @pytest.mark.parametrize("result", [failed(), None], ids=["fails", "does not run"])
 def test_only_the_test_that_breaks_an_existing_one_is_rejected(tmp_path, result):
     def existing(turn):

@@ -23,6 +23,11 @@ exports.distortions = function (realm, plan, onChange) {
       if (!Object.is(change(value), value)) onChange()
       return change(value)
     }
+    // Only what a `return` names comes here, so it could have been something else.
+    if (depth === 0 && (value === null || value === undefined)) {
+      onChange()
+      return '~'
+    }
     if (depth > 6) return value
     if (Array.isArray(value)) {
       if (plan.distortion === 'more') return value.map((item) => wrong(item, depth + 1))

@@ -51,6 +51,7 @@ class CaseRunner:
         self.result: Json = {}
         self.allow: Callable[[float | None], None] = lambda seconds: None
         self.shared_seconds = 0.0
+        self.before: Snapshot | None = None
 
     def run(self, trial: Json, cases: list[str], deadline: float, send: Send) -> None:
         self.trial, loaded = trial, self.loaded
@@ -107,7 +108,7 @@ class CaseRunner:
     def _run_one(self, item: pytest.Item, following: pytest.Item | None) -> None:
         loaded, result = self.loaded, self.result
         internals.skip_failure_report(item)
-        before = Snapshot(loaded.repo) if self.trial["observe"] else None
+        before = self.before = Snapshot(loaded.repo, self.before) if self.trial["observe"] else None
         counter = loaded.counter if self.trial["cover"] else None
         if loaded.auditor:
             loaded.auditor.spawned = 0

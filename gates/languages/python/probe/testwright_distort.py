@@ -1,9 +1,9 @@
 """Hands a test wrong results of the right type, to see whether it notices.
 
 The test file's expressions are wrapped. A value is distorted where it crosses from the repository's
-code into the test: if changed code made it, or if it is read off one of the repository's objects
-after changed code has run. Equal values are distorted alike, so comparing a result with itself
-notices nothing.
+code into the test: if changed code made it or the object that it is read off, or if it is read off
+one of the repository's objects after changed code has run. Equal values are distorted alike, so
+comparing a result with itself notices nothing.
 """
 
 from __future__ import annotations
@@ -21,13 +21,14 @@ import functools
 import numbers
 import sys
 from pathlib import PurePath
-from types import CodeType, FrameType, FunctionType
+from types import BuiltinMethodType, CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from testwright_repo import RepoFiles
 from testwright_swap import Swaps, pair_up
 
 HOOK = "__testwright__"
+_METHODS = (MethodType, BuiltinMethodType)
 
 
 class UnrelatedError(Exception):
@@ -118,9 +119,11 @@ class Distorter:
         self.crossings = self.spent = 0
         self.made = 0  # the crossing at which changed code last returned
         self.latest: Any = None  # the last value that was distorted
+        self.results: dict[int, Any] = {}  # objects that crossed with their parts still right
 
     def reset(self) -> None:
         self.distorted, self.has_run = False, self.anything
+        self.results.clear()
         sys.setprofile(self._profile)
 
     def _profile(self, frame: FrameType, event: str, _: object) -> None:
@@ -143,20 +146,28 @@ class Distorter:
         if thing is self.latest and dataclasses.is_dataclass(thing):
             return thing  # its fields are wrong already, and a flag flipped twice is right again
         module = sys.modules.get(type(thing).__module__)
-        if self.has_run and self.repo.is_source(getattr(module, "__file__", None) or ""):
+        is_own = self.has_run and self.repo.is_source(getattr(module, "__file__", None) or "")
+        if is_own or id(thing) in self.results:
             self.crossings += 1
             self.optional = True
+        return thing
+
+    def container(self, thing: Any) -> Any:
+        self.crossings += id(thing) in self.results
         return thing
 
     def value(self, mark: int, value: Any) -> Any:
         crossed = self.crossings > max(mark, self.spent)
         if not crossed or self.kind == "errors":
             return value
+        if type(value) in _METHODS and id(value.__self__) in self.results:
+            return value  # what it returns is the result
         is_new = self.made > max(mark, self.spent)
         self.spent = self.crossings  # the expressions around this one are the test's own work
         wrong = "~" if value is None and self.optional else distort(value, self.kind == "more")
-        if wrong is value and is_new:
-            wrong = unequal(value)
+        if wrong is value and not issubclass(type(value), (type, ModuleType)):
+            wrong = unequal(value) if is_new else value
+            self.results[id(wrong)] = wrong
         if wrong is not value:
             self.distorted, self.latest = True, wrong
         return wrong
@@ -218,6 +229,8 @@ class _Wrap(ast.NodeTransformer):
             return node
         if isinstance(node, ast.Attribute) and not node.attr.startswith("__"):
             node.value = _hook("owner", node.value)
+        if isinstance(node, ast.Subscript):
+            node.value = _hook("container", node.value)
         if isinstance(node, (ast.Call, ast.Attribute, ast.Subscript, ast.Await, ast.Compare)):
             return ast.copy_location(_hook("value", _hook("mark"), node), node)
         return node

@@ -58,9 +58,11 @@ def _process() -> dict[str, Any]:
 
 
 class Snapshot:
-    def __init__(self, repo: RepoFiles) -> None:
+    def __init__(self, repo: RepoFiles, earlier: Snapshot | None = None) -> None:
         self.repo = repo
         self.process = _process()
+        # A shared fixture is torn down with the last case, which so undoes what the first did.
+        self.at_first: dict[str, Any] = earlier.at_first if earlier else self.process
         self.path = list(sys.path)
         self.modules = dict(sys.modules)
         self.threads = set(threading.enumerate())
@@ -115,7 +117,8 @@ class Snapshot:
         for name in sorted({*self.process, *after}):
             named = name.rpartition(" ")[2] in text or not (loading or "variable" in name)
             ours = name.startswith("the variable") and not loading and name in self.process
-            if self.process.get(name) != after.get(name) and (named or ours):
+            is_new = after.get(name) not in (self.process.get(name), self.at_first.get(name))
+            if is_new and (named or ours):
                 found.append(name)
         if not loading:
             found += ["sys.path"] if sys.path != self.path and "sys.path" in text else []

@@ -7,6 +7,7 @@ from gates.contract.language import Role
 from gates.contract.mutants import MutantKind
 from gates.languages.javascript import instrument
 from gates.languages.javascript.language import JAVASCRIPT
+from gates.languages.javascript.tree import parse
 from gates.values import TestFile
 from tests.repos import source
 from tests.workspaces import changed
@@ -115,6 +116,21 @@ def test_source_that_does_not_parse_names_the_line():
     with pytest.raises(ValueError, match="line 1"):
         SYNTAX.decode(b"it('is cut off', () => {\n  f(1)\n")
     assert SYNTAX.decode(b"export type * from './a'\nconst b = <T,>(c: T) => c\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "const real = await importOriginal<typeof import('./a')>()",
+        "const user = load<import('./a').User>()",
+        "interface Get {\n  <A>(a: A): A[0]\n\n  // Or this.\n  <B>(b: B): B\n}",
+        "export type * from './a'",
+    ],
+)
+def test_typescript_that_the_grammar_lacks_is_read_as_it_is_written(text):
+    parsed = parse(text.encode(), "a.ts")
+
+    assert (parsed.error, parsed.root.parts[0].text) == ("", text)
 
 
 def test_definitions_have_dotted_names():
