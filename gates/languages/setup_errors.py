@@ -1,5 +1,7 @@
 """Names what a suite lacks, from the errors that it gave."""
 
+import json
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +10,7 @@ from gates.errors import SetupError
 from gates.languages.servers.programs import why_absent
 from gates.languages.servers.wanted import SIGNS, UNREACHABLE
 from gates.repo.workspace import Workspace
+from gates.sandbox.command import TREE
 
 _SERVERS = {
     **{pattern: str(database) for database, pattern in SIGNS.items()},
@@ -51,6 +54,18 @@ def diagnose(errors: str, workspace: Workspace) -> SetupProblem | None:
             return SetupProblem(_not_fetched(path))
     if missing := re.search(_NO_MODULE, errors):
         name = next(filter(None, missing.groups()))
+        # A package of that name on an index would be a stranger's.
+        ends = (
+            (f"/{name}.py", f"/{name}/__init__.py")
+            if missing[1] and name not in PROVIDED_BY
+            else ()
+        )
+        if own := [path for path in sorted(workspace.tracked) if f"/{path}".endswith(ends)]:
+            folder = posixpath.dirname(own[0].removesuffix("/__init__.py"))
+            return SetupProblem(
+                f"the module `{name}` cannot be imported, though `{own[0]}` is in the repository",
+                f"env = {{ PYTHONPATH = {json.dumps(posixpath.join(TREE, folder).rstrip('/'))} }}",
+            )
         line = f'dependencies = ["{PROVIDED_BY.get(missing[1], name)}"]'
         return SetupProblem(f"the module `{name}` is not installed", line)
     if option := re.search(_PLUGIN_OPTION, errors):

@@ -190,3 +190,77 @@ def test_the_last_row_is_not_blamed_for_tearing_down_a_shared_fixture(tmp_path, 
     result = gate(tmp_path, data_dir, {"test_new.py": test}, base=base)
 
     assert gates_by_test(result) == {"test_free": None}
+
+
+def test_tests_that_ask_git_about_the_checkout_get_a_repository(tmp_path, data_dir):
+    test = """
+        import subprocess
+
+        from shop.shipping import cost
+
+
+        def test_%s():
+            done = subprocess.run(["git", "ls-files"], capture_output=True, text=True)
+            assert "shop/shipping.py" in done.stdout, done.stderr
+            assert cost(%d) == 0
+    """
+    base = SHOP | {"tests/test_shipping.py": test % ("large_order", 90)}
+
+    result = gate(tmp_path, data_dir, {"test_new.py": test % ("threshold", 50)}, base=base)
+
+    assert gates_by_test(result) == {"test_threshold": None}
+
+
+def test_pytest_starts_where_tox_starts_it(tmp_path, data_dir):
+    test = """
+        import os
+        from pathlib import Path
+
+        from shop.shipping import cost
+
+
+        def test_threshold():
+            assert cost(int(Path("total.txt").read_text())) == int(os.environ["FEE"])
+    """
+    base = SHOP | {
+        ".gitlab-ci.yml": "test:\n  script: tox\n",
+        "tox.ini": "[testenv]\nchangedir = {toxinidir}/tests\nsetenv =\n  sqlite: FEE=0\n",
+        "tests/total.txt": "50",
+    }
+
+    result = gate(tmp_path, data_dir, {"test_new.py": test}, base=base)
+
+    assert gates_by_test(result) == {"test_threshold": None}
+
+
+def test_a_module_of_the_repository_is_not_looked_for_on_an_index(tmp_path, data_dir):
+    base = SHOP | {"site/demo/__init__.py": "", "tests/conftest.py": "import demo\n"}
+
+    result = gate(tmp_path, data_dir, {"test_new.py": BOUNDARY}, base=base)
+
+    assert result.failure.config_line == 'env = { PYTHONPATH = "{tree}/site" }'
+
+
+def test_unittest_s_report_is_read_for_a_test_of_any_name(tmp_path, data_dir):
+    tests = """
+        import unittest
+
+        from shop.shipping import cost
+
+
+        class Costs(unittest.TestCase):
+            def test_small(self): self.assertEqual(cost(1), 4)
+            pass
+
+
+        setattr(Costs, "test_order-1.5", lambda self: self.assertEqual(cost(10), 4))
+    """
+    base = SHOP | {"tests/__init__.py": "", "tests/test_shipping.py": tests}
+    new = tests.replace("pass", "def test_free(self): self.assertEqual(cost(50), 0)")
+
+    result = gate(
+        tmp_path, data_dir, {}, base=base, head=INCLUSIVE | {"tests/test_shipping.py": new}
+    )
+
+    assert gates_by_test(result) == {"Costs::test_free": None}
+    assert not [w.text for w in result.warnings if w.text.startswith("Left out")]

@@ -62,6 +62,7 @@ class Environment:
         self,
         argv: Sequence[str],
         *,
+        cwd: str = "",
         overlay: Overlay | None = None,
         read_only: Sequence[Path] = (),
         writable: Sequence[Path] = (),
@@ -72,10 +73,11 @@ class Environment:
         services: bool = True,
         on_base: bool = False,
     ) -> Completed:
-        """Run in the package's folder, without a network, after starting the services."""
+        """Run without a network, after starting the services, by default in the package."""
         command = replace(
             self._command,
             argv=argv,
+            cwd=cwd or self.package,
             overlay=overlay or {},
             keep_writes=keep_writes,
             read_only=(*self._command.read_only, *read_only),

@@ -21,7 +21,8 @@ _LONGEST_MESSAGE = 700
 # The streams are kept apart, since a buffered one would cut into the other's lines.
 _LOGGED = 'cd "$1" && shift && exec "$@" > "$0/out" 2> "$0/err"'
 _NO_PYTEST = "raise ModuleNotFoundError(\"No module named 'pytest'\", name='pytest')\n"
-_TEST = r"(?P<name>\w+) \((?P<place>\w+(?:\.\w+)+)\)"
+# A test that is made with `setattr` can have any name.
+_TEST = r"(?P<name>\w[^\s()]*) \((?P<place>\w+\.[^\s()]+)\)"
 _STARTED = re.compile(rf"(?m)(?:^|\.\.\. ){_TEST}")
 _FAULT = re.compile(rf"(?P<kind>FAIL|ERROR|UNEXPECTED SUCCESS): {_TEST}")
 

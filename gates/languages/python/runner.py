@@ -86,6 +86,8 @@ class Runner:
         self.migrated.mkdir()
         self.imported = sorted(set[str]().union(*map(newly_imported, project.sources)))
         self.lines_wanted = {file.path: _lines_wanted(file) for file in project.sources}
+        own = environment.own_command
+        self.folder = own.folder if own.framework is Framework.PYTEST else environment.package
         self.load_seconds = LOAD_SECONDS
         self.cores = commands_at_once(isolated=project.sandbox.isolates)
 
@@ -145,7 +147,7 @@ class Runner:
             "managed": managed if own.framework is Framework.DJANGO else None,
             "migrated": str(self.migrated),
             "load_seconds": self.load_seconds,
-            "to_root": os.path.relpath(".", self.environment.package),
+            "to_root": os.path.relpath(".", self.folder),
             "instruments": str(self.environment.instruments),
             "arguments": [*as_theirs, *self.environment.pytest_args, *options.test_args],
             "isolated": self.environment.project.sandbox.isolates,
@@ -172,6 +174,7 @@ class Runner:
                     str(job.folder),
                     name,
                 ],
+                cwd=self.folder,
                 read_only=[] if job.survey else [self.probe],
                 writable=[job.folder, self.migrated, *([self.probe] if job.survey else [])],
                 env={"PYTHONHASHSEED": str(job.hash_seed)},

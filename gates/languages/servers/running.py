@@ -3,6 +3,7 @@
 These are made once for the head and once for the base. Every later sandbox starts from a copy.
 """
 
+import re
 import shlex
 import shutil
 import tempfile
@@ -30,6 +31,12 @@ _POSTGRES_OPTIONS = (
     "-k /tmp -c fsync=off -c full_page_writes=off -c synchronous_commit=off -c autovacuum=off "
     "-c shared_buffers=32MB"
 )
+_NO_REPOSITORY = re.compile(r"not a git repository|InvalidGitRepository", re.IGNORECASE)
+# A CI's checkout has no history either. Nothing of the real repository is shown.
+_ONE_COMMIT = (
+    "git init -q --template= -b main && git add -A && "
+    "git -c user.name=Sandbox -c user.email=sandbox@localhost -c gc.auto=0 commit -qm Checkout"
+)
 _WRITTEN = (
     r"find . -mindepth 1 \( -name node_modules -o -name __pycache__ \) -prune"
     " -o -cnewer /tmp/before -print0"
@@ -42,6 +49,7 @@ class Servers:
         self._project, self._like = project, like
         self._servers = {server.name: server for server in job.servers} if job else {}
         self._steps = job.preparation if job else ()
+        self._needs_git = False
         self._states = self._make_states()
 
     @property
@@ -61,11 +69,12 @@ class Servers:
 
     def mend(self, errors: str) -> bool:
         """Adds what the errors show to be missing. False if that is nothing."""
-        wanted = mended(self._servers, errors)
         project = self._project
-        if wanted == self._servers or project.options.services or not project.sandbox.isolates:
+        wanted = self._servers if project.options.services else mended(self._servers, errors)
+        needs_git = self._needs_git or bool(_NO_REPOSITORY.search(errors))
+        if (wanted, needs_git) == (self._servers, self._needs_git) or not project.sandbox.isolates:
             return False
-        self._servers = wanted
+        self._servers, self._needs_git = wanted, needs_git
         self._states = self._make_states()
         return True
 
@@ -111,7 +120,8 @@ class Servers:
 
     def _make_states(self) -> dict[bool, Path]:
         """By whether it is the base's."""
-        overlays: dict[bool, Overlay] = {False: {}} if self._steps or self._servers else {}
+        is_needed = self._steps or self._servers or self._needs_git
+        overlays: dict[bool, Overlay] = {False: {}} if is_needed else {}
         if self._steps and self._project.base:
             overlays[True] = self._project.base
         with command_threads(2) as pool:
@@ -148,6 +158,7 @@ class Servers:
 
     def _making(self, state: Path) -> Iterator[str]:
         yield f"mkdir {_DATA}; touch /tmp/before; sleep 0.02"
+        yield from [_ONE_COMMIT] * self._needs_git
         if postgres := self._servers.get(Database.POSTGRES):
             yield f"initdb -N -A trust -U postgres -E UTF8 --wal-segsize=1 {_DATA}/postgres"
         yield from self._starts()

@@ -6,7 +6,7 @@ repository's own packages; and a thin environment that joins them, with the tree
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gates.ci.choosing import TestJob
@@ -32,7 +32,7 @@ from gates.languages.python.install.venvs import (
     site_of,
 )
 from gates.languages.python.project.files import Files, is_within
-from gates.languages.python.project.own_command import find_own_command, runs_tests
+from gates.languages.python.project.own_command import Framework, find_own_command, runs_tests
 from gates.languages.python.project.packages import guess_roots, package_of
 from gates.languages.servers.wanted import usable_job
 from gates.sandbox.cache import Reach
@@ -88,6 +88,9 @@ def _build(project: Project, package: str, job: TestJob | None, needed: str) -> 
         layers = _Layers(interpreter, notices=notices)
     interpreter = layers.interpreter
     plan = make_plan(project, files, manifests, interpreter.minor, own)
+    by_tox = job and job.command.program == "tox" and not options.test_command
+    if by_tox and plan.tox_folder and own.framework is Framework.PYTEST:
+        own = replace(own, folder=plan.tox_folder)
 
     # The probe reads coverage.py's private data, so no other version will do.
     exact = [*pins_for(_INSTRUMENTS, interpreter).values()]

@@ -40,6 +40,7 @@ class InstallPlan:
     extras: list[str]  # of the package under test, for metadata that only its build knows
     env: dict[str, str]
     pytest_args: list[str]
+    tox_folder: str
 
 
 def manifests_for(files: Files, package: str) -> list[Manifest]:
@@ -88,7 +89,9 @@ def make_plan(
     extras = ["test", "tests", "testing", *re.findall(r"\.\[([\w.-]+)]", " ".join(recipe.lines))]
     lock = find_lock(files, home.folder)
     files.read(lock)
-    return InstallPlan(found, runtime, tests, guessed, overrides, lock, extras, env, pytest_args)
+    return InstallPlan(
+        found, runtime, tests, guessed, overrides, lock, extras, env, pytest_args, recipe.folder
+    )
 
 
 def _test_dependencies(

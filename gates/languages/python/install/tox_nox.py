@@ -31,6 +31,7 @@ class Recipe:
     groups: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     pytest_args: list[str] = field(default_factory=list)
+    folder: str = ""  # where tox runs the tests, if it says
 
 
 def read_recipe(files: Files, manifest: Manifest, python: str) -> Recipe:
@@ -45,6 +46,9 @@ def read_recipe(files: Files, manifest: Manifest, python: str) -> Recipe:
             recipe.env[name] = text.replace("<root>", join(TREE, manifest.folder))
     commands = [words for words in settings.get("commands", []) if isinstance(words, list)]
     recipe.pytest_args = next(filter(None, map(_pytest_options, commands)), [])
+    for place in strings(settings, "change_dir"):
+        folder = join(manifest.folder, _substitute(place, "."))
+        recipe.folder = folder if any(p.startswith(f"{folder}/") for p in files.paths) else ""
     if not recipe.lines and not recipe.groups:
         recipe.lines = _nox_installs(files.read(join(manifest.folder, "noxfile.py")))
     return recipe
@@ -72,6 +76,7 @@ def _tox_ini(files: Files, manifest: Manifest, python: str) -> Table:
         or files.document(join(manifest.folder, "setup.cfg"))
     )
     factors = {"py", "py3", f"py{python}", f"py{python.replace('.', '')}", python, "test", "tests"}
+    factors |= {"sqlite", "sqlite3"}  # Of the databases on offer, this one needs no server.
     sections = ("testenv", "testenv:test", "testenv:tests", "testenv:unit")
 
     def lines(*keys: str) -> list[str]:
@@ -95,6 +100,7 @@ def _tox_ini(files: Files, manifest: Manifest, python: str) -> Table:
         **{key: lines(key) for key in ("deps", "extras", "dependency_groups")},
         "set_env": {name.strip(): value.strip() for name, _, value in assignments},
         "commands": commands,
+        "change_dir": lines("changedir", "change_dir"),
     }
 
 

@@ -20,6 +20,7 @@ CACHES = frozenset(
         ".pytest_cache",
         ".hypothesis",
         ".cache",
+        ".git",
         ".benchmarks",
         "node_modules",
         OUR_TEMP,
