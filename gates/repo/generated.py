@@ -8,7 +8,7 @@ from gates.repo.attributes import attributes_of
 from gates.repo.workspace import Workspace
 
 GENERATED_PATH = re.compile(
-    r"_pb2(_grpc)?\.py$|\.min\.js$|\.generated\.\w"
+    r"_pb2(_grpc)?\.py$|\.min\.js$|\.generated\.\w|(^|/)dist/.*\.[cm]?js$"
     r"|(^|/)(_?vendor(ed)?|third[_-]party|node_modules|__generated__)/"
 )
 _HINT_IN_FIRST_LINES = re.compile(

@@ -204,3 +204,26 @@ def test_finding_nothing_is_a_result(tmp_path, data_dir):
     measured = packages.measured_package(tmp_path, data_dir, files, changed("src/a.js", "", code))
 
     assert rejections(measured, {"src/b.test.js": test}) == {"none": None}
+
+
+def test_what_the_test_script_generates_first_is_there(tmp_path, data_dir):
+    scripts = {"table": "echo exports.most=10 > src/table.js", "lint": "exit 1"}
+    scripts["test"] = "npm run lint && npm run table && node --test"
+    test = """
+        const { most } = require('../src/table')
+        require('node:test')('%s', () => require('assert').equal(require('../src/a').big(%s), true))
+    """
+    base = {
+        "package.json": manifest("", scripts=scripts),
+        "src/a.js": BIG.before,
+        "dist/a.js": BIG.before,
+        "test/a.test.js": test % ("above", "most + 1"),
+    }
+    head = {"src/a.js": BIG.after, "dist/a.js": BIG.after}
+
+    result = gate(tmp_path, data_dir, {"b.test.js": test % ("at", "most")}, base=base, head=head)
+
+    assert gates_by_test(result) == {"at": None}
+    assert {warning.path for warning in result.warnings if warning.kind == "unguarded"} <= {
+        "src/a.js"
+    }

@@ -20,8 +20,10 @@ from gates.languages.javascript.manifest import (
 )
 from gates.languages.javascript.runtime import choose_node
 from gates.languages.javascript.script import (
+    BUILDS,
     called_by,
     configured,
+    generating_steps,
     runs_tests,
     scripted,
     unscripted,
@@ -96,13 +98,14 @@ class _LoadCheck:
 
     def run(self) -> None:
         """Files that still do not load may be red already, or broken: the baseline will tell."""
-        launcher, siblings = self._launcher, self._sibling_builds()
-        in_doubt = self._loads_copy or launcher.transpiles_typescript or siblings
+        launcher, own = self._launcher, self._environment.manifests[0]
+        steps = [*self._sibling_builds(), *((step, own.folder) for step in generating_steps(own))]
+        in_doubt = self._loads_copy or launcher.transpiles_typescript or steps
         if not self._files or not in_doubt or self._works(run := self._load()):
             return
-        for command, folder in siblings:
+        for command, folder in steps:
             _run_step(self._environment, command, folder, f"`{command}` in {folder}")
-        if siblings and self._works(run := self._load()):
+        if steps and self._works(run := self._load()):
             return
         if self._loads_copy:
             if not self._builds_before_each_run():
@@ -139,10 +142,7 @@ class _LoadCheck:
     def _build_command(self, manifest: Manifest) -> str:
         scripts = manifest.table("scripts")
         builds = [
-            n
-            for n in _BUILD_SCRIPTS
-            if re.search("build|tsc|babel|rollup|tsup|compile", f"{n} {scripts.get(n)}")
-            and n in scripts
+            n for n in _BUILD_SCRIPTS if re.search(BUILDS, f"{n} {scripts.get(n)}") and n in scripts
         ]
         return f"{self._environment.installed.manager.name} run {builds[0]}" if builds else ""
 

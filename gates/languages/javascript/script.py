@@ -21,6 +21,8 @@ _OTHER_RUNNERS = (
     *("ava", "tap", "tape", "jasmine", "karma", "uvu", "qunit", "lab", "react-scripts"),
     *("bun test", "deno test", "ng test"),
 )
+BUILDS = "build|tsc|babel|rollup|tsup|compile"
+_CHECKS_OR_BUILDS = re.compile(rf"lint|prettier|check|\b(xo|standard|biome|tsd)\b|{BUILDS}")
 _NODE_VALUE_FLAGS = frozenset(
     {"--require", "-r", "--import", "--loader", "--experimental-loader", "--conditions", "-C"}
 )
@@ -85,9 +87,24 @@ def called_by(command: SimpleCommand, manifests: Sequence[Manifest]) -> TestScri
     return _started_by(shlex.join(command.words), here) if here else None
 
 
-def _started_by(command: str, manifest: Manifest) -> TestScript | None:
+def generating_steps(manifest: Manifest) -> Iterator[str]:
+    """What the test script does before its runner, but for checking and building."""
+    scripts = manifest.table("scripts")
+    for step in "&&".join(str(scripts.get(name, "")) for name in ("pretest", "test")).split("&&"):
+        if _started_by(step, manifest):
+            return
+        said = " ".join(word for words in _commands_in(step, manifest) for word in words)
+        if said and not _CHECKS_OR_BUILDS.search(f"{step} {said}"):
+            yield step.strip()
+
+
+def _commands_in(command: str, manifest: Manifest) -> Iterator[list[str]]:
     scripts = {**manifest.table("scripts"), "test_command": command}
-    commands = Manifest(manifest.folder, {"scripts": scripts}).commands("test_command")
+    return Manifest(manifest.folder, {"scripts": scripts}).commands("test_command")
+
+
+def _started_by(command: str, manifest: Manifest) -> TestScript | None:
+    commands = _commands_in(command, manifest)
     return next(filter(None, (_read(words, manifest.folder) for words in commands)), None)
 
 
