@@ -74,6 +74,7 @@ def _within(folder: str, path: str) -> str:
 
 
 def _split(line: str) -> list[list[str]]:
+    line = re.sub(r"(?:`|\$\()(?:which|command -v) ([\w.-]+)[`)]", r"\1", line)
     lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|")
     lexer.whitespace_split = True
     commands: list[list[str]] = [[]]

@@ -107,6 +107,11 @@ MANAGE = {"manage.py": "execute_from_command_line()", **UNITTEST}
         (UNITTEST | {"requirements.txt": "pytest"}, "", "python -m pytest"),
         (MANAGE, "", "python manage.py test"),
         (MANAGE | {WORKFLOW: GITHUB}, "", "python manage.py test --settings site.ci"),
+        (
+            MANAGE,
+            "`which django-admin` test --pythonpath=.",
+            "python -m django test --pythonpath=.",
+        ),
         (MANAGE, "poetry run pytest -n 4 --cov -m quick tests", "python -m pytest -m quick"),
     ],
 )

@@ -9,6 +9,7 @@ import select
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -101,8 +102,9 @@ def _run_child(work: Callable[[Send], None], writer: int, parent: int) -> None:
         os.setsid()
         work(send)
         send({"finished": True})
-    except BaseException as error:
-        send({"finished": True, "error": f"the probe failed with {error!r}"})
+    except BaseException:
+        # The error behind it often names the cause, such as a server that does not answer.
+        send({"finished": True, "error": traceback.format_exc(limit=-3)[-6000:]})
     finally:
         leave(1)
 

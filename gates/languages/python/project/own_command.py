@@ -34,7 +34,13 @@ _PYTEST_DROPPED = re.compile(
 _FOR_JAVASCRIPT = re.compile(r"(p?npm|npx|yarn|bun|node|jest|vitest|mocha)\b")
 _TAKES_A_PATH = ("-c", "--ignore", "--deselect", "--rootdir", "--confcutdir")
 _KEPT = {
-    Framework.DJANGO: ("--settings", "--configuration", "--testrunner", "--exclude-tag"),
+    Framework.DJANGO: (
+        "--settings",
+        "--configuration",
+        "--testrunner",
+        "--exclude-tag",
+        "--pythonpath",
+    ),
     Framework.UNITTEST: ("-s", "--start-directory", "-t", "--top-level-directory"),
 }
 _DECLARES_TOOLS = re.compile(
