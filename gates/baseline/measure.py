@@ -46,7 +46,8 @@ def measure_baseline(
 
     passing_on_base = _passing(runs.on_base)
     worked = passing_on_base | set(map(file_of, passing_on_base))
-    broken = {name: message for name, message in faults.items() if name in worked}
+    suspects = {name: message for name, message in faults.items() if name in worked}
+    broken = _failing_in_the_same_run(package, head, runs.compared, suspects)
     unknown = runs.on_base.trials[0].cut_short
     tried = {case.id for case in runs.on_base.trials[0].cases}
     already_red = {
@@ -155,6 +156,23 @@ def _faults(
 
 def _passing(report: SessionReport) -> set[str]:
     return {case.id for case in report.trials[0].cases if case.status is Status.PASSED}
+
+
+def _failing_in_the_same_run(
+    package: InstalledPackage,
+    head: OnHead,
+    compared: Sequence[CaseResult],
+    suspects: Mapping[str, str],
+) -> dict[str, str]:
+    """Where tests disturb each other, only a run of the same tests as on the base is fair."""
+    if suspects.keys() <= head.load_errors.keys():
+        return dict(suspects)
+    same = _session([*head.red, *compared], head.load_errors)
+    (report,) = package.toolchain.run(
+        [replace(same, until=package.limits.deadline.share(FAR_SHARE))]
+    )
+    passing = _passing(report)
+    return {name: message for name, message in suspects.items() if name not in passing}
 
 
 def _failing_only_on_base(

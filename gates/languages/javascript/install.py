@@ -173,6 +173,10 @@ class _Build:
         )
         argv, scripts, notices = [*self.manager.install, *only], True, []
         done = self._attempt(skeleton, argv, scripts=True)
+        if not done.ok and b"can only install with an existing package-lock" in done.stderr:
+            argv[1] = "install"
+            notices.append("npm cannot read the lock file, so it installed without it.")
+            done = self._attempt(skeleton, argv, scripts=True)
         if not done.ok and b"ERESOLVE" in done.stderr:
             argv = [*argv, "--legacy-peer-deps"]
             notices.append("Peer dependencies conflict, so npm ran with `--legacy-peer-deps`.")

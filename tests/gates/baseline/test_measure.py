@@ -45,6 +45,15 @@ def test_a_test_that_the_change_broke_is_named_with_its_message(tmp_path):
     assert OTHER in baseline.reaching
 
 
+def test_a_test_that_passes_among_the_same_tests_as_on_the_base_is_not_broken(tmp_path):
+    def script(turn):
+        return passed() if turn.trial.tests and len(turn.trial.tests) > 1 else failed()
+
+    baseline = baseline_with(tmp_path, script)
+
+    assert (baseline.broken, baseline.already_red) == ({}, ())
+
+
 def test_a_test_that_was_red_before_is_left_out_and_catches_no_bug(tmp_path):
     baseline = baseline_with(tmp_path, lambda _: failed())
 

@@ -50,7 +50,8 @@ def invocations(files: Files, folder: str, path: str) -> Iterator[Invocation]:
             if (found := _COMMAND.search(line)) and (words := _words(found["rest"])) is not None:
                 tool = " ".join(found["tool"].split())
                 options, targets = _split(words)
-                covers = _names(targets, path)
+                may_fail = re.match(r"\|\|\s*(true|echo|:)", line[found.end("rest") :])
+                covers = False if may_fail else _names(targets, path)
                 if "--exit-zero" not in words and "--version" not in words:
                     yield Invocation(tool, options, plugins if tool == "flake8" else (), covers)
 

@@ -225,6 +225,15 @@ def test_a_package_that_cannot_be_set_up_is_told_why(tmp_path, data_dir, files, 
 
 
 @pytest.mark.slow
+def test_a_lock_file_that_npm_cannot_read_is_a_notice(tmp_path, data_dir):
+    files = {"package.json": manifest("node --test"), "package-lock.json": '{"packages": {'}
+
+    measured = packages.measured_package(tmp_path, data_dir, files, COMMON)
+
+    assert "npm cannot read the lock file" in measured.package.toolchain.notices[0]
+
+
+@pytest.mark.slow
 def test_the_cis_command_is_used_where_the_test_script_cannot_start(tmp_path, data_dir):
     scripts = {"test": "jest --config gone.js", "test-unit": "jest --config unit.json"}
     files = {

@@ -45,6 +45,7 @@ HOOKS = "repos:\n- repo: local\n  hooks:\n"
             ["ruff format"],
         ),
         ({".github/workflows/ci.yml": "  - name: mypy\n    run: flake8 . --exit-zero"}, []),
+        ({"Makefile": "types:\n\tmypy tests || echo later", "mypy.ini": "[mypy]"}, []),
         ({".github/workflows/ci.yml": "needs:\n  - mypy\n  - flake8\n"}, []),
         (
             {".pre-commit-config.yaml": HOOKS + "  - id: ruff\n  - id: black"},
