@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from gates.ci.commands import ENVIRONMENT_MANAGERS, SimpleCommand, commands_of, lines_of
 from gates.ci.containers import servers_started
@@ -49,6 +50,7 @@ class TestJob:
     preparation: tuple[Step, ...]
     servers: tuple[Server, ...]
     versions: Mapping[str, tuple[str, ...]]  # by "python" and "node", from all of its matrix
+    installs: tuple[str, ...] = ()  # the packages that its steps name to pip
 
     @property
     def variables(self) -> dict[str, str]:
@@ -100,12 +102,14 @@ def _test_jobs(
     """The job up to its first command that runs the package's tests, if it has one."""
     servers, preparation = list(job.servers), list[Step]()
     lasting: dict[str, str] = {}
+    installs: list[str] = []
     for written in job.steps:
         step = replace(written, variables={**lasting, **written.variables})
         acting: list[int] = []
         for command in commands_of(workspace, step):
             if not runs_tests(command):
                 servers += servers_started(workspace, command)
+                installs += _named_to_pip(command)
                 lasting |= _kept_for_later_steps(command)
                 acting += [] if _does_nothing(command) else [command.line]
             elif _is_for(command, package):
@@ -115,7 +119,8 @@ def _test_jobs(
                 elif acting:
                     preparation.append(_before_the_last_command(step, command.line))
                 unique = {server.name: server for server in reversed(servers)}
-                yield TestJob(job.path, command, tuple(preparation), (*unique.values(),), {})
+                steps, started = tuple(preparation), tuple(unique.values())
+                yield TestJob(job.path, command, steps, started, {}, tuple(installs))
                 return
             else:
                 acting.clear()  # The step is about another package.
@@ -139,6 +144,22 @@ def _before_the_last_command(step: Step, line: int) -> Step:
 def _does_nothing(command: SimpleCommand) -> bool:
     installs = command.words[1:2] in ((), ("ci",), ("i",), ("install",), ("add",))
     return command.program in _DO_NOTHING or (command.program in NODE_MANAGERS and installs)
+
+
+def _named_to_pip(command: SimpleCommand) -> list[str]:
+    """Without versions. A word after an option such as `-r` is a file or an address."""
+    words = command.words
+    if "install" not in words[:3] or not {"pip", "pip3"} & {*words[:2]}:
+        return []
+    pairs = list(pairwise(words[words.index("install") :]))
+    if any(re.match(r"-i$|--(extra-)?index", word) for word in words):
+        return []  # The same name may be a stranger's on our index.
+    named = (
+        re.fullmatch(r"([A-Za-z][\w-]*)(\[.*\])?([<>=!~].*)?", word)
+        for before, word in pairs
+        if before in ("-U", "--upgrade", "-q", "--user", "--system") or before[:1] != "-"
+    )
+    return [found[1] for found in named if found]
 
 
 def _kept_for_later_steps(command: SimpleCommand) -> dict[str, str]:

@@ -128,3 +128,15 @@ def test_a_configured_command_whose_results_cannot_be_read_is_refused(tmp_path):
         find_own_command(
             workspace_with(tmp_path, UNITTEST), ".", ProjectOptions(test_command="nosetests"), None
         )
+
+
+def test_the_packages_that_the_job_names_to_pip_are_noted(tmp_path):
+    steps = [
+        "python -m pip install -U docutils 'django>=5' -r requirements -e .",
+        "uv pip install --index-url https://own.example private",
+        "pytest",
+        "pip install later",
+    ]
+    workspace = workspace_with(tmp_path, {".gitlab-ci.yml": f"test: {{script: {steps}}}"})
+
+    assert find_job(workspace, ".", runs_tests).installs == ("docutils", "django")

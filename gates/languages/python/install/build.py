@@ -87,7 +87,7 @@ def _build(project: Project, package: str, job: TestJob | None, needed: str) -> 
         interpreter, notices = choose_interpreter(uv, files, manifests, in_ci, needed)
         layers = _Layers(interpreter, notices=notices)
     interpreter = layers.interpreter
-    plan = make_plan(project, files, manifests, interpreter.minor, own)
+    plan = make_plan(project, files, manifests, interpreter.minor, own, job.installs if job else ())
     by_tox = job and job.command.program == "tox" and not options.test_command
     if by_tox and plan.tox_folder and own.framework is Framework.PYTEST:
         own = replace(own, folder=plan.tox_folder)

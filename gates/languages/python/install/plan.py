@@ -49,7 +49,12 @@ def manifests_for(files: Files, package: str) -> list[Manifest]:
 
 
 def make_plan(
-    project: Project, files: Files, manifests: list[Manifest], python: str, own: OwnCommand
+    project: Project,
+    files: Files,
+    manifests: list[Manifest],
+    python: str,
+    own: OwnCommand,
+    in_ci: Iterable[str] = (),
 ) -> InstallPlan:
     home, *above = manifests
     sources = [source.path for source in project.sources]
@@ -70,6 +75,10 @@ def make_plan(
     pytest_args = [*(own.options or recipe.pytest_args)] if by_pytest else []
     arguments = [*pytest_args, *project.options.test_args]
     guessed = [*implied.plugins_for(settings, arguments), *imports.well_known]
+    # The CI's own tools, and names that stand for a folder or the project, are not for the tests.
+    local = {name_of(part) for path in files.paths for part in path.split("/")[:2]}
+    local |= {"pip", "setuptools", "wheel", "build", "virtualenv", "pipenv", name_of(home.name)}
+    guessed += for_tests(name for name in map(name_of, in_ci) if name not in local)
     env = dict(recipe.env)
     configured = "django_settings_module" in map(str.lower, settings)
     if by_pytest and not configured and (module := implied.django_settings(files, home.folder)):
