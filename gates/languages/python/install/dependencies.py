@@ -18,9 +18,10 @@ from gates.languages.python.project.files import Files, Table
 from gates.sandbox.cache import Reach
 from gates.sandbox.command import Command, Completed
 from gates.sandbox.indexes import to_toml
-from gates.sandbox.output import temporary_folder
+from gates.sandbox.output import read_regular, temporary_folder
 from gates.sandbox.overlay import write_overlay
 
+_WITH_PKG_RESOURCES = "setuptools<81"
 _STEP = "Installing the dependencies"
 _MOST_LEFT_OUT = 5
 _OUR_PINS, _ADDRESSES = "testwright-pins.txt", "testwright-addresses.txt"
@@ -109,6 +110,8 @@ class _Installer:
             notices.append(f"pytest {pytest} is too old for Testwright, so pytest 7 ran the tests.")
             overrides = [*_without(plan.overrides, "pytest"), OLDEST_PYTEST]
             notices += self.install(replace(plan, overrides=overrides))
+        elif _lacks_pkg_resources(site) and _WITH_PKG_RESOURCES not in plan.guessed:
+            self._attempt(replace(plan, guessed=[*plan.guessed, _WITH_PKG_RESOURCES]))
         return notices
 
     def _attempt(self, plan: InstallPlan) -> Completed:
@@ -162,6 +165,15 @@ class _Installer:
             read_only=[self.interpreter.prefix],
         )
         self.uv.project.sandbox.run(command)
+
+
+def _lacks_pkg_resources(site: Path) -> bool:
+    """Older packages import it without asking for it, since every Python used to have it."""
+    starts = (str(path.relative_to(site)) for path in site.glob("*/__init__.py"))
+    return not (site / "pkg_resources").exists() and any(
+        re.search(rb"(?m)^(from|import) pkg_resources", read_regular(site, name, 10**6) or b"")
+        for name in starts
+    )
 
 
 def _project_needing(wanted: Sequence[str]) -> Table:

@@ -222,6 +222,13 @@ SHAPES = {
     "pkg_resources, with setuptools unpinned": Shape(
         {"requirements.txt": "setuptools\n", "shop/__init__.py": "import pkg_resources\n"}
     ),
+    "a dependency that imports pkg_resources": Shape(
+        {
+            "requirements.txt": "./rates-1.0-py3-none-any.whl\n",
+            "rates-1.0-py3-none-any.whl": wheel("rates", code="import pkg_resources\n"),
+        },
+        proof="import rates\n",
+    ),
     "requirements files": Shape(
         {
             "requirements/base.txt": "-c pins.txt\nsix # old\n./lib/rates-1.0-py3-none-any.whl\n",
