@@ -46,4 +46,5 @@ def cache_folder(settings: Settings) -> Path:
 
 def trim_cache(settings: Settings) -> int:
     """Safe while other workers run. Returns the bytes left."""
-    return evict(cache_folder(settings), settings.max_cache_mb * 1_000_000)
+    # Removing a large entry can take minutes, and the review is waiting to be delivered.
+    return evict(cache_folder(settings), settings.max_cache_mb * 1_000_000, wait=False)

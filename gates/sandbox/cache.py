@@ -8,6 +8,7 @@ import fcntl
 import hashlib
 import json
 import os
+import subprocess
 import time
 import uuid
 import weakref
@@ -144,7 +145,9 @@ def _describe(path: Path) -> _Slot:
         return _Slot(path, used, 0, expired=True)
 
 
-def evict(root: Path, max_bytes: int, has_room: Callable[[], bool] = lambda: True) -> int:
+def evict(
+    root: Path, max_bytes: int, has_room: Callable[[], bool] = lambda: True, *, wait: bool = True
+) -> int:
     """Remove what was used longest ago, until the cache is small enough and the disk has room.
 
     What a run is using always stays. Returns the bytes left.
@@ -161,8 +164,20 @@ def evict(root: Path, max_bytes: int, has_room: Callable[[], bool] = lambda: Tru
             continue
         try:
             (slot.path / _RECORD).unlink(missing_ok=True)
-            remove_folder(slot.path.rename(slot.path.with_name(f"evicted-{uuid.uuid4().hex}")))
+            evicted = slot.path.rename(slot.path.with_name(f"evicted-{uuid.uuid4().hex}"))
+            if wait:
+                remove_folder(evicted)
+            else:
+                _start_removing(evicted, lock)
             total -= slot.size
         finally:
             os.close(lock)
     return total
+
+
+def _start_removing(folder: Path, lock: int) -> None:
+    """The process keeps the lock. If it is stopped, the next eviction takes up what is left."""
+    script = '{ chmod -R -- u+rwx "$0"; rm -rf -- "$0"; } > /dev/null 2>&1 &'
+    subprocess.run(
+        ["/bin/sh", "-c", script, folder], pass_fds=[lock], start_new_session=True, check=False
+    )

@@ -1,5 +1,6 @@
 import json
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -80,6 +81,18 @@ def test_eviction_takes_the_longest_unused_and_spares_what_is_in_use(cache, tmp_
     assert evict(tmp_path / "cache", 250_000) <= 250_000
     assert [folder.exists() for folder in folders] == [True, True, False, False]
     assert (tmp_path / "cache/unrelated").exists()
+
+
+def test_an_entry_can_be_removed_with_nobody_waiting(cache, tmp_path):
+    folder = cache().entry("a", 1, Reach.EVERYONE, fill)
+
+    assert evict(tmp_path / "cache", 0, wait=False) == 0
+
+    assert not folder.exists()
+    until = time.monotonic() + 30
+    while any(folder.parents[1].iterdir()) and time.monotonic() < until:
+        time.sleep(0.02)
+    assert not any(folder.parents[1].iterdir())
 
 
 @pytest.mark.parametrize("record", [json.dumps({"bytes": 1, "built": 0}), "{torn"])
