@@ -14,13 +14,19 @@ def added_tests(scoped: ScopedChange) -> dict[str, list[str]]:
     files = scoped.change.files
     before = {file.path: _tests(file.old_path or file.path, file.before) or () for file in files}
     after = {file.path: _tests(file.path, file.after) for file in files}
-    kept = {(path, shape.name) for path, shapes in after.items() for shape in shapes or ()}
+    kept = {(path, s.name, s.fingerprint) for path, shapes in after.items() for s in shapes or ()}
     gone = {
-        s.fingerprint for path, old in before.items() for s in old if (path, s.name) not in kept
+        s.fingerprint
+        for path, old in before.items()
+        for s in old
+        if (path, s.name, s.fingerprint) not in kept
     }
     added: dict[str, list[str]] = {}
     for path, shapes in after.items():
-        known = {shape.name for shape in before[path]}
+        names = {shape.name for shape in before[path]}
+        renamed = gone & {s.fingerprint for s in shapes or () if s.name not in names}
+        # A renamed test leaves its name free for a new one.
+        known = {shape.name for shape in before[path] if shape.fingerprint not in renamed}
         new = [s.name for s in shapes or () if s.name not in known and s.fingerprint not in gone]
         if shapes is None or (new and len(new) == len(shapes)):
             added[path] = []

@@ -101,23 +101,36 @@ class _Search:
     ) -> Iterator[Loss]:
         """`bugs` maps each bug as it is planted in `then` to the same bug on the head."""
         head, origin = self.versions.head, {twin: bug for bug, twin in bugs.items()}
-        size = head.package.toolchain.mutant_budget
+        size, by_id = head.package.toolchain.mutant_budget, {case.id: case for case in doubted}
         # An edited test that is red may be the old one under another name.
         red = [case for case in self.new.red if file_of(case.id) in self.edits.new_files]
         ranked = [b for b in choose(origin, len(origin)) if not any(runs_it(b, c) for c in red)]
         # A loss is likeliest where few tests are left.
         ranked.sort(key=lambda bug: len(able_to_notice(bug, self.new.green, self.new)))
         for start in range(0, min(len(ranked), MOST_BATCHES * size), size):
-            missed = [origin[bug] for bug in head.missed(ranked[start : start + size], self.new)]
-            fates = then.try_bugs({bug: able_to_notice(bug, doubted, run) for bug in missed})
+            batch = [origin[bug] for bug in ranked[start : start + size]]
+            # The tests in doubt are few, and what they notice their heirs mostly notice at once.
+            fates = then.try_bugs({bug: able_to_notice(bug, doubted, run) for bug in batch})
             noticed = {
-                bugs[bug]: [case for case in doubted if case.id == failed[0].id]
+                bugs[bug]: by_id[failed[0].id]
                 for bug, (fate, failed) in fates.items()
-                if fate is Fate.KILLED
+                if fate is Fate.KILLED and failed[0].id in by_id
             }
-            lost = head.missed_by_the_rest([b for b in noticed if noticed[b]], self.new_files)
-            for bug, case in _confirmed(then, {origin[bug]: noticed[bug][0] for bug in lost}):
+            fates = head.try_bugs({b: self._heirs_first(b, case) for b, case in noticed.items()})
+            missed = [bug for bug, (fate, _) in fates.items() if fate is Fate.SURVIVED]
+            lost = head.missed_by_the_rest(missed, self.new_files)
+            for bug, case in _confirmed(then, {origin[bug]: noticed[bug] for bug in lost}):
                 yield Loss(case.test, bugs[bug])
+
+    def _heirs_first(self, bug: Mutant, old: CaseResult) -> list[CaseResult]:
+        """The new tests that may notice a bug: the old test's namesake, then those like it."""
+        name, ran = self._on_head(old), old.lines.get(bug.path, frozenset())
+
+        def unlikeness(case: CaseResult) -> tuple[bool, bool, int]:
+            lines = case.lines.get(bug.path, frozenset())
+            return not runs_it(bug, case), case.test != name, len(lines ^ ran)
+
+        return sorted(able_to_notice(bug, self.new.green, self.new), key=unlikeness)
 
     def lost_with_stale_tests(self, base: Version, on_head: OnHead) -> Iterator[Loss]:
         """An old test that the new code fails can show what it caught only on the base."""

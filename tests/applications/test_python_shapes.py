@@ -264,3 +264,13 @@ def test_unittest_s_report_is_read_for_a_test_of_any_name(tmp_path, data_dir):
 
     assert gates_by_test(result) == {"Costs::test_free": None}
     assert not [w.text for w in result.warnings if w.text.startswith("Left out")]
+
+
+def test_a_new_test_under_the_name_of_a_renamed_one_is_the_one_that_is_judged(tmp_path, data_dir):
+    path = "tests/test_shipping.py"
+    tests = source(SHOP[path]).replace("small", "tiny")
+    tests += "\n\ndef test_small_order():\n    assert cost(50) == 0\n"
+
+    result = gate(tmp_path, data_dir, {}, head=INCLUSIVE | {path: tests})
+
+    assert gates_by_test(result) == {"test_small_order": None}
