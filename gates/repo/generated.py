@@ -21,6 +21,7 @@ _STATEMENT_IN_HEADER = re.compile(
     rb"|(file|module|tests) (is|are|was|were|has been) (auto\w*[- ]?)?generated"
     rb"|^\W*(auto-?|automatically )generated (by|with|from|file)"
 )
+_LONGEST_MEAN_LINE = 1000
 _HEADER = re.compile(rb"(?s)(?:\s+|(?:#|//)[^\n]*|/\*.*?(?:\*/|\Z)|r?(\"\"\"|\'\'\').*?(?:\1|\Z))*")
 
 
@@ -31,10 +32,16 @@ def is_generated(path: str, content: bytes, workspace: Workspace) -> bool:
     attributes = attributes_of(path, workspace.read_trusted)
     return bool(
         GENERATED_PATH.search(path)
+        or _is_minified(path, content)
         or _HINT_IN_FIRST_LINES.search(b"\n".join(start[:1000].splitlines()[:5]))
         or (header and _STATEMENT_IN_HEADER.search(header[0]))
         or "true" in (attributes.get("linguist-generated"), attributes.get("linguist-vendored"))
     )
+
+
+def _is_minified(path: str, content: bytes) -> bool:
+    mean_length = len(content) / (content.count(b"\n") + 1)
+    return path.endswith((".js", ".mjs", ".cjs")) and mean_length > _LONGEST_MEAN_LINE
 
 
 def without_generated(paths: Iterable[str], workspace: Workspace) -> list[str]:
