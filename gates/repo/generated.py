@@ -22,6 +22,7 @@ _STATEMENT_IN_HEADER = re.compile(
     rb"|^\W*(auto-?|automatically )generated (by|with|from|file)"
 )
 _LONGEST_MEAN_LINE = 1000
+_SHARE_OF_SPACES = 0.1  # A minifier leaves them only in strings and beside keywords.
 _HEADER = re.compile(rb"(?s)(?:\s+|(?:#|//)[^\n]*|/\*.*?(?:\*/|\Z)|r?(\"\"\"|\'\'\').*?(?:\1|\Z))*")
 
 
@@ -41,7 +42,8 @@ def is_generated(path: str, content: bytes, workspace: Workspace) -> bool:
 
 def _is_minified(path: str, content: bytes) -> bool:
     mean_length = len(content) / (content.count(b"\n") + 1)
-    return path.endswith((".js", ".mjs", ".cjs")) and mean_length > _LONGEST_MEAN_LINE
+    is_dense = content.count(b" ") < len(content) * _SHARE_OF_SPACES
+    return path.endswith((".js", ".mjs", ".cjs")) and mean_length > _LONGEST_MEAN_LINE and is_dense
 
 
 def without_generated(paths: Iterable[str], workspace: Workspace) -> list[str]:

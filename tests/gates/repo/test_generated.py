@@ -58,3 +58,4 @@ def test_a_file_that_only_speaks_of_such_things_is_not(workspace, path, text):
 def test_so_can_the_long_lines_of_a_bundle(workspace):
     assert is_generated("static/page-Dn92.js", b"a=b(c);" * 500 + b"\n", workspace)
     assert not is_generated("static/page.js", b"a=b(c);\n" * 500, workspace)
+    assert not is_generated("static/page.js", b"a = b(c); " * 500 + b"\n", workspace)
