@@ -125,7 +125,8 @@ class RepoConfig(Frozen):
     )
     env: dict[str, str] = Field(
         default_factory=dict,
-        description="Variables for the tests. Anyone can read them: no secrets.",
+        description="Variables for the tests. Anyone can read them: no secrets. "
+        "`{tree}` in a value stands for the repository's folder.",
     )
     packages: dict[str, dict[str, Any]] = Field(
         default_factory=dict,
