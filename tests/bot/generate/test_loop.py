@@ -136,8 +136,9 @@ def test_a_run_that_cannot_go_on_keeps_what_is_proven(prepared, usage, notice):
     with FakeModel([Step(answer(HEADER + FAR_ABOVE), usage=usage)], always=failure(529)) as model:
         result = prepared().generate(model, config=RepoConfig(max_dollars=0.2))
     assert result.kept == ["test_large_order_is_free"]
-    (setback,) = result.generation.setbacks
-    assert notice in str(setback)
+    # The regression pass meets the same cap if it happens to ask second.
+    (setback,) = set(map(str, result.generation.setbacks))
+    assert notice in setback
 
 
 def test_tool_turns_return_thinking_unchanged_and_are_bounded(prepared):
