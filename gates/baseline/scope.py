@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from gates.baseline.loaded_files import loader_of, may_be_loaded
@@ -67,11 +67,17 @@ def scope_of(change: Change, workspace: Workspace, excludes: Callable[[str], boo
         elif language.syntax.changed_statements(file):
             sources[file.path] = file
     files = [*sources.values(), *(untouched(workspace, p) for p in loaded if p not in sources)]
+    packages = [
+        replace(package, data=tuple(d for file in package.sources for d in loaded[file.path]))
+        for package in _by_package(files, workspace)
+    ]
+    for package in _without_a_suite(packages, workspace):
+        packages.remove(package)
+        reason = f"the repository has no {package.language.name} tests"
+        own = (file for file in package.files if file.after != file.before)
+        skipped += (SkippedFile(path=file.path, reason=reason) for file in own)
     return Scope(
-        packages=tuple(
-            replace(package, data=tuple(d for file in package.sources for d in loaded[file.path]))
-            for package in _by_package(files, workspace)
-        ),
+        packages=tuple(packages),
         base=_base_overlay(change),
         skipped=tuple(skipped),
         excluded=tuple(excluded),
@@ -119,6 +125,16 @@ def _by_package(files: Iterable[ChangedFile], workspace: Workspace) -> list[Chan
         ChangedPackage(languages[name], folder, tuple(own))
         for (name, folder), own in sorted(groups.items())
     ]
+
+
+def _without_a_suite(
+    packages: Sequence[ChangedPackage], workspace: Workspace
+) -> list[ChangedPackage]:
+    """No CI would run their tests, so the time and the budget go to the language that has some."""
+    changed = {package.language.name for package in packages}
+    found = filter(None, map(classify, workspace.tracked if len(changed) > 1 else ()))
+    tested = changed & {language.name for language, role in found if role is Role.TEST}
+    return [package for package in packages if tested and package.language.name not in tested]
 
 
 def _loader(file: ChangedFile, workspace: Workspace) -> str | None:
