@@ -30,6 +30,7 @@ _METHODS = {a: b for pair in _OPPOSITES for a, b in (pair, pair[::-1])} | {"roun
 _LOGGER = re.compile(r"_?(console|log|logger|logging|debug|debuglog|trace)", re.I)
 _LEVELS = frozenset({"log", "trace", "debug", "info", "warn", "error", "fatal"})
 _DROPPABLE = ("expression_statement", "throw_statement", "break_statement", "continue_statement")
+_LEAVING = ("return_statement", "throw_statement", "break_statement", "continue_statement")
 _BRANCHES = ("if_statement", "ternary_expression")
 
 Change = tuple[MutantKind, Node, str]
@@ -183,12 +184,23 @@ def _undo(file: ChangedFile, source: Source, hunk: Hunk, steps: set[Node]) -> Mu
     undone = parse(source.edited([edit]), file.path)
     if undone.error or _free_names(undone) - _free_names(source) - _free_names(old):
         return None
+    if not hunk.new_count and _could_never_run(undone, start, start + len(edit.text.rstrip())):
+        return None
     # Taking away a whole function or export only makes a name go missing.
     adds_name = all(start <= _outermost(step).start < end for step in steps)
     if not hunk.old_count and adds_name:
         return None
     line = hunk.new_start if hunk.new_count else min(step.line for step in steps)
     return _build(source, edit, MutantKind.UNDO, line, steps, source.text[start:end], edit.text)
+
+
+def _could_never_run(source: Source, start: int, end: int) -> bool:
+    """A diff can show lines that were only moved as deleted, just after a statement that leaves."""
+    return any(
+        node.end <= start and block.kind == "statement_block" and end <= block.end
+        for node in source.root.find(*_LEAVING)
+        if (block := node.parent)
+    )
 
 
 def _outermost(step: Node) -> Node:

@@ -27,6 +27,8 @@ def undo_mutants(file: ChangedFile, statements: Sequence[Statement]) -> Iterator
             continue
         first = hunk.new_start - (hunk.new_count > 0)
         restored = "".join(old.lines[hunk.old_start - 1 :][: hunk.old_count])
+        if not hunk.new_count and _could_never_run(new, first, restored):
+            continue
         text = "".join([*new.lines[:first], restored, *new.lines[first + hunk.new_count :]])
         unbound = _unbound_names(text)
         # Undoing a hunk that another hunk depends on only causes a crash, which proves nothing.
@@ -43,6 +45,18 @@ def _touches(hunk: Hunk, statement: Statement) -> bool:
 def _adds_a_definition(hunk: Hunk, touched: Sequence[Statement]) -> bool:
     return hunk.old_count == 0 and all(
         statement.owner and statement.owner.lineno in hunk.new_lines for statement in touched
+    )
+
+
+def _could_never_run(source: Source, after: int, restored: str) -> bool:
+    """A diff can show lines that were only moved as deleted, just after a statement that leaves."""
+    margins = [len(line) - len(line.lstrip()) for line in restored.splitlines() if line.strip()]
+    return any(
+        isinstance(node, ast.Return | ast.Raise | ast.Continue | ast.Break)
+        and last_line(node) <= after
+        and node.col_offset == min(margins, default=0)
+        and not "".join(source.lines[last_line(node) : after]).strip()
+        for node in ast.walk(source.tree)
     )
 
 

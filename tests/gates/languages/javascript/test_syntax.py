@@ -92,6 +92,13 @@ def test_bugs_go_on_changed_lines_and_spare_logging():
     assert b"if (a > 1)" in by_kind[MutantKind.BOUNDARY]
 
 
+@pytest.mark.parametrize(("last", "undone"), [("return 1", 0), ("if (a) return 1", 1)])
+def test_deleted_lines_are_restored_only_where_they_could_run(last, undone):
+    after = f"function f (a) {{\n  {last}\n}}\n"
+    change = changed("a.js", after.replace("}", "  return 2\n}"), after)
+    assert sum(mutant.kind is MutantKind.UNDO for mutant in SYNTAX.mutants(change)) == undone
+
+
 def test_every_planted_bug_compiles_and_differs():
     change = changed("a.js", "", AWKWARD)
     planted = [mutant.apply(change.after).decode() for mutant in SYNTAX.mutants(change)]

@@ -117,6 +117,13 @@ def test_a_deletion_marks_its_neighbour_and_is_undone():
     assert [mutant.apply(file.after) for mutant in SYNTAX.mutants(file)] == [file.before]
 
 
+@pytest.mark.parametrize(("margin", "undone"), [("    ", 0), ("        ", 1)])
+def test_deleted_lines_are_restored_only_where_they_could_run(margin, undone):
+    after = f"def f(a):\n    if a:\n        a()\n{margin}return 1\n"
+    file = edit(after + "    return 2\n", after)
+    assert sum(mutant.kind == "undo" for mutant in SYNTAX.mutants(file)) == undone
+
+
 def test_a_hunk_that_another_depends_on_is_not_undone_alone():
     before = "def f(a):\n    old = a\n    g()\n    return old\n"
     file = edit(before, before.replace("old", "new"))
