@@ -143,7 +143,7 @@ def _add_own_packages(uv: Uv, plan: InstallPlan, layers: _Layers, package: str) 
             if built.failure:
                 layers.notices.append(
                     f"The package in `{manifest.folder}` does not build, so it was imported as it "
-                    f"lies: {built.failure}"
+                    f"lies: `{built.failure.replace('`', chr(39))}`"
                 )
             for extras, lines in (((), plan.runtime), (plan.extras, plan.tests)):
                 known = set(map(name_of, plan.runtime + plan.tests))

@@ -43,10 +43,16 @@ class Manifest:
 def read_manifest(files: Files, folder: str) -> Manifest:
     pyproject = files.document(join(folder, "pyproject.toml"))
     manifest = Manifest(folder, pyproject=pyproject)
+    # uv builds only a project that says how.
+    is_left_unbuilt = (
+        join(folder, "uv.lock") in files.paths
+        and join(folder, "setup.py") not in files.paths
+        and "build-system" not in pyproject
+    )
     manifest.installable = (
         is_project(files.workspace, folder)
         and table(pyproject, "tool", "poetry").get("package-mode") is not False
-        and table(pyproject, "tool", "uv").get("package") is not False
+        and table(pyproject, "tool", "uv").get("package", not is_left_unbuilt) is not False
         and table(pyproject, "tool", "pdm").get("distribution") is not False
     )
     _standard(manifest, pyproject)

@@ -173,6 +173,16 @@ def test_a_package_that_does_not_build_is_still_imported_and_has_a_version(build
     assert "does not build" in environment.notices[0]
 
 
+def test_an_application_that_uv_leaves_unbuilt_is_not_said_to_fail_its_build(build):
+    files = {
+        "pyproject.toml": '[project]\nname = "app"\nversion = "1"\n',
+        "uv.lock": "version = 1\n",
+    }
+    environment = build(files | {"assets/__init__.py": "", "docker/__init__.py": ""})
+    assert environment.notices == ()
+    assert evaluate(environment, "import shop.fees; print('found')") == "found"
+
+
 def test_a_broken_pyproject_is_named(build):
     with pytest.raises(SetupError, match=r"Reading pyproject.toml failed.*line 1"):
         build({"pyproject.toml": "[project\n"})
