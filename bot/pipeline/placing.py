@@ -83,7 +83,11 @@ def _place(
         origin, names = candidates.origin(group[0]), [verdict.name for verdict in group]
         target, addition = origin.candidate.target, writer.prune(origin.file, names)
         options = [into and files.get(into.path, into), files.get(started.get(target, ""))]
-        placements = (writer.merge(addition, option) for option in options if option)
+        placements = (
+            writer.merge(addition, option, at_end)
+            for option in filter(None, options)
+            for at_end in (False, True)
+        )
         usable = (p for p in placements if p and not clashes_with_updates(measured, p.file))
         if placement := next(usable, None):
             file, renamed = placement.file, placement.names

@@ -183,8 +183,11 @@ class TestWriter(Protocol):
     def prune(self, file: TestFile, keep: Collection[str]) -> TestFile:
         """Only the named tests, and the imports and helpers that they use."""
 
-    def merge(self, addition: TestFile, into: TestFile) -> Placement | None:
-        """Add one file's tests to another by inserting lines only. None if they cannot share it."""
+    def merge(self, addition: TestFile, into: TestFile, at_end: bool = False) -> Placement | None:
+        """Add one file's tests to another by inserting lines only. None if they cannot share it.
+
+        They follow the tests that are most like them, or with `at_end` the last one.
+        """
 
 
 RAISES = "raises "  # how a `Difference` begins a result that is an error

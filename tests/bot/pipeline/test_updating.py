@@ -18,6 +18,22 @@ pytestmark = pytest.mark.slow
 TITLE = "Lower the refund fee to 1"
 CHEAPER = {PY: [("price - FEE", "price - FEE + 1 if price > 2 else price")]}
 LEAVE = '<leave item="2">The title is silent on this.</leave>'
+LAST_IN_PYTHON = """
+from transit.fares import refund
+
+
+def test_refund_of_a_high_price():
+    assert [refund(50), refund(51)] == [49, 51]
+"""
+LAST_IN_JAVASCRIPT = """
+const { test } = require('node:test')
+const assert = require('node:assert')
+const { refund } = require('../src/fares')
+
+test('refund of a high price', () => {
+  assert.deepStrictEqual([refund(50), refund(51)], [49, 51])
+})
+"""
 
 
 def update(old, new, *, item=2, quote="refund fee to 1", source="title"):
@@ -92,6 +108,31 @@ def test_a_new_test_joins_an_updated_file_away_from_the_edit(tmp_path, data_dir)
         text = (repo / PY_TESTS).read_text()
         assert (text.count("== 4"), text.count("test_senior")) == (2, 1)
         git(repo, "stash")
+
+
+@pytest.mark.parametrize(
+    ("files", "code", "path", "tests", "old"),
+    [
+        (PYTHON, PY, PY_TESTS, LAST_IN_PYTHON, "== 8"),
+        (NODE, JS, JS_TESTS, LAST_IN_JAVASCRIPT, ", 8)"),
+    ],
+    ids=["python", "javascript"],
+)
+def test_a_new_test_goes_to_the_end_if_its_neighbour_is_updated(
+    tmp_path, data_dir, files, code, path, tests, old
+):
+    later = "".join(f"\n\ndef test_{n}():\n    assert fare({n}) == 3\n" for n in (20, 21))
+    if code == JS:
+        later = "".join(f"\ntest('{n}', () => {{\n  assert.ok(fare({n}))\n}})\n" for n in (20, 21))
+    edit = {code: [("price - FEE", "price - FEE + 1 + (price > 50)")]}
+    repo = Case(files | {path: files[path] + later}, edit).build(tmp_path / "repo")
+
+    result, _ = reviewed(repo, data_dir, [update(old, old.replace("8", "9"))], tests)
+
+    assert result.updates
+    (file,) = result.proposal.files
+    assert file.path == path
+    assert file.content.index(b"refund(51)") > file.content.index(b"fare(21)")
 
 
 def test_a_renamed_function_is_followed_in_the_imports_and_the_test(tmp_path, data_dir):

@@ -30,10 +30,10 @@ class _CannotShareError(Exception):
     pass
 
 
-def merge(addition: Source, into: Source, locate: Locate) -> Placement | None:
+def merge(addition: Source, into: Source, locate: Locate, at_end: bool = False) -> Placement | None:
     if not _are_alike(addition.checked(), into) or into.error:
         return None
-    merger = _Merger(_moved(addition, into.path), into, locate)
+    merger = _Merger(_moved(addition, into.path), into, locate, at_end)
     try:
         content = into.edited(merger.edits())
     except _CannotShareError:
@@ -71,8 +71,9 @@ def _moved(source: Source, path: str) -> Source:
 
 
 class _Merger:
-    def __init__(self, addition: Source, into: Source, locate: Locate) -> None:
+    def __init__(self, addition: Source, into: Source, locate: Locate, at_end: bool) -> None:
         self._addition, self._into, self._locate = addition, into, locate
+        self._at_end = at_end
         self._habits = layout_habits(into, Habits(is_es_module(into)))
         self._newline = "\r\n" if "\r\n" in into.text else "\n"
         self._existing = bindings(into)
@@ -179,7 +180,9 @@ class _Merger:
 
     def _place(self, statement: Node) -> Edit:
         own = [block for block in blocks(self._addition) if statement.holds(block.call)]
-        top = own[0]
+        top, parts = own[0], self._into.root.parts
+        if self._at_end and parts:
+            return self._insert(parts[-1], [self._text(statement, "")])
         if top.is_suite and top.statement == statement and _is_open(top):
             host = next((suite for suite in self._suites if suite.title == top.title), None)
             inner = _statements(top)
@@ -194,7 +197,6 @@ class _Merger:
             for test in (block for block in own if not block.is_suite):
                 self.names[test.name] = f"{related.title}::{test.name}"
             return self._append(related, [statement])
-        parts = self._into.root.parts
         after = next(
             (s for s in parts if related and s.holds(related.call)), parts[-1] if parts else None
         )

@@ -97,9 +97,9 @@ class JavaScriptWriter:
     def prune(self, file: TestFile, keep: Collection[str]) -> TestFile:
         return TestFile(path=file.path, content=prune(parse(file.content, file.path), keep))
 
-    def merge(self, addition: TestFile, into: TestFile) -> Placement | None:
+    def merge(self, addition: TestFile, into: TestFile, at_end: bool = False) -> Placement | None:
         added, existing = parse(addition.content, addition.path), parse(into.content, into.path)
-        return merge(added, existing, self.layout.locate)
+        return merge(added, existing, self.layout.locate, at_end)
 
     def _read(self, path: str) -> Source:
         return parse(self._workspace.read(path) or b"", path)

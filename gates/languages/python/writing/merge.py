@@ -48,20 +48,25 @@ class _Spot:
 
 
 def merge(
-    addition: Source, into: Source, naming: Naming, rules: ImportRules, fixed: Collection[str]
+    addition: Source,
+    into: Source,
+    naming: Naming,
+    rules: ImportRules,
+    fixed: Collection[str],
+    at_end: bool = False,
 ) -> tuple[bytes, dict[str, str]]:
     """The merged file, and each added test's name as given and as placed. Raises CannotShare."""
     addition = confine(addition, into, naming)
-    merger = _Merger(addition, into, naming, ImportMerger(into, rules, fixed))
+    merger = _Merger(addition, into, naming, ImportMerger(into, rules, fixed), at_end)
     return reread(merger.run()).content, merger.placed
 
 
 class _Merger:
     def __init__(
-        self, addition: Source, into: Source, naming: Naming, imports: ImportMerger
+        self, addition: Source, into: Source, naming: Naming, imports: ImportMerger, at_end: bool
     ) -> None:
         self.addition, self.into, self.naming, self.imports = addition, into, naming, imports
-        self.edits = Edits(into)
+        self.edits, self.at_end = Edits(into), at_end
         self.neighbours = Neighbours(into.tree, naming)
         self.existing = [node for node in into.tree.body if not is_main_guard(node)]
         self.taken = bound(into.tree) | used(into.tree)
@@ -231,7 +236,7 @@ class _Merger:
         tests = [
             other for other in body if self.naming.is_or_holds_test(other) and other.lineno >= floor
         ]
-        closest = self.neighbours.closest(node, tests) if node else None
+        closest = self.neighbours.closest(node, tests) if node and not self.at_end else None
         anchor = closest or next(reversed(tests or body), None)
         ends_bare = self.into.lines and not self.into.lines[-1].endswith(("\n", "\r"))
         if ends_bare and isinstance(anchor, Definition):

@@ -92,7 +92,7 @@ class PythonWriter:
         source = read_file(file.path, file.content)
         return TestFile(path=file.path, content=prune(source, keep, self._layout.naming))
 
-    def merge(self, addition: TestFile, into: TestFile) -> Placement | None:
+    def merge(self, addition: TestFile, into: TestFile, at_end: bool = False) -> Placement | None:
         added = read_file(addition.path, addition.content)
         try:
             existing = read(into.content)
@@ -108,7 +108,7 @@ class PythonWriter:
         )
         fixed = set(self._layout.files.text(into.path).splitlines())
         try:
-            content, names = merge(added, existing, self._layout.naming, rules, fixed)
+            content, names = merge(added, existing, self._layout.naming, rules, fixed, at_end)
         except CannotShare:
             return None
         return Placement(file=TestFile(path=into.path, content=content), names=names)
