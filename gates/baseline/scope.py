@@ -148,15 +148,18 @@ def _loader(file: ChangedFile, workspace: Workspace) -> str | None:
 
 
 def _is_imported(folder: str, workspace: Workspace) -> bool:
-    """Such a folder holds mere scripts, unless it is a package or other code uses it."""
+    """Such a folder holds mere scripts or data, unless other code imports it."""
+    name = folder.encode()
+    imports = rb"""(?m)^\s*(from|import) %b\b|(from|import|require)\W{1,3}(\.\.?/)+%b\b"""
+    by_role = dict.fromkeys(Role, imports % (name, name))
     if f"{folder}/__init__.py" in workspace.tracked:
-        return True
-    uses = re.compile(
-        rb"""(?m)^\s*(from|import) %b\b|(from|import|require)\W{1,3}(\.\.?/)+%b\b"""
-        % ((folder.encode(),) * 2)
+        # Settings name a package in a string, whereas a test does that to read its files.
+        by_role[Role.SOURCE] += rb"""|["']%b["'.]""" % name
+    return any(
+        re.search(by_role[found[1]], workspace.read(path) or b"")
+        for path in workspace.tracked
+        if not path.startswith(f"{folder}/") and (found := classify(path))
     )
-    others = (p for p in workspace.tracked if classify(p) and not p.startswith(f"{folder}/"))
-    return any(uses.search(workspace.read(path) or b"") for path in others)
 
 
 def _untestable(file: ChangedFile, language: Language | None, workspace: Workspace) -> str:

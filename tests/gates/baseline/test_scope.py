@@ -11,7 +11,7 @@ JAVASCRIPT_TEST = {"web/page.test.js": "test('page', () => {});\n"}
 
 def added(path):
     hunk = Hunk(old_start=0, old_count=0, new_start=1, new_count=1)
-    content = SOURCES[path].encode()
+    content = SOURCES.get(path, "LIMIT = 5\n").encode()
     return ChangedFile(path=path, old_path=None, before=None, after=content, hunks=(hunk,))
 
 
@@ -31,3 +31,20 @@ def test_a_language_with_no_tests_gives_way_to_one_with_some(tmp_path, changed, 
     assert {file.path: file.reason for file in scope.skipped} == skipped
     kept = {file.path for package in scope.packages for file in package.sources}
     assert kept == set(changed) - skipped.keys()
+
+
+@pytest.mark.parametrize(
+    ("other", "is_code"),
+    [
+        ({"shop/cost.py": "from examples import limits\n"}, True),
+        ({"tests/test_limits.py": "import examples.limits\n"}, True),
+        ({"shop/settings.py": 'APPS = ["examples"]\n'}, True),
+        ({"shop/urls.py": 'include("examples.urls")\n'}, True),
+        ({"tests/test_scan.py": 'scan(Path("examples", "limits.py"))\n'}, False),
+    ],
+)
+def test_examples_are_code_only_if_something_imports_them(tmp_path, other, is_code):
+    files = {"examples/__init__.py": "", "examples/limits.py": "LIMIT = 5\n"} | other
+    change = Change(base="a", head="b", files=(added("examples/limits.py"),))
+    scope = scope_of(change, workspace_of(tmp_path, files), lambda _: False)
+    assert bool(scope.packages) is is_code
