@@ -8,9 +8,10 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import accumulate
 
 from gates.contract.language import Language, Role
-from gates.existing.parts import Parts, text_of, words
+from gates.existing.parts import Parts, split_lines, text_of, words
 from gates.existing.runner_settings import edited_runners
 from gates.languages.registry import LANGUAGES, classify
 from gates.repo.change import Change, ChangedFile
@@ -28,6 +29,9 @@ _SWITCHES = re.compile(
 )
 # A statement that changes how the earlier ones in its function run.
 _REACHES_BACK = re.compile(r"\b(yield|except|catch|finally|function|var|global|nonlocal)\b")
+_TABLE = re.compile(r"parametrize\(|\.each\(")
+_BODY = re.compile(r"\bdef |=>|\bfunction\b")
+_SPANS_LINES = re.compile(r"\"{3}|'{3}|`|/\*")
 _CLOSING_LINE = re.compile(r"\n\s*}\);?\Z")
 _BINDS = re.compile(r"(?:(?:async )?(?:def|class|function) (\w+)|(\w+)[\w.]* *=)")
 _TEST_DATA = re.compile(r"(^|/)(tests?|__tests__|spec|testdata|fixtures)/")
@@ -136,7 +140,22 @@ def _begins_as(old: str, new: str) -> bool:
     body = _CLOSING_LINE.sub("", old) + "\n"
     added = new.removeprefix(body)
     is_plain = not (_SWITCHES.search(added) or _REACHES_BACK.search(added))
-    return old == new or (new.startswith(body) and is_plain)
+    return old == new or (new.startswith(body) and is_plain) or _gains_rows(old, new)
+
+
+def _gains_rows(old: str, new: str) -> bool:
+    """Whether a test is as it was, but for whole rows at one place in the table above its body."""
+    before, after = split_lines(old), split_lines(new)
+    for start in range(len(before) if len(after) > len(before) else 0):
+        end = start + len(after) - len(before)
+        if after[:start] + after[end:] == before:
+            above, rows = "".join(after[:start]), "".join(after[start:end])
+            depths = [0, *accumulate((c in "([{") - (c in ")]}") for c in rows)]
+            is_whole = min(depths) == depths[-1] == 0 and rows.rstrip().endswith(",")
+            is_plain = not (_SWITCHES.search(rows) or _SPANS_LINES.search(rows))
+            if is_whole and is_plain and _TABLE.search(above) and not _BODY.search(above):
+                return True
+    return False
 
 
 def _only_grew(old: Parts, new: Parts) -> bool:
@@ -152,12 +171,16 @@ def _only_grew(old: Parts, new: Parts) -> bool:
     if not edits:
         return True
     known = words("".join(old.lines))
-    functions = [d for d in new.syntax.definitions(new.content, new.path) if d.is_function]
+    definitions = new.syntax.definitions(new.content, new.path)
     had = {d.name for d in old.syntax.definitions(old.content, old.path)} if not old.error else ()
     for number, line in (pair for *_, start, end in edits for pair in after[start:end]):
-        around = [d.name for d in functions if d.first_line <= number <= d.last_line]
-        bound = _BINDS.match(line)
-        if _HOOKS.search(line) or (bound and (bound[1] or bound[2]) in known):
+        holding = [d for d in definitions if d.first_line <= number <= d.last_line]
+        around, bound = [d.name for d in holding if d.is_function], _BINDS.match(line)
+        # A new class's hooks serve only its own tests.
+        is_in_new_class = any(not d.is_function and d.name not in had for d in holding[:1])
+        if (_HOOKS.search(line) and not is_in_new_class) or (
+            bound and (bound[1] or bound[2]) in known
+        ):
             return False
         if any(name in had for name in around) or (not around and _SWITCHES.search(line)):
             return False
