@@ -159,8 +159,14 @@ class _LoadCheck:
                     visit(needed)
                     order.append(needed)
 
-        visit(environment.manifests[0])
-        return [(command, m.folder) for m in order if (command := self._build_command(m))]
+        for manifest in environment.manifests:
+            visit(manifest)
+        builds = [(command, m.folder) for m in order if (command := self._build_command(m))]
+        # Where no member has a script of its own, the root's builds them all.
+        root = environment.manifests[-1]
+        if order and not builds and root.folder != environment.package:
+            return [(command, root.folder)] if (command := self._build_command(root)) else []
+        return builds
 
     def _explain(self, run: TrialRun) -> SetupError:
         if not run.load_errors:

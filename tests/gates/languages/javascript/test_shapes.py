@@ -201,6 +201,23 @@ def test_a_yarn_workspace_links_to_the_copy_under_test(tmp_path, data_dir):
     assert Fate.KILLED in {result.fate for result in measured.baseline.mutants}
 
 
+@pytest.mark.slow
+def test_the_root_builds_the_members_that_have_no_script_of_their_own(tmp_path, data_dir):
+    scripts = {"test": "node --test", "build": "cp libs/ten/source.js libs/ten/built.js"}
+    root = {"workspaces": ["libs/*"], "scripts": scripts, "devDependencies": {"ten": "*"}}
+    files = {
+        "package.json": json.dumps(root),
+        "libs/ten/package.json": '{"name": "ten", "version": "1.0.0", "main": "built.js"}',
+        "libs/ten/source.js": "module.exports = 10",
+        "libs/size/package.json": '{"name": "size", "version": "1.0.0"}',
+        "libs/size/test/a.test.js": "const ten = require('ten')\n"
+        + (NODE_TEST % "../src/a").replace("11", "ten"),
+    }
+    change = COMMON.model_copy(update={"path": "libs/size/src/a.js"})
+    measured = packages.measured_package(tmp_path, data_dir, files, change)
+    assert Fate.KILLED in {result.fate for result in measured.baseline.mutants}
+
+
 @pytest.mark.parametrize(
     ("files", "said"),
     [
