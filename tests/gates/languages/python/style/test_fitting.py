@@ -66,6 +66,13 @@ def test_old_lines_are_neither_formatted_nor_blamed(style_for):
     assert "F821" in problem.message
 
 
+def test_a_rule_that_the_file_breaks_already_rejects_nothing(style_for):
+    old = b"def test_old():\n    assert str() == None\n"
+    style = style_for({"ruff.toml": 'lint.select = ["E711", "F821"]', PATH: old})
+    new = old + b"\n\ndef test_new():\n    assert int() == None\n    assert absent\n"
+    assert complaints(style, new) == [("ruff", 7)]
+
+
 def test_a_file_keeps_its_quotes_its_byte_order_mark_and_its_open_end(style_for):
     head, tail = b"\xef\xbb\xbfA = 'a'\n\n\n", b"def test_old():\n    assert 'b' + 'c'"
     style = style_for({PATH: head + tail})
