@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from gates.baseline.calibration import own_session
+from gates.baseline.planting import runs_it
 from gates.baseline.result import Baseline
 from gates.contract.mutants import Fate, Mutant, choose
 from gates.contract.trials import (
@@ -160,7 +161,14 @@ class _Proof:
         old, new = ([c for c in run.green if c.test in self.tests] for run in (self.was, self.now))
         planted = bugs_under(self.base, old, self.was)
         twins = where_they_remain(planted, self.prover.changed, self.prover.head)
-        chosen = choose(twins, self.toolchain.mutant_budget)
+
+        def is_still_run(bug: Mutant) -> bool:
+            ran = {case.test for case in old if runs_it(bug, case)}
+            return ran <= {case.test for case in new if runs_it(twins[bug], case)}
+
+        # A loss is likeliest on a line that a test has left.
+        ranked = sorted(choose(twins, len(twins)), key=is_still_run)
+        chosen = ranked[: self.toolchain.mutant_budget]
         fates = self.base.try_bugs(
             {b: able_to_notice(b, old, self.was) for b in chosen}, stop=False
         )
