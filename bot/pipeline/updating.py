@@ -229,5 +229,8 @@ class _Package:
             name != IMPORTS and old.tests[name].expectations != new.tests[name].expectations
         )
         return self._intent.fault_in(
-            update.justification, update.quoted_from, changes_expectation=expects_otherwise
+            update.justification,
+            update.quoted_from,
+            changes_expectation=expects_otherwise,
+            failures=[said for i in self.items if i.id == _id(update) for said in i.failures],
         )

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gates.contract.language import Role
@@ -13,6 +13,7 @@ from gates.repo.change import ChangedFile, Hunk
 _PROSE_FILE = re.compile(r"(?i)\.(md|rst|txt|adoc)$|(^|/)(change(s|log)|news|history|readme)$")
 # A quotation may run over several lines of a comment or of a diff.
 _GAP = r"[\s#*/+>-]+"
+_NOT_FOUND = re.compile(r"(?:module '[\w.]+' has no attribute|cannot import name) '(\w+)'")
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,10 @@ class Intent:
         removed = {word for f in code for word in words(f"{f.old_path} {_lines(f, '-')}")}
         return removed, {word for f in code for word in words(f"{f.path} {_lines(f, '+')}")}
 
-    def fault_in(self, quote: str, source: str, *, changes_expectation: bool) -> str:
-        """Why the quotation cannot justify an update. Empty if it can."""
+    def fault_in(
+        self, quote: str, source: str, *, changes_expectation: bool, failures: Sequence[str] = ()
+    ) -> str:
+        """Why the quotation cannot justify an update of a test. Empty if it can."""
         said = quote.split()
         if (len(said) < 2 and quote.strip() != self.title.strip()) or not said:
             return "It quotes too little to justify an update."
@@ -55,7 +58,8 @@ class Intent:
             return "The quoted words are not in the lines that the diff changes."
         # Every accidental break is in the diff too, so code cannot vouch for its own result.
         removed, added = self._words()
-        if changes_expectation or words(quote).isdisjoint(removed ^ added):
+        moved = removed.intersection(_NOT_FOUND.findall("\n".join(failures)))
+        if changes_expectation or words(quote).isdisjoint(moved | (removed ^ added)):
             return (
                 "It quotes only code, which justifies following a renamed or dropped name but "
                 "never a new result."

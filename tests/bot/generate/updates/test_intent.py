@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from bot.generate.updates.intent import Intent
@@ -53,3 +55,13 @@ def test_a_new_result_needs_words_that_the_change_really_says(quote, source, fau
 def test_code_justifies_following_a_new_name_and_nothing_else():
     assert INTENT.fault_in("def charge(total)", "diff", changes_expectation=False) == ""
     assert "only code" in INTENT.fault_in("return 5", "diff", changes_expectation=False)
+
+
+def test_a_name_that_only_moved_counts_once_a_test_cannot_find_it():
+    moved = changed("main.py", b"from shop import cli\n", b"def run():\n    from shop import cli\n")
+    fault_in = partial(Intent("Tidy", "", (moved,)).fault_in, "from shop import cli", "diff")
+    missing = ["AttributeError: module 'main' has no attribute 'cli'"]
+
+    assert fault_in(changes_expectation=False, failures=missing) == ""
+    assert "only code" in fault_in(changes_expectation=True, failures=missing)
+    assert "only code" in fault_in(changes_expectation=False, failures=["assert 1 == 2"])
