@@ -166,8 +166,9 @@ class _Proof:
             ran = {case.test for case in old if runs_it(bug, case)}
             return ran <= {case.test for case in new if runs_it(twins[bug], case)}
 
-        # A loss is likeliest on a line that a test has left.
-        ranked = sorted(choose(twins, len(twins)), key=is_still_run)
+        # A loss is likeliest on a line that a test has left, and then beside the change.
+        ranked = choose(twins, len(twins))
+        ranked.sort(key=lambda bug: (is_still_run(bug), not self._is_in_edited_code(twins[bug])))
         chosen = ranked[: self.toolchain.mutant_budget]
         fates = self.base.try_bugs(
             {b: able_to_notice(b, old, self.was) for b in chosen}, stop=False
