@@ -149,6 +149,6 @@ def _same(one: str, other: str) -> bool:
 def _shown(result: CallResult, view: str | None) -> str:
     if result.error:
         message = result.error.message.partition("\n")[0][:120]
-        message = re.sub(r" at 0x[0-9a-f]+", "", message)
+        message = re.sub(r" at 0x[0-9a-fA-F]+", "", message)
         return f"{RAISES}{result.error.kind[1]}" + (f": {message}" if message else "")
     return (result.views or {}).get(view or "@", "a result")

@@ -44,4 +44,4 @@ class RepoFiles:
         text = text.replace(f"{self._temp}/", "$TMPDIR/")
         text = re.sub(r"\$TMPDIR/tmp\w{8}", "$TMPDIR/tmp…", text)
         text = re.sub(r"[^\s'\"(]*/(site-packages|lib/python3\.\d+)/", "", text)
-        return re.sub(r"0x[0-9a-f]{6,}|(?<=id=')\d+", "…", text)
+        return re.sub(r"0x[0-9a-fA-F]{6,}|(?<=id=')\d+", "…", text)

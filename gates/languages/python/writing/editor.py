@@ -37,13 +37,13 @@ def _testwright_value(value):
             return {{"value": text}}
     except Exception:
         pass
-    steady = re.sub(r" at 0x[0-9a-f]+", "", text)
+    steady = re.sub(r" at 0x[0-9a-fA-F]+", "", text)
     return {{"value": repr(steady), "view": "repr(@)", "is_opaque": steady != text}}
 
 
 def _testwright_error(error):
     import re
-    message = re.sub(r" at 0x[0-9a-f]+", "", str(error)).strip().partition("\\n")[0][:200]
+    message = re.sub(r" at 0x[0-9a-fA-F]+", "", str(error)).strip().partition("\\n")[0][:200]
     return {{"error": type(error).__name__, "module": type(error).__module__, "message": message}}
 
 
