@@ -162,14 +162,13 @@ class _Proof:
         planted = bugs_under(self.base, old, self.was)
         twins = where_they_remain(planted, self.prover.changed, self.prover.head)
 
-        def is_still_run(bug: Mutant) -> bool:
+        def safety(bug: Mutant) -> tuple[bool, int]:
+            """A loss is likeliest on a line that a test has left, and then where few tests go."""
             ran = {case.test for case in old if runs_it(bug, case)}
-            return ran <= {case.test for case in new if runs_it(twins[bug], case)}
+            still = ran <= {case.test for case in new if runs_it(twins[bug], case)}
+            return still, len(able_to_notice(twins[bug], self.now.green, self.now))
 
-        # A loss is likeliest on a line that a test has left, and then beside the change.
-        ranked = choose(twins, len(twins))
-        ranked.sort(key=lambda bug: (is_still_run(bug), not self._is_in_edited_code(twins[bug])))
-        chosen = ranked[: self.toolchain.mutant_budget]
+        chosen = sorted(choose(twins, len(twins)), key=safety)[: self.toolchain.mutant_budget]
         fates = self.base.try_bugs(
             {b: able_to_notice(b, old, self.was) for b in chosen}, stop=False
         )
