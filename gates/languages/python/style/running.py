@@ -90,8 +90,8 @@ class ToolRunner:
         found = [match for line in lines if (match := _PROBLEM.fullmatch(line[:1000]))]
         problems = [problem for match in found if (problem := _problem(tool, match, files))]
         if not done.ok and not problems and (done.status != 1 or not found):
-            cause = "it timed out" if done.timed_out else " ".join(done.tail(200).split())
-            self._give_notice(tool, cause)
+            said = " ".join(done.tail(200).split()).replace("`", "'")
+            self._give_notice(tool, "it timed out" if done.timed_out else f"it ended with `{said}`")
         return problems
 
     def install(self, tool: LintTool) -> InstalledTool | None:
