@@ -97,6 +97,8 @@ class Environment:
     def _command(self, env: Mapping[str, str]) -> Command:
         own = [f"{TREE}/{inside(folder, 'node_modules/.bin')}" for folder in upwards(self.package)]
         variables = {"CI": "1", "NO_COLOR": "1", "npm_config_update_notifier": "false"}
+        # Otherwise pnpm 11 installs again before each script, into packages that are read-only.
+        variables["pnpm_config_verify_deps_before_run"] = "false"
         variables |= self.ci_job.variables if self.ci_job else {}
         variables |= {"PATH": ":".join([*map(str, self.installed.programs), *own])}
         return Command(
