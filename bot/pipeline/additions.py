@@ -95,9 +95,14 @@ def _at_a_seam(old: list[str], at: int, lines: list[str], room: range) -> Insert
     while place - 1 in room and run[-1] == old[place - 1]:
         place, run = place - 1, [run[-1], *run[:-1]]
         ways.append((place, run))
-    whole = (way for way in ways if way[1][0].isspace() != way[1][-1].isspace())
-    place, run = next(whole, ways[0])
+    place, run = min(ways, key=lambda way: _raggedness(way[1]))
     return Insertion(after_line=place, text="".join(run))
+
+
+def _raggedness(lines: Sequence[str]) -> tuple[bool, int]:
+    """A whole test has its blank lines at one end, and begins at the outermost margin."""
+    first = next((line for line in lines if not line.isspace()), "")
+    return lines[0].isspace() == lines[-1].isspace(), len(first) - len(first.lstrip())
 
 
 def _skipped_over(old: list[str], new: list[str]) -> Iterator[tuple[int, str]]:

@@ -35,9 +35,12 @@ def test_inserted_lines_are_listed_by_where_they_go(subject):
     ]
 
 
-def test_a_test_that_ends_as_its_neighbour_does_is_shown_whole(subject):
+@pytest.mark.parametrize(
+    "shape", ["{0} = [\n    '{0}',\n]\n", "def test_{0}():\n    r = get('{0}')\n\n    assert r\n"]
+)
+def test_a_test_that_ends_as_its_neighbour_does_is_shown_whole(subject, shape):
     def tests(*names):
-        return "\n".join(f"{name} = [\n    {name!r},\n]\n" for name in names)
+        return "\n".join(map(shape.format, names))
 
     write(subject.workspace.pristine, {"tests/test_a.py": tests("a", "c", "d")})
     content = tests("a", "b", "c", "d").encode()
