@@ -75,8 +75,8 @@ def spoil(package, shop, faults):
     def with_stray(file):
         return TestFile(path=file.path, content=file.content + shop.tests("test_failing").encode())
 
-    def faulty_merge(addition, into):
-        placed = merge(addition, into)
+    def faulty_merge(addition, into, at_end):
+        placed = merge(addition, into, at_end)
         names = dict.fromkeys(placed.names, "test_existing")
         return Placement(
             file=with_stray(placed.file) if "merges a stray" in faults else placed.file,
