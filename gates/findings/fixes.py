@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import ndiff
 
+from gates.baseline.on_head import halves
 from gates.baseline.package import InstalledPackage
 from gates.contract.trials import Session, SessionReport, Status, Trial, file_of, name_of
 from gates.findings.versions import Ending, Versions, complaint, ending, failures, passing
@@ -61,19 +62,22 @@ def try_fix(
         versions.on_head(file, [Trial(tuple(test.id for test in tests))], files)
         for file, tests in new_tests.items()
     ]
-    existing, *reports = versions.run([_existing(versions, green, files), *sessions])
-    if existing.problem or set(existing.load_errors) & set(map(file_of, green)):
-        return TriedFix(problem=f"The existing tests do not load with it: {complaint(existing)}")
+    old = _existing(versions, green, files)
+    reports = versions.run([*old, *sessions])
+    existing = reports[: len(old)]
+    for report in existing:
+        if report.problem or set(report.load_errors) & set(map(file_of, green)):
+            return TriedFix(problem=f"The existing tests do not load with it: {complaint(report)}")
     if broken := _not_passing(existing, green):
         tried = _blame(versions, tried, broken)
-    by_file = zip(new_tests.values(), map(passing, reports), strict=True)
+    by_file = zip(new_tests.values(), map(passing, reports[len(old) :]), strict=True)
     breaks = (test for tests, passed in by_file for test in tests if test.id not in passed)
     return replace(tried, breaks=tuple(breaks))
 
 
-def _not_passing(report: SessionReport, cases: Sequence[str]) -> dict[str, str]:
+def _not_passing(reports: Sequence[SessionReport], cases: Sequence[str]) -> dict[str, str]:
     """By id, with why."""
-    ran = {case.id: case for case in report.trials[0].cases}
+    ran = {case.id: case for report in reports for case in report.trials[0].cases}
     return {
         case: ran[case].message if case in ran else "it did not run"
         for case in cases
@@ -81,29 +85,39 @@ def _not_passing(report: SessionReport, cases: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _existing(versions: Versions, cases: Sequence[str], overlay: Overlay) -> Session:
-    trial = Trial(tuple(cases), seconds_per_test=versions.measured.seconds_per_test)
-    files = tuple(dict.fromkeys(map(file_of, cases)))
-    return Session(files, (trial,), overlay, until=versions.until)
+def _existing(versions: Versions, cases: Sequence[str], overlay: Overlay) -> list[Session]:
+    sessions = []
+    for files in halves(list(dict.fromkeys(map(file_of, cases)))):
+        own = tuple(case for case in cases if file_of(case) in files)
+        trial = Trial(own, seconds_per_test=versions.measured.seconds_per_test)
+        sessions.append(Session(files, (trial,), overlay, until=versions.until))
+    return sessions
 
 
 def _blame(versions: Versions, tried: TriedFix, broken: Mapping[str, str]) -> TriedFix:
     """A test that passes on the head and fails on the base is the author's word for the change."""
     green = [case.id for case in versions.measured.baseline.green]
-    on_base = replace(_existing(versions, [*broken], versions.measured.package.base), on_base=True)
-    head, base = versions.run([_existing(versions, green, {}), on_base])
-    failing_anyway = _not_passing(head, green)
-    if len(failing_anyway) == len(green):
-        return TriedFix(problem=f"The existing tests could not be run again: {complaint(head)}")
-    if not (blamed := [case for case in broken if case not in failing_anyway]):
+    suspects = set(map(file_of, broken))
+
+    def again(overlay: Overlay) -> list[SessionReport]:
+        sessions = _existing(versions, green, overlay)
+        return versions.run([s for s in sessions if not suspects.isdisjoint(s.test_files)])
+
+    # A test that only failed by chance, as a timed one does under load, says nothing of the fix.
+    head, still_broken = again({}), _not_passing(again(tried.files), [*broken])
+    if not any(map(passing, head)):
+        return TriedFix(problem=f"The existing tests could not be run again: {complaint(head[0])}")
+    failing_anyway = _not_passing(head, [*broken])
+    if not (blamed := [case for case in still_broken if case not in failing_anyway]):
         return tried
-    failing_on_base = {case.id for case in failures(base)}
+    old_code = _existing(versions, blamed, versions.measured.package.base)
+    base = versions.run([replace(session, on_base=True) for session in old_code])
+    failing_on_base = {case.id for report in base for case in failures(report)}
+    unloaded = {path for report in base for path in report.load_errors}
     named = (f"`{name_of(case)}` ({broken[case][:300]})" for case in blamed[:_MOST_NAMED])
     return TriedFix(
         problem=f"With it, these tests of the repository fail: {'; '.join(named)}",
-        goes_against_author=any(
-            case in failing_on_base or file_of(case) in base.load_errors for case in blamed
-        ),
+        goes_against_author=any(c in failing_on_base or file_of(c) in unloaded for c in blamed),
     )
 
 

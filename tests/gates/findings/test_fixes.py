@@ -3,9 +3,14 @@ from types import SimpleNamespace
 import pytest
 
 from bot.pipeline.additions import patch_of
-from gates.findings.fixes import Edit, edited, edits_in
+from gates.baseline.measure import measure_baseline
+from gates.deadline import Deadline
+from gates.findings.fixes import Edit, edited, edits_in, try_fix
+from gates.findings.versions import Versions
+from gates.judge.evidence import MeasuredPackage
 from gates.repo.change import ChangedFile
 from gates.values import TestFile
+from tests.gates.judge import judging
 
 
 def package(text):
@@ -37,3 +42,21 @@ def test_a_diff_still_applies_once_its_lines_have_moved():
 def test_an_edit_that_may_not_be_offered_is_refused_with_its_cause(edit, cause):
     with pytest.raises(ValueError, match=cause):
         edited(package(b"x\n"), [edit])
+
+
+@pytest.mark.parametrize(("failing_runs", "is_proven"), [(1, True), (2, False)])
+def test_an_existing_test_counts_against_a_fix_only_if_it_fails_again(
+    tmp_path, failing_runs, is_proven
+):
+    results = [judging.failed()] * failing_runs
+
+    def script(turn):
+        is_hit = turn.test.startswith(judging.EXISTING) and b"# Fixed" in turn.read(judging.SOURCE)
+        return results.pop() if is_hit and results else judging.passed()
+
+    package = judging.package_of(tmp_path, script)
+    versions = Versions(MeasuredPackage(package, measure_baseline(package)), Deadline())
+    first = judging.CHANGE.after.decode().splitlines()[0]
+    edit = Edit(judging.SOURCE, (first,), (f"{first}  # Fixed",))
+    reproduction = TestFile(path=judging.NEW, content=judging.ONE_TEST.encode())
+    assert (try_fix(versions, [edit], reproduction, {}).problem == "") is is_proven
