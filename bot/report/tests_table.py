@@ -1,6 +1,5 @@
 """What the tests were shown to do, and what became of the others."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -106,7 +105,9 @@ def render_details(result: RunResult, display: Display, *, rejected: bool = True
     # A first try that was then mended would read as the offered test's own rejection.
     mended = {test.name for test in result.tests if test.offered}
     refused = [t for t in result.tests if rejected and not t.accepted and t.name not in mended]
-    refused = [test for test in refused if not _is_a_reproduction(test, result)]
+    if questions_of(result):
+        # Such a test is a finding's reproduction, or shows the same fault as one.
+        refused = [test for test in refused if test.diagnosis != "possible_bug"]
     met = sum(bool(item.tests) for item in result.checklist)
     return paragraphs(
         display.fold(
@@ -126,14 +127,6 @@ def render_details(result: RunResult, display: Display, *, rejected: bool = True
             display.listing(notices, lambda warning: with_place(warning, display)),
         ),
     )
-
-
-def _is_a_reproduction(test: TestEntry, result: RunResult) -> bool:
-    """It failed, and is shown as a finding for that very reason."""
-    name = test.name.partition("[")[0].rpartition("::")[2].rpartition(" > ")[2]
-    pattern = rf"(?:def |[\"'`]){re.escape(name)}[(\"'`]"
-    sources = (finding.reproduction for finding in questions_of(result))
-    return test.gate is Gate.PASSES and any(re.search(pattern, source) for source in sources)
 
 
 def _spread(warnings: Sequence[RunWarning]) -> list[RunWarning]:

@@ -74,9 +74,11 @@ def test_a_fixed_finding_says_so_and_is_neither_counted_nor_worth_a_post():
 
 
 def test_a_findings_test_is_not_listed_again_as_rejected():
+    failed = {"file": "t.py", "accepted": False, "gate": "passes", "reason": "It fails."}
     failing = [
-        Entry(file="t.py", name=name, accepted=False, gate="passes", reason="It fails.")
-        for name in ("test_mode", "test_mod")
+        Entry(name="test_mode", diagnosis="possible_bug", **failed),
+        Entry(name="test_the_same_fault", diagnosis="possible_bug", **failed),
+        Entry(name="test_mod", **failed),
     ]
     body = render_review(result(warnings=(FINDING,), tests=failing)).body
     assert "Rejected (1)" in body
