@@ -118,8 +118,8 @@ def _prove(
         except UnsafeFileError as error:
             unsafe[file.path] = f"It cannot be offered: {error}."
     added = {file.path: file.added_lines for file in safe}
-    caught = list(dict.fromkeys(mutant for verdict in chosen for mutant in verdict.catches))
-    judgement = judge_as_placed(measured, safe, [*placed.ids.values()], caught, added)
+    caught = {placed.ids[verdict.id]: verdict.catches for verdict in chosen}
+    judgement = judge_as_placed(measured, safe, caught, added)
     keep_judgement(context.recorder, judgement)
     found = {verdict.id: verdict for verdict in judgement.verdicts}
     verdicts = {}

@@ -1,6 +1,6 @@
 """Proves: the test catches a planted bug that the suite misses, or shows a new behaviour."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -48,18 +48,21 @@ def base_result(test: PendingTest) -> OnBase | None:
 def against_bugs(
     measured: MeasuredPackage,
     tests: Sequence[PendingTest],
-    bugs: Sequence[Mutant],
+    bugs: Mapping[str, Sequence[Mutant]],
     *,
     with_distortions: bool,
 ) -> Iterator[SessionRequest]:
-    """Content's trials with wrong results run in the same session, which saves loading twice."""
+    """`bugs` are those to try each test against, by its id.
+
+    Content's trials with wrong results run in the same session, which saves loading twice.
+    """
     for group in by_file(tests):
-        cases = [case for test in group for case in test.cases]
-        planted = {
-            mutant: mutant_trial(mutant, able, stop=False)
-            for mutant in bugs
-            if (able := [c for c in cases if may_notice(mutant, c, group[0].import_lines)])
-        }
+        able: dict[Mutant, list[CaseResult]] = {}
+        for test in group:
+            for mutant in bugs.get(test.id, ()):
+                noticing = (c for c in test.cases if may_notice(mutant, c, test.import_lines))
+                able.setdefault(mutant, []).extend(noticing)
+        planted = {bug: mutant_trial(bug, own, stop=False) for bug, own in able.items() if own}
         if trials := [*planted.values(), *(content.distortions(group) if with_distortions else ())]:
             session = measured.session(group, trials)
             yield SessionRequest(session, partial(_read_bugs, group, list(planted)))

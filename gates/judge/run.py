@@ -68,13 +68,13 @@ def judge(
 def judge_as_placed(
     measured: MeasuredPackage,
     files: Sequence[TestFile],
-    tests: Collection[str],
-    caught: Sequence[Mutant],
+    caught: Mapping[str, Sequence[Mutant]],
     offered_lines: Mapping[str, Collection[int]] | None = None,
 ) -> Judgement:
     """For tests that passed every gate, now as the very bytes to be pushed.
 
-    Only what placing and formatting can have changed is run again. `caught` is what they caught.
+    Only what placing and formatting can have changed is run again. `caught` has each test's id,
+    with the bugs that it caught.
     """
 
     def gates(pending: Sequence[PendingTest]) -> None:
@@ -92,7 +92,7 @@ def judge_as_placed(
             fits.check_own_run(measured, left, report)
             measured.run_sessions(fits.existing_tests_hold(measured, pending, report))
 
-    return _judge(measured, files, tests, (), offered_lines, gates)
+    return _judge(measured, files, caught, (), offered_lines, gates)
 
 
 def _judge(
@@ -161,7 +161,7 @@ def _weigh_evidence(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> 
     # A rejected test runs on the base too, as one that fails only on the head may show a bug.
     stuck = (Status.TIMED_OUT, Status.ABORTED)
     ended = [t for t in tests if t.cases and not any(c.status in stuck for c in t.cases)]
-    bugs = measured.baseline.unguarded
+    bugs = dict.fromkeys((test.id for test in tests), measured.baseline.unguarded)
     measured.run_sessions(
         proves.against_bugs(measured, not_rejected(tests), bugs, with_distortions=True),
         proves.on_the_base(measured, ended),

@@ -66,7 +66,7 @@ def judged(folder, new=sound, code=ONE_TEST, *, existing=blind, final=(), **pack
     files = [TestFile(path=path, content=source(text).encode()) for path, text in texts.items()]
     measured = MeasuredPackage(package, measure_baseline(package))
     if final:
-        return judge_as_placed(measured, files, final, measured.baseline.unguarded)
+        return judge_as_placed(measured, files, dict.fromkeys(final, measured.baseline.unguarded))
     return judge(measured, files)
 
 
