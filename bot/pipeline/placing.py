@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from bot.pipeline.additions import UnsafeFileError, as_addition
 from bot.pipeline.context import Context
-from bot.pipeline.destination import clashes_with_updates, destination_of
+from bot.pipeline.destination import clashes_with_updates, destination_of, editable_tests
 from bot.pipeline.outside_uses import new_uses
 from bot.pipeline.recorded import keep_judgement
 from bot.pipeline.schedule import Schedule
@@ -46,7 +46,10 @@ class _PlacedTests:
 def place_and_prove(
     context: Context, candidates: PackageCandidates, chosen: Sequence[Verdict]
 ) -> Proof:
-    """Beside the existing tests if that holds, or else in files of their own."""
+    """Beside the most alike tests if that holds, or else in files of their own.
+
+    Last, since a project's command may run no new file, in any near file that can take them.
+    """
     schedule = Schedule(context.deadline, candidates.measured.baseline)
     # Its time was kept back, and a proof that runs over is still finished.
     with context.recorder.step("proof"), context.sandbox.until(Deadline()):
@@ -59,13 +62,24 @@ def place_and_prove(
         if proof.rejected and apart != joined and schedule.can_prove():
             reason = next(iter(proof.rejected.values())).reason
             context.recorder.event("placed_apart", reason=reason)
-            second = _prove(context, candidates, chosen, apart)
-            return second if len(second.rejected) < len(proof.rejected) else proof
+            proof = _better(proof, _prove(context, candidates, chosen, apart))
+        if proof.rejected:
+            anywhere = _place(candidates, chosen, into_existing=True, or_any_near=True)
+            if anywhere != joined and schedule.can_prove([file.path for file in anywhere.files]):
+                proof = _better(proof, _prove(context, candidates, chosen, anywhere))
         return proof
 
 
+def _better(first: Proof, second: Proof) -> Proof:
+    return second if len(second.rejected) < len(first.rejected) else first
+
+
 def _place(
-    candidates: PackageCandidates, chosen: Sequence[Verdict], *, into_existing: bool
+    candidates: PackageCandidates,
+    chosen: Sequence[Verdict],
+    *,
+    into_existing: bool,
+    or_any_near: bool = False,
 ) -> _PlacedTests:
     measured, writer = candidates.measured, candidates.measured.package.writer
     groups: dict[tuple[str, TestFile | None], list[Verdict]] = {}
@@ -82,7 +96,9 @@ def _place(
     for (path, into), group in groups.items():
         origin, names = candidates.origin(group[0]), [verdict.name for verdict in group]
         target, addition = origin.candidate.target, writer.prune(origin.file, names)
-        options = [into and files.get(into.path, into), files.get(started.get(target, ""))]
+        near = editable_tests(measured.package, writer.nearest_tests(target)) if or_any_near else []
+        options = [file and files.get(file.path, file) for file in (into, *near)]
+        options.append(files.get(started.get(target, "")))
         placements = (
             writer.merge(addition, option, at_end)
             for option in filter(None, options)
