@@ -18,6 +18,7 @@ from bot.settings import Settings
 from bot.values.recorder import Recorder
 from bot.values.request import Request, Resources
 from gates.baseline.calibration import own_session
+from gates.baseline.code_map import TestMap
 from gates.baseline.package import InstalledPackage
 from gates.languages.javascript.toolchain import JavaScriptToolchain
 from gates.sandbox.output import remove_folder
@@ -61,10 +62,18 @@ def suite_seconds(context: Context, scoped: ScopedChange) -> float:
     """Every test of the changed packages under their own command. Also fills the caches."""
     total = 0.0
     for package in install(context, scoped).packages:
-        current_map(context, package)
+        complete_map(context, package)
         first = _whole_suite(package)
         total += min(first, _whole_suite(package)) if first < _SECONDS_WORTH_REPEATING else first
     return total
+
+
+def complete_map(context: Context, package: InstalledPackage) -> TestMap:
+    """One review measures only part of a long suite."""
+    known = TestMap()
+    while len((found := current_map(context, package)).files) > len(known.files):
+        known = found
+    return known
 
 
 def _whole_suite(package: InstalledPackage) -> float:

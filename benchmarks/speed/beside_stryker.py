@@ -15,10 +15,9 @@ from itertools import groupby
 from pathlib import Path
 
 from benchmarks.corpus import clean_environment
-from benchmarks.plain import print_row, with_change
+from benchmarks.plain import complete_map, print_row, with_change
 from benchmarks.speed.beside_mutmut import Tap
 from bot.pipeline.context import Context
-from bot.pipeline.mapping import current_map
 from bot.pipeline.preparing import install
 from bot.pipeline.reading import ScopedChange
 from gates.baseline.measure import measure_baseline
@@ -32,7 +31,7 @@ NO_NETWORK = ["bwrap", "--dev-bind", "/", "/", "--unshare-net"]
 def ours(context: Context, scoped: ScopedChange) -> tuple[int, float, str, list[str]]:
     """Bugs decided, seconds, the runner, and the changed lines as Stryker names them."""
     package = install(context, scoped).packages[0]
-    test_map, tools = current_map(context, package), package.tools
+    test_map, tools = complete_map(context, package), package.tools
     tapped = replace(package, tools=replace(tools, toolchain=Tap(tools.toolchain)), memory=Memory())
     started = time.monotonic()
     baseline = measure_baseline(tapped, test_map=test_map)

@@ -75,6 +75,7 @@ def measure_baseline(
         incomplete=bool(head.unfinished or calibration.red_only_for_us),
         cuts=(*_unfinished(head), *runs.cuts),
         start_seconds=head.start_seconds,
+        load_seconds=head.load_seconds,
         own_start_seconds=calibration.start_seconds or 3 * head.start_seconds,
         unfinished=tuple(head.unfinished),
     )

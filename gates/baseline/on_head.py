@@ -25,6 +25,7 @@ class OnHead:
     import_lines: dict[str, frozenset[int]] = field(default_factory=dict)
     unfinished: list[str] = field(default_factory=list)  # files for which the time ran out
     start_seconds: float = 0
+    load_seconds: float = 0  # of all the runs together
 
     @property
     def seconds(self) -> float:
@@ -102,6 +103,7 @@ def _run(
             raise not_working(package, problem)
         head.cases += trial.cases
         head.start_seconds = head.start_seconds or report.start_seconds
+        head.load_seconds += report.start_seconds
         head.load_errors |= report.load_errors
         if trial.cut_short:
             done = finished_files(trial.cases) | report.load_errors.keys()

@@ -24,6 +24,7 @@ class Baseline:
     incomplete: bool = False
     cuts: tuple[str, ...] = ()  # notices of what a limit on time cut short
     start_seconds: float = 0  # to start our runner, without any test
+    load_seconds: float = 0  # to start it and load all the `test_files`
     own_start_seconds: float = 0  # to start the project's own command
     unfinished: tuple[str, ...] = ()  # test files that did not run to their end
 

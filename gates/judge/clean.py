@@ -1,5 +1,6 @@
 """Clean: the test leaves no state or files behind, and the tests around it still pass."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -84,13 +85,24 @@ def check(test: PendingTest, usual: set[str]) -> Rejection | None:
 def neighbours(baseline: Baseline) -> list[CaseResult]:
     """All the passing tests if they are quick enough, or else the nearest that fit, or one."""
     kept, seconds = set[str](), 0.0
+    files = _quick_to_load(baseline)
     for case in sorted(
-        baseline.green, key=lambda c: (file_of(c.id) not in baseline.near_files, c.seconds)
+        (case for case in baseline.green if file_of(case.id) in files),
+        key=lambda c: (file_of(c.id) not in baseline.near_files, c.seconds),
     ):
         if not kept or seconds + case.seconds <= NEIGHBOUR_SECONDS:
             kept.add(case.id)
             seconds += case.seconds
     return [case for case in baseline.green if case.id in kept]
+
+
+def _quick_to_load(baseline: Baseline) -> set[str]:
+    """The nearest files. Loading one can take far longer than its tests do."""
+    green = dict.fromkeys(file_of(case.id) for case in baseline.green)
+    files = [path for path in dict.fromkeys([*baseline.near_files, *green]) if path in green]
+    allowed = baseline.start_seconds + NEIGHBOUR_SECONDS
+    share = allowed / max(allowed, baseline.load_seconds)
+    return set(files[: math.ceil(share * len(files))])
 
 
 def requests(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> Iterator[SessionRequest]:

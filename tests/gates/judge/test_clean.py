@@ -80,3 +80,12 @@ def test_of_a_slow_suite_the_near_and_quick_tests_are_the_neighbours():
     baseline = Baseline((), green, (), (), {}, frozenset(), frozenset(), (), (), ("near.py",))
 
     assert [case.id for case in neighbours(baseline)] == ["far.py::quick", "near.py::slow"]
+
+
+@pytest.mark.parametrize(("load_seconds", "files"), [(5, "abcdef"), (15, "af")])
+def test_of_files_that_are_slow_to_load_only_the_nearest_hold_neighbours(load_seconds, files):
+    green = tuple(CaseResult(f"{name}::test", Status.PASSED) for name in "abcdef")
+    times = {"start_seconds": 1, "load_seconds": load_seconds}
+    baseline = Baseline((), green, (), (), {}, frozenset(), frozenset(), (), (), ("f",), **times)
+
+    assert "".join(case.id[0] for case in neighbours(baseline)) == files
