@@ -161,8 +161,9 @@ def _assess(
         for name in unowned
     )
     caught = frozenset(mutant for verdict in verdicts for mutant in verdict.catches)
+    hung = frozenset(mutant for verdict in verdicts for mutant in verdict.hangs_on)
     entries = (entry_of(verdict, verdicts) for verdict in verdicts)
-    return Assessment((*entries, *strays), caught, tuple(notices), cuts=tuple(cuts))
+    return Assessment((*entries, *strays), caught, tuple(notices), cuts=tuple(cuts), hung=hung)
 
 
 def _conclude(

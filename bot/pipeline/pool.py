@@ -91,7 +91,6 @@ class Pool:
         return {file: verdicts for file, verdicts in by_file.items() if verdicts}
 
     def still_unguarded(self) -> list[Mutant]:
-        caught = {
-            m for judged in self.judged for verdict in judged.verdicts for m in verdict.catches
-        }
+        verdicts = (verdict for judged in self.judged for verdict in judged.verdicts)
+        caught = {m for verdict in verdicts for m in (*verdict.catches, *verdict.hangs_on)}
         return [mutant for mutant in self.measured.baseline.unguarded if mutant not in caught]

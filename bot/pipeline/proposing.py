@@ -35,6 +35,7 @@ class Assessment:
     warnings: tuple[RunWarning, ...] = ()
     proposal: Proposal | None = None
     cuts: tuple[str, ...] = ()  # notices of what the deadline cut short
+    hung: frozenset[Mutant] = frozenset()  # bugs with which a kept test never ends
 
 
 def propose(
@@ -48,6 +49,7 @@ def propose(
     entries: list[TestEntry] = []
     offered: list[OfferedTest] = []
     proofs: list[Proof] = []
+    hung: set[Mutant] = set()
     for package in candidates.packages:
         room = context.config.max_tests - len(offered)
         if not keep_all and room > 0:
@@ -58,6 +60,7 @@ def propose(
         entries += _entries(package, {**lost, **proof.verdicts}, withheld)
         offered += _offered(context, package, proof, first_number=len(offered) + 1)
         proofs.append(proof)
+        hung.update(*(verdict.hangs_on for verdict in accepted if verdict.id in proof.verdicts))
     cuts = tuple(cut for proof in proofs for cut in proof.cuts)
     if not offered:
         return Assessment(tuple(entries), cuts=cuts)
@@ -66,6 +69,7 @@ def propose(
     return Assessment(
         tests=tuple(entries),
         cuts=cuts,
+        hung=frozenset(hung),
         caught=frozenset(mutant for verdict in proven for mutant in verdict.catches),
         warnings=tuple(caution(use) for proof in proofs for use in proof.new_uses),
         proposal=Proposal(

@@ -185,7 +185,7 @@ def _warnings(value: StepValue, assessment: Assessment) -> Iterator[RunWarning]:
                 yield notice(f"{describe(each.package)} got no tests. {each.error}")
             for baseline in (measured.baseline for measured in value.packages):
                 yield from baseline_warnings(baseline)
-                yield from unguarded_warnings(baseline, assessment.caught)
+                yield from unguarded_warnings(baseline, assessment.caught | assessment.hung)
         case Candidates():
             yield from (w for package in value.packages for w in package.generation.warnings)
         case Assessment() | Comparison() | Updates():

@@ -38,6 +38,7 @@ class PendingTest:
     reach: frozenset[Place] = frozenset()
     on_base: Sequence[CaseResult] = ()
     catches: list[Mutant] = field(default_factory=list)
+    hangs_on: list[Mutant] = field(default_factory=list)
     caught_by: dict[str, set[str]] = field(default_factory=dict)  # by case, the ids of its catches
     sensitive: bool = False  # one of its assertions failed on a wrong result
     rejection: Rejection | None = None

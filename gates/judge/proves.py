@@ -85,6 +85,8 @@ def _read_bugs(
                 for case in test.results(trial):
                     if case.status.is_failure:
                         test.caught_by.setdefault(case.id, set()).add(mutant.id)
+            elif any(case.status is Status.TIMED_OUT for case in test.results(trial)):
+                test.hangs_on.append(mutant)
 
 
 def could_not_run(problem: str) -> Rejection:

@@ -286,6 +286,7 @@ def _verdict(measured: MeasuredPackage, test: PendingTest) -> Verdict:
             _failure(measured, test, case) for case in test.cases if case.status.is_failure
         ),
         catches=tuple(evidence),
+        hangs_on=() if rejection else tuple(test.hangs_on),
         new_lines=test.reach & measured.baseline.unreached,
         behaviours=frozenset() if rejection else proves.behaviours(measured, test),
         turns=frozenset() if rejection else proves.turns(measured, test),

@@ -42,6 +42,7 @@ class Verdict(Frozen):
     base_message: str = ""
     failures: tuple[Failure, ...] = ()
     catches: tuple[Mutant, ...] = ()  # planted bugs that the existing tests miss
+    hangs_on: tuple[Mutant, ...] = ()  # others of them, which are no evidence but cannot slip by
     new_lines: frozenset[tuple[str, int]] = frozenset()  # changed, and reached by no existing test
     # The changed functions that it shows to differ from the base, where no existing test does.
     behaviours: frozenset[str] = frozenset()

@@ -122,7 +122,9 @@ def test_a_behaviour_that_an_existing_test_shows_earns_nothing(tmp_path):
 def test_only_a_failure_catches_a_bug(tmp_path, status):
     script = sound_unless(lambda turn: turn.trial.mutant, case(status))
 
-    assert verdict_on(tmp_path, script).catches == ()
+    verdict = verdict_on(tmp_path, script)
+    assert verdict.catches == ()
+    assert bool(verdict.hangs_on) is (status is Status.TIMED_OUT)
 
 
 def test_a_bug_that_does_not_load_is_caught_by_no_test(tmp_path):
