@@ -1,6 +1,8 @@
 """Every generator, by name. Each is imported only when it is asked for."""
 
+import threading
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from bot.generate.contract import Generator
@@ -57,6 +59,13 @@ def make_generator(request: Request, resources: Resources) -> Generator:
     from bot.generate.loop.generator import ModelGenerator
 
     return ModelGenerator(chosen, PROVIDERS[chosen](resources.settings), request, resources)
+
+
+def load_early(request: Request, settings: Settings) -> None:
+    """The SDK takes a second to import, which can pass while the environment is set up."""
+    if PROVIDERS.get(resolve(request.generator, settings)) is _anthropic_api:
+        name = "bot.generate.providers.anthropic_api"
+        threading.Thread(target=import_module, args=[name]).start()
 
 
 def caller_of(generator: Generator) -> "Caller | None":

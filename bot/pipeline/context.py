@@ -92,6 +92,11 @@ class Context:
 
         return make_generator(self.request, self.resources)
 
+    def expect_generator(self) -> None:
+        from bot.generate.registry import load_early
+
+        load_early(self.request, self.settings)
+
     def progress(self, text: str) -> None:
         self.resources.checkpoint()
         self.recorder.event("progress", text=text)

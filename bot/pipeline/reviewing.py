@@ -52,6 +52,7 @@ def review_steps(context: Context, steps: Steps) -> Iterator[StepValue]:
         yield compare_tests(context, scoped, Measurement(), is_main=True)
         yield nothing_to_test(context, scoped)
         return
+    context.expect_generator()
     measurement = yield from _prepare(context, scoped, steps, may_learn=True)
     yield compare_tests(context, scoped, measurement, is_main=False)
     yield (updates := update_stale_tests(context, scoped, measurement))
