@@ -84,7 +84,7 @@ def _evidence(finding: RunWarning, display: Display) -> str:
 
 def _quotes(sentence: str, value: str) -> bool:
     """Whether the value stands in it as code, perhaps clipped."""
-    return f"`{' '.join(value.split())}`"[:40] in sentence
+    return f"`{' '.join(value.split())}`"[:40] in " ".join(sentence.split())
 
 
 def _reproduction(finding: RunWarning, display: Display) -> str:

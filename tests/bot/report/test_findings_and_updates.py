@@ -73,6 +73,12 @@ def test_a_fixed_finding_says_so_and_is_neither_counted_nor_worth_a_post():
     assert not worth_posting(fixed)
 
 
+def test_results_that_the_sentence_quotes_are_not_repeated():
+    told = {"text": "`pad()` gave `'a b'` and now gives `'a  b'`.", "before": "'a b'"}
+    finding = FINDING.model_copy(update=told | {"after": "'a  b'"})
+    assert "Now:" not in render_review(result(warnings=(finding,))).body
+
+
 def test_a_findings_test_is_not_listed_again_as_rejected():
     failed = {"file": "t.py", "accepted": False, "gate": "passes", "reason": "It fails."}
     failing = [
