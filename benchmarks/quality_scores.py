@@ -23,6 +23,7 @@ from gates.contract.trials import (
     Status,
     Trial,
     file_of,
+    id_of_test,
 )
 from gates.repo.git import git, git_text
 from gates.values import Frozen, Overlay, TestFile
@@ -176,7 +177,7 @@ class _Scorer:
             or any(case.status.is_failure for case in base.trials[0].cases),
             red=len(added) - len(passed) - skipped + len(head.load_errors),
             skipped=skipped,
-            flaky=len(set[str]().union(*(passed - _passed(report) for report in others))),
+            flaky=sum(any(not _passes(case, report) for report in others) for case in passed),
         )
 
     def _added(self, report: SessionReport, files: Mapping[str, bytes]) -> list[CaseResult]:
@@ -235,5 +236,7 @@ def _offered(result: RunResult) -> dict[str, bytes]:
     return {file.path: file.content for file in result.proposal.files} if result.proposal else {}
 
 
-def _passed(report: SessionReport) -> set[str]:
-    return {case.id for case in report.trials[0].cases if case.status is Status.PASSED}
+def _passes(case: str, report: SessionReport) -> bool:
+    """The project's own command reports a table's cases under their test's id."""
+    own = (each for each in report.trials[0].cases if each.id in (case, id_of_test(case)))
+    return {each.status for each in own} == {Status.PASSED}
