@@ -14,6 +14,9 @@ _UNEQUAL = (
     r"expected (.+) to (?:be|(?:deeply |strictly )?equal) (.+?)(?: //.*)?$",
     r"^(.+) !== (.+)$",
 )
+# pytest shows the operands of a calculation, and not its result.
+_SUM = re.compile(r"\(.+ [-+*/%&|^@<>]+ .+\)")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 
 
 def _one_line(text: str, limit: int) -> str:
@@ -58,4 +61,5 @@ def plain_summary(function: str, before: str, after: str) -> str:
 def unequal_values(message: str) -> tuple[str, ...]:
     """The two values that a failed assertion compared, in no fixed order."""
     matches = (re.search(pattern, message, re.MULTILINE) for pattern in _UNEQUAL)
-    return next((match.groups() for match in matches if match), ())
+    values = next((match.groups() for match in matches if match), ())
+    return () if any(_SUM.fullmatch(_QUOTED.sub("", value)) for value in values) else values
