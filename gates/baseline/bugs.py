@@ -21,7 +21,7 @@ class PlantedBugs:
         self._able = {mutant: _able(mutant, green, head) for mutant in self._chosen}
         self._keys = {
             mutant: package.memory.key(
-                (self._identity(mutant), [case.id for case in able]), able, head.import_lines
+                (package.name_of(mutant), [case.id for case in able]), able, head.import_lines
             )
             for mutant, able in self._able.items()
         }
@@ -54,16 +54,6 @@ class PlantedBugs:
             )
             for mutant in sorted(self._chosen, key=by_place)
         )
-
-    def _identity(self, mutant: Mutant) -> object:
-        """The same wherever edits elsewhere have moved its function."""
-        source = self._package.workspace.read(mutant.path) or b""
-        around = (d for d in self._package.definitions.get(mutant.path, ()) if d.is_function)
-        first = next(
-            (d.first_line for d in around if d.first_line <= mutant.line <= d.last_line), 1
-        )
-        before = source[: mutant.start].split(b"\n")[first - 1 :]
-        return mutant.path, before, mutant.end - mutant.start, mutant.replacement
 
 
 def _able(mutant: Mutant, green: Sequence[CaseResult], head: OnHead) -> list[CaseResult]:

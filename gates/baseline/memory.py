@@ -41,15 +41,15 @@ class Memory:
         if not self.folder or any(case.spawns for case in cases):
             return ""
         run = {
-            digest
+            known
             for seen in (import_lines, *(case.lines for case in cases))
             for path, lines in seen.items()
-            for function, digest in self.functions.get(path, ())
+            for function, known in self.functions.get(path, ())
             # Defining a function, as an import does, runs its first line.
             for first in [function.first_line + (seen is import_lines)]
             if any(first <= line <= function.last_line for line in lines)
         }
-        return _digest([self.surroundings, subject, sorted(run)])
+        return digest([self.surroundings, subject, sorted(run)])
 
     def recall(self, key: str) -> str:
         return self._facts.get(key, "")
@@ -76,14 +76,14 @@ def memory_of(
         except ValueError:
             old = new = None
         if file.path not in own or not old or not new:
-            surroundings.append((file.path, file.old_path, _digest(file.after)))
+            surroundings.append((file.path, file.old_path, digest(file.after)))
             continue
-        unchanged = {digest for _, digest in old[1]}
+        unchanged = {known for _, known in old[1]}
         functions[file.path] = [pair for pair in new[1] if pair[1] not in unchanged]
         removed = sorted({d.name for d, _ in old[1]} - {d.name for d, _ in new[1]})
         if removed or old[0] != new[0]:
             surroundings.append((file.path, removed, new[0]))
-    return Memory(_digest(surroundings), functions, folder)
+    return Memory(digest(surroundings), functions, folder)
 
 
 def _parts(
@@ -96,8 +96,8 @@ def _parts(
     functions = list(_outermost(syntax.definitions(content, path)))
     inside = {n for f in functions for n in range(f.first_line, f.last_line + 1)}
     outside = [line for n, line in enumerate(lines, 1) if n not in inside and line.strip()]
-    texts = (_digest([path, f.name, lines[f.first_line - 1 : f.last_line]]) for f in functions)
-    return _digest(outside), list(zip(functions, texts, strict=True))
+    texts = (digest([path, f.name, lines[f.first_line - 1 : f.last_line]]) for f in functions)
+    return digest(outside), list(zip(functions, texts, strict=True))
 
 
 def _outermost(definitions: Sequence[Definition]) -> Iterator[Definition]:
@@ -108,5 +108,5 @@ def _outermost(definitions: Sequence[Definition]) -> Iterator[Definition]:
             yield definition
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:32]

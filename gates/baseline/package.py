@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from gates.baseline.loaded_files import undone
-from gates.baseline.memory import Memory
+from gates.baseline.memory import Memory, digest
 from gates.contract.language import Definition, Language, Syntax, TestWriter, Toolchain, Tools
 from gates.contract.mutants import Mutant
 from gates.deadline import Deadline
@@ -89,6 +89,16 @@ class InstalledPackage:
     @cached_property
     def definitions(self) -> Mapping[str, list[Definition]]:
         return {f.path: self.syntax.definitions(f.after or b"", f.path) for f in self.sources}
+
+    def name_of(self, mutant: Mutant) -> str:
+        """The same wherever edits elsewhere have moved its function."""
+        source = self.workspace.read(mutant.path) or b""
+        around = (d for d in self.definitions.get(mutant.path, ()) if d.is_function)
+        first = next(
+            (d.first_line for d in around if d.first_line <= mutant.line <= d.last_line), 1
+        )
+        before = source[: mutant.start].split(b"\n")[first - 1 :]
+        return digest([mutant.path, before, mutant.end - mutant.start, mutant.replacement])
 
     def function_at(self, path: str, line: int) -> str:
         """The name of the outermost function around a line. Empty outside any."""

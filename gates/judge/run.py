@@ -17,6 +17,7 @@ from gates.judge import (
     passes,
     proves,
     relevant,
+    remembered,
     stable,
 )
 from gates.judge.evidence import (
@@ -158,12 +159,14 @@ def _run_once(
 
 def _weigh_evidence(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> None:
     """Content and Proves read the same runs: with planted bugs, wrong results and on the base."""
+    known = [test for test in not_rejected(tests) if remembered.recall_evidence(measured, test)]
+    new = [test for test in tests if test not in known]
     # A rejected test runs on the base too, as one that fails only on the head may show a bug.
     stuck = (Status.TIMED_OUT, Status.ABORTED)
-    ended = [t for t in tests if t.cases and not any(c.status in stuck for c in t.cases)]
+    ended = [t for t in new if t.cases and not any(c.status in stuck for c in t.cases)]
     bugs = dict.fromkeys((test.id for test in tests), measured.baseline.unguarded)
     measured.run_sessions(
-        proves.against_bugs(measured, not_rejected(tests), bugs, with_distortions=True),
+        proves.against_bugs(measured, not_rejected(new), bugs, with_distortions=True),
         proves.on_the_base(measured, ended),
     )
     relevant_ones = [t for t in not_rejected(tests) if t.reach or not proves.check(measured, t)]
@@ -173,6 +176,7 @@ def _weigh_evidence(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> 
         test.reject(content.as_run(test))
     for test in tests:
         test.reject(proves.check(measured, test))
+    remembered.keep_evidence(measured, not_rejected(new))
 
 
 def _run_again(
@@ -180,7 +184,7 @@ def _run_again(
 ) -> None:
     """The gates that cost the most runs come last, for the few tests that are left."""
     left, own_runs, memory = not_rejected(tests), list[SessionReport](), measured.package.memory
-    keys = {test: _memory_key(measured, test) for test in left}
+    keys = {test: remembered.key_of(measured, test, "steady") for test in left}
     new = [test for test in left if not memory.recall(keys[test])]
     measured.run_sessions(
         fits.as_configured(measured, tests if with_own_command else (), own_runs),
@@ -194,14 +198,6 @@ def _run_again(
     # The other gates speak first, since they can say why a test fails.
     for report in own_runs:
         fits.check_own_run(measured, left, report)
-
-
-def _memory_key(measured: MeasuredPackage, test: PendingTest) -> str:
-    package = measured.package
-    if not package.memory.folder:
-        return ""
-    alone = package.writer.prune(test.file, [test.shape.name]).content
-    return package.memory.key((test.shape.name, alone), test.cases, test.import_lines)
 
 
 def _first_run(
