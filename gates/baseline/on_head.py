@@ -58,8 +58,8 @@ def run_on_head(
     """
     for mends in range(MOST_MENDS + 1):
         head = OnHead()
-        _run(package, head, halves(near), NEAR_SHARE, NEAR_SECONDS)
-        _run(package, head, halves(far), FAR_SHARE, FAR_SECONDS)
+        first = _sessions(package, near, NEAR_SHARE, NEAR_SECONDS)
+        _run(package, head, [*first, *_sessions(package, far, FAR_SHARE, FAR_SECONDS)])
         if mends == MOST_MENDS or not package.toolchain.mend(head.errors):
             break
     loaded = head.import_lines
@@ -68,7 +68,7 @@ def run_on_head(
         for mutant in package.all_mutants
     )
     if acts_on_loading or not head.cases:
-        _run(package, head, halves(rest), FAR_SHARE, FAR_SECONDS)
+        _run(package, head, _sessions(package, rest, FAR_SHARE, FAR_SECONDS))
     head.cases = [case for case in head.cases if case.test not in without]
     return head
 
@@ -86,17 +86,15 @@ def covering_trial(limits: Limits, seconds: float) -> Trial:
     )
 
 
-def _run(
-    package: InstalledPackage,
-    head: OnHead,
-    parts: Sequence[tuple[str, ...]],
-    share: float,
-    most: float,
-) -> None:
-    covering = covering_trial(
-        package.limits, min(share * package.limits.deadline.seconds_left, most)
-    )
-    sessions = [Session(paths, (covering,), watch=package.watch) for paths in parts]
+def _sessions(
+    package: InstalledPackage, files: Sequence[str], share: float, most: float
+) -> list[Session]:
+    seconds = min(share * package.limits.deadline.seconds_left, most)
+    covering = covering_trial(package.limits, seconds)
+    return [Session(paths, (covering,), watch=package.watch) for paths in halves(files)]
+
+
+def _run(package: InstalledPackage, head: OnHead, sessions: Sequence[Session]) -> None:
     for session, report in zip(sessions, package.toolchain.run(sessions), strict=True):
         (trial,) = report.trials
         if problem := report.problem or trial.problem:
