@@ -20,6 +20,7 @@ JEST = "chrono-weekend"
 def main() -> None:
     parts = {
         "apps": lambda: reviews.in_suite_runs([app.resolve() for app in args.app], work),
+        "cold": lambda: reviews.from_cold([app.resolve() for app in args.app], work),
         "corpus": lambda: reviews.in_suite_runs(cases(*PYTHON_CASES), work),
         "push": lambda: reviews.after_a_push(cases(*FEW), work),
         "mutmut": lambda: beside_mutmut.compare(cases(*FEW), work),

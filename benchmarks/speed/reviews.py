@@ -15,6 +15,7 @@ from benchmarks.speed.replies import RecordedModel
 from bot import pipeline
 from bot.values.results import RunResult
 from gates.languages.python.project.modules import module_name
+from gates.sandbox.output import temporary_folder
 from handlers.cli.local import local_request, local_resources
 from tests.fakes.model import KEY, FakeModel, answer
 from tests.repos import commit, make_change
@@ -40,12 +41,14 @@ FEE_TEST = "from shop import fees\n\n\ndef test_free_at_three():\n    assert fee
 DEADLINE = 150
 
 
-def timed_run(repo: Path, work: Path, model: FakeModel, *options: str) -> tuple[dict, float]:
+def timed_run(
+    repo: Path, work: Path, model: FakeModel, *options: str, **variables: str
+) -> tuple[dict, float]:
     """`testwright run`, knowing nothing of earlier runs but their environment and map."""
     forget_earlier_runs(work)
     command = [*TESTWRIGHT, "run", repo, "--base", "main", "--generator", "claude", "--json"]
     with model:
-        env, started = clean_environment(work) | model.env, time.monotonic()
+        env, started = clean_environment(work) | model.env | variables, time.monotonic()
         done = subprocess.run([*command, *options], env=env, capture_output=True, text=True)
         seconds = time.monotonic() - started
     if not done.stdout:
@@ -58,6 +61,19 @@ def outcome(result: dict) -> str:
     return f"{result['outcome']}, {offered} offered{', partial' * result['partial']}"
 
 
+def by_step(result: dict) -> str:
+    return ", ".join(f"{step} {took:.1f}" for step, took in result["seconds"].items())
+
+
+def from_cold(repos: Sequence[Path], work: Path) -> None:
+    print_row("Case", "First review", "Outcome", "By step", header=True)
+    for repo in repos:
+        with temporary_folder(work) as empty:
+            model = RecordedModel(work / "replies" / repo.name)
+            result, seconds = timed_run(repo, work, model, TESTWRIGHT_DATA_DIR=str(empty))
+        print_row(repo.name, f"{seconds:.0f}", outcome(result), by_step(result))
+
+
 def in_suite_runs(repos: Sequence[Path], work: Path) -> None:
     print_row("Case", "Suite", "Review", "Ratio", "Outcome", "By step", header=True)
     ratios = []
@@ -65,9 +81,8 @@ def in_suite_runs(repos: Sequence[Path], work: Path) -> None:
         suite = with_change(repo, work, suite_seconds)
         result, seconds = timed_run(repo, work, RecordedModel(work / "replies" / repo.name))
         ratios.append(seconds / suite)
-        steps = ", ".join(f"{step} {took:.1f}" for step, took in result["seconds"].items())
         figures = (f"{figure:.1f}" for figure in (suite, seconds, ratios[-1]))
-        print_row(repo.name, *figures, outcome(result), steps)
+        print_row(repo.name, *figures, outcome(result), by_step(result))
     if ratios:
         print(f"\nMedian: {median(ratios):.1f} runs of the suite")
 
