@@ -61,9 +61,13 @@ def make_generator(request: Request, resources: Resources) -> Generator:
     return ModelGenerator(chosen, PROVIDERS[chosen](resources.settings), request, resources)
 
 
+def uses_the_api(request: Request, settings: Settings) -> bool:
+    return PROVIDERS.get(resolve(request.generator, settings)) is _anthropic_api
+
+
 def load_early(request: Request, settings: Settings) -> None:
     """The SDK takes a second to import, which can pass while the environment is set up."""
-    if PROVIDERS.get(resolve(request.generator, settings)) is _anthropic_api:
+    if uses_the_api(request, settings):
         name = "bot.generate.providers.anthropic_api"
         threading.Thread(target=import_module, args=[name]).start()
 

@@ -19,7 +19,7 @@ class Progress:
     def __init__(self, show: Callable[[CommitStatus], None]) -> None:
         self._show, self._showing = show, threading.Lock()
         self._run_id = self._current = self._shown = ""
-        self._open_steps: list[str] = []
+        self._open_steps: list[str] = []  # the latest first
 
     def note(self, event: Event) -> None:
         log_event(event)
@@ -27,10 +27,10 @@ class Progress:
         if event["event"] == "run_started":
             self._run_id = str(event["run_id"])
         elif event["event"] == "step_started":
-            self._open_steps.append(step)
+            self._open_steps.insert(0, step)
         elif event["event"] == "step_finished" and step in self._open_steps:
-            del self._open_steps[self._open_steps.index(step) :]
-        self._current = next(reversed(self._open_steps), self._current)
+            self._open_steps.remove(step)
+        self._current = next(iter(self._open_steps), self._current)
         if not self._shown:
             self._update()
 

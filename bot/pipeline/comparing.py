@@ -37,6 +37,8 @@ STEP = "compare"
 MAIN_SHARE, SIDE_SHARE = 0.9, 0.25
 SIDE_SECONDS = 120
 
+_Suspects = dict[tuple[Language, str], list[hollow.Suspect]]  # by language and package
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -53,13 +55,26 @@ def compare_tests(
     suspects = _hollow_suspects(context, scoped)
     if not edited and not suspects:
         return Comparison()
-    share = context.deadline.share
-    until = share(MAIN_SHARE) if is_main else share(SIDE_SHARE, at_most=SIDE_SECONDS)
-    packages = _Packages(context, scoped, measured, until)
+    with context.busy_step(STEP):
+        share = context.deadline.share
+        until = share(MAIN_SHARE) if is_main else share(SIDE_SHARE, at_most=SIDE_SECONDS)
+        return _compare(_Packages(context, scoped, measured, until), edited, suspects)
+
+
+def needs_another_install(context: Context, scoped: ScopedChange, measured: Measurement) -> bool:
+    """Whether tests are in doubt in a package whose source did not change."""
+    edited = find_edits(scoped.change, scoped.workspace, context.config.skips_path)
+    wanted = {*((e.language, e.folder) for e in edited), *_hollow_suspects(context, scoped)}
+    tried = [*(m.package for m in measured.packages), *(m.package for m in measured.left_out)]
+    return not wanted <= {(package.language, package.folder) for package in tried}
+
+
+def _compare(packages: "_Packages", edited: Sequence[TestEdits], suspects: _Suspects) -> Comparison:
+    context = packages.context
     losses: list[Loss] = []
     notices: list[RunWarning] = []
     cuts, unknown = [], ""
-    with context.recorder.step(STEP), context.sandbox.until(packages.until):
+    with context.sandbox.until(packages.until):
         for edits in edited:
             try:
                 with packages.versions(edits) as versions:
@@ -81,9 +96,7 @@ def compare_tests(
     return Comparison((*_weakenings(losses), *notices), tuple(cuts), unknown)
 
 
-def _hollow_suspects(
-    context: Context, scoped: ScopedChange
-) -> dict[tuple[Language, str], list[hollow.Suspect]]:
+def _hollow_suspects(context: Context, scoped: ScopedChange) -> _Suspects:
     found = defaultdict(list)
     for path, tests in added_tests(scoped).items():
         if (known := classify(path)) and not context.config.skips_path(path):

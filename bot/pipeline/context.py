@@ -1,8 +1,10 @@
 """What every step of a run is given. No step changes it."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,13 +19,13 @@ from gates.errors import DeadlineError, ExplainedError
 from gates.sandbox.command import Command, Completed, Sandbox
 
 
-@dataclass
 class TimedSandbox:
     """A sandbox whose commands end at a deadline, and start only while the run is wanted."""
 
-    sandbox: Sandbox
-    checkpoint: Callable[[], None]
-    deadline: Deadline
+    def __init__(self, sandbox: Sandbox, checkpoint: Callable[[], None], until: Deadline) -> None:
+        self.sandbox, self.checkpoint = sandbox, checkpoint
+        # Steps that run side by side each have their own.
+        self._deadline = ContextVar("deadline", default=until)
 
     @property
     def isolates(self) -> bool:
@@ -31,7 +33,7 @@ class TimedSandbox:
 
     def run(self, command: Command) -> Completed:
         self.checkpoint()
-        if left := self.deadline.seconds_left:
+        if left := self._deadline.get().seconds_left:
             done = self.sandbox.run(replace(command, timeout=min(command.timeout, left)))
             if not done.timed_out or command.timeout < left:
                 return done
@@ -42,11 +44,11 @@ class TimedSandbox:
 
     @contextmanager
     def until(self, deadline: Deadline) -> Iterator[None]:
-        usual, self.deadline = self.deadline, deadline
+        usual = self._deadline.set(deadline)
         try:
             yield
         finally:
-            self.deadline = usual
+            self._deadline.reset(usual)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Context:
     request: Request
     resources: Resources
     uses_learned_config: bool = True
+    _cores: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     @property
     def recorder(self) -> Recorder:
@@ -92,10 +95,23 @@ class Context:
 
         return make_generator(self.request, self.resources)
 
+    @property
+    def writes_remotely(self) -> bool:
+        """Whether the generator leaves this machine's cores and files alone while it thinks."""
+        from bot.generate.registry import uses_the_api
+
+        return uses_the_api(self.request, self.settings)
+
     def expect_generator(self) -> None:
         from bot.generate.registry import load_early
 
         load_early(self.request, self.settings)
+
+    @contextmanager
+    def busy_step(self, name: str) -> Iterator[None]:
+        """Steps that fill the cores take turns, so that none runs short of time or memory."""
+        with self._cores, self.recorder.step(name):
+            yield
 
     def progress(self, text: str) -> None:
         self.resources.checkpoint()

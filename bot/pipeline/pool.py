@@ -31,7 +31,7 @@ class Pool:
             return []
         self.batches.append(tuple(candidates))
         with (
-            self.context.recorder.step("gates"),
+            self.context.busy_step("gates"),
             self.context.sandbox.until(self.schedule.for_gates),
         ):
             self.context.progress("Putting the candidates through the gates")

@@ -1,12 +1,13 @@
 """The main path: from a change to a suggested commit. Each step returns a frozen value."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 from bot.pipeline.comparing import compare_tests
 from bot.pipeline.context import Context
-from bot.pipeline.destination import UpdatedPackage
 from bot.pipeline.learned_config import learn_config
+from bot.pipeline.overlapping import compare_update_and_write
 from bot.pipeline.preparing import (
     Installation,
     Measurement,
@@ -23,7 +24,7 @@ from bot.pipeline.result import (
     nothing_to_test,
     nothing_was_judged,
 )
-from bot.pipeline.updating import Updates, take_updates, update_stale_tests
+from bot.pipeline.updating import take_updates
 from bot.pipeline.writing import Candidates, take_earlier, write
 from bot.values.proposal import OfferedTest
 from bot.values.request import Request, Resources
@@ -54,21 +55,11 @@ def review_steps(context: Context, steps: Steps) -> Iterator[StepValue]:
         return
     context.expect_generator()
     measurement = yield from _prepare(context, scoped, steps, may_learn=True)
-    yield compare_tests(context, scoped, measurement, is_main=False)
-    yield (updates := update_stale_tests(context, scoped, measurement))
-    measurement = _knowing_of(updates, measurement)
-    yield (candidates := steps.write(context, scoped, measurement))
+    writing = partial(steps.write, context, scoped, measurement)
+    candidates = yield from compare_update_and_write(context, scoped, measurement, writing)
+    yield candidates
     yield (assessment := steps.propose(context, scoped, candidates))
     yield _conclude(context, measurement, assessment)
-
-
-def _knowing_of(updates: Updates, measurement: Measurement) -> Measurement:
-    files = updates.proposal.files if updates.proposal else ()
-    updated = {file.path: file.content for file in files}
-    packages = (
-        UpdatedPackage(m.package, m.baseline, updated=updated) for m in measurement.packages
-    )
-    return replace(measurement, packages=tuple(packages)) if updated else measurement
 
 
 def _prepare(

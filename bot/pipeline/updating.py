@@ -52,19 +52,25 @@ class Updates:
             yield notice(f"No update is offered for {what}. {why}", file_of(test))
 
 
-def update_stale_tests(context: Context, scoped: ScopedChange, measurement: Measurement) -> Updates:
-    """Only a model can read the intent, so without one the tests stay as they are."""
-    stale = [measured for measured in measurement.packages if measured.baseline.broken]
-    if not stale:
-        return Updates()
+def caller_for_updates(context: Context, measurement: Measurement) -> "Caller | None":
+    """None if no test is broken, or if there is no model, which alone can read the intent."""
+    if not any(measured.baseline.broken for measured in measurement.packages):
+        return None
     from bot.generate.registry import caller_of  # `gate` never needs this slow import.
 
-    if not (caller := caller_of(context.generator)):
+    return caller_of(context.generator)
+
+
+def update_stale_tests(
+    context: Context, scoped: ScopedChange, measurement: Measurement, caller: "Caller | None"
+) -> Updates:
+    if not caller:
         return Updates()
+    stale = [measured for measured in measurement.packages if measured.baseline.broken]
     until, setbacks = context.deadline.share(SHARE), []
     earlier = context.request.earlier_result
     packages = [_Package(context, scoped, measured, until) for measured in stale]
-    with context.recorder.step(STEP), context.sandbox.until(until):
+    with context.recorder.step(STEP, mostly_waits=True), context.sandbox.until(until):
         for package in packages:
             try:
                 package.take(earlier.updates if earlier else ())
@@ -206,8 +212,10 @@ class _Package:
             if not left or left == self.proven:
                 self.proven = left
                 break
-            self._context.progress("Proving the updated tests")
-            if not (found := self.prover.faults(_texts(left))):
+            with self._context.busy_step(STEP):
+                self._context.progress("Proving the updated tests")
+                found = self.prover.faults(_texts(left))
+            if not found:
                 self.proven = left
                 break
             faults |= found

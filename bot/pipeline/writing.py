@@ -141,7 +141,7 @@ def _generate(context: Context, pool: Pool, raised: tuple[RunWarning, ...]) -> G
     request = context.request.model_copy(update={"config": context.config})
     package, baseline = pool.measured.package, pool.measured.baseline
     try:
-        with context.recorder.step("generate"), command_threads(1) as beside:
+        with context.recorder.step("generate", mostly_waits=True), command_threads(1) as beside:
             # The cores are free while the model thinks.
             for path in package.writer.nearest_tests(package.sources[0].path)[:1]:
                 beside.submit(package.toolchain.warm_up_linters, path)

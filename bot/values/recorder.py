@@ -1,9 +1,12 @@
 """A run's id, its events and the facts that it ran under."""
 
 import secrets
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from pydantic import JsonValue
@@ -11,6 +14,11 @@ from pydantic import JsonValue
 from bot.values.results import Cost
 
 Event = dict[str, JsonValue]
+
+
+@dataclass(eq=False)
+class _OpenStep:
+    seconds: float = 0
 
 
 class Recorder:
@@ -23,11 +31,13 @@ class Recorder:
         self.generator, self.cost = "", Cost()
         # For each exception that ended a step, the innermost such step.
         self.interrupted: dict[BaseException, str] = {}
-        self._step = ""
+        self._step = ContextVar("step", default="")
+        self._open: list[_OpenStep] = []
+        self._timed_until, self._lock = time.monotonic(), threading.Lock()
         self._listener = listener
 
     def event(self, name: str, **fields: JsonValue) -> None:
-        event: Event = {"time": time.time(), "event": name, "step": self._step, **fields}
+        event: Event = {"time": time.time(), "event": name, "step": self._step.get(), **fields}
         self.events.append(event)
         if self._listener:
             self._listener(event)
@@ -50,18 +60,32 @@ class Recorder:
         self.artifacts[name] = content
 
     @contextmanager
-    def step(self, name: str) -> Iterator[None]:
-        """Time a step. A step inside another is not counted twice."""
-        outer, self._step = self._step, name
+    def step(self, name: str, *, mostly_waits: bool = False) -> Iterator[None]:
+        """Time a step. Each second counts once, for the step that began last.
+
+        A step that `mostly_waits` gets only the time that no other uses.
+        """
+        outer, step = self._step.set(name), _OpenStep()
         self.event("step_started")
-        started, counted = time.monotonic(), sum(self.seconds.values())
+        with self._timing():
+            self._open.insert(0 if mostly_waits else len(self._open), step)
         try:
             yield
         except BaseException as error:
             self.interrupted.setdefault(error, name)
             raise
         finally:
-            self._step = outer
-            own = time.monotonic() - started - (sum(self.seconds.values()) - counted)
-            self.seconds[name] = round(self.seconds.get(name, 0) + own, 3)
-        self.event("step_finished", step=name, seconds=round(own, 3))
+            self._step.reset(outer)
+            with self._timing():
+                self._open.remove(step)
+                self.seconds[name] = round(self.seconds.get(name, 0) + step.seconds, 3)
+        self.event("step_finished", step=name, seconds=round(step.seconds, 3))
+
+    @contextmanager
+    def _timing(self) -> Iterator[None]:
+        """Counts the time up to now, before the open steps change."""
+        with self._lock:
+            before, self._timed_until = self._timed_until, time.monotonic()
+            for step in self._open[-1:]:
+                step.seconds += self._timed_until - before
+            yield

@@ -5,11 +5,13 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 
 from gates.sandbox.cgroup import commands_allowed
 
 _MOST_COMMANDS = 8
-_own = threading.local()
+# One for each pool that this thread works for, directly or through another.
+_abandoned = ContextVar[tuple[threading.Event, ...]]("abandoned", default=())
 
 
 def commands_at_once(*, isolated: bool) -> int:
@@ -20,9 +22,18 @@ def commands_at_once(*, isolated: bool) -> int:
 
 @contextmanager
 def command_threads(count: int) -> Iterator[ThreadPoolExecutor]:
-    """Ctrl-C and a cancelled run reach only the main thread, and a command may take minutes."""
-    abandoned = threading.Event()
-    pool = ThreadPoolExecutor(count, initializer=setattr, initargs=(_own, "abandoned", abandoned))
+    """Ctrl-C and a cancelled run reach only the main thread, and a command may take minutes.
+
+    The threads start with the caller's context variables, such as its step's deadline.
+    """
+    abandoned, inherited = threading.Event(), copy_context()
+
+    def start() -> None:
+        for variable, value in inherited.items():
+            variable.set(value)
+        _abandoned.set((*_abandoned.get(), abandoned))
+
+    pool = ThreadPoolExecutor(count, initializer=start)
     try:
         yield pool
     finally:
@@ -31,5 +42,5 @@ def command_threads(count: int) -> Iterator[ThreadPoolExecutor]:
 
 
 def raise_if_abandoned() -> None:
-    if hasattr(_own, "abandoned") and _own.abandoned.is_set():
+    if any(event.is_set() for event in _abandoned.get()):
         raise CancelledError

@@ -1,5 +1,7 @@
 """Stale tests, from the model's reply to the patch. Every proof really runs."""
 
+import threading
+
 import pytest
 
 from benchmarks.weakening_cases import JS, JS_TESTS, NODE, PY, PY_IMPORT, PY_TESTS, PYTHON, Case
@@ -9,12 +11,13 @@ from bot.report.outcomes import title
 from bot.values.recorder import Recorder
 from bot.values.request import Resources
 from tests.bot.generate.asking import settings_for
-from tests.fakes.model import FakeModel, answer
+from tests.fakes.model import FakeModel, answer, failure
 from tests.repos import commit, git
 from tests.reviews import request_for, resources_for
 
 pytestmark = pytest.mark.slow
 
+ABOUT_STALE_TESTS = "Tests that passed before it"
 TITLE = "Lower the refund fee to 1"
 CHEAPER = {PY: [("price - FEE", "price - FEE + 1 if price > 2 else price")]}
 LEAVE = '<leave item="2">The title is silent on this.</leave>'
@@ -42,11 +45,14 @@ def update(old, new, *, item=2, quote="refund fee to 1", source="title"):
 
 
 def reviewed(repo, data_dir, replies, tests="", **request):
-    """The `replies` answer the prompts about stale tests, in turn."""
+    """The `replies` answer the prompts about stale tests, in turn. Those are also returned."""
     left = list(replies)
 
     def reply(prompt):
-        return left.pop(0) if "Tests that passed before it" in prompt else answer(tests)
+        if ABOUT_STALE_TESTS not in prompt:
+            return tests() if callable(tests) else answer(tests)
+        given = left.pop(0)
+        return given() if callable(given) else given
 
     with FakeModel(always=reply) as model:
         settings = settings_for(model, data_dir=data_dir)
@@ -54,7 +60,8 @@ def reviewed(repo, data_dir, replies, tests="", **request):
         asked = request_for(repo, **{"title": TITLE, "generator": "claude", **request})
         result = pipeline.review(asked, resources)
     assert not left, (result.reason, result.warnings)
-    return result, model.prompts
+    assert result.cost.calls == len(model.prompts) or callable(tests)
+    return result, [prompt for prompt in model.prompts if ABOUT_STALE_TESTS in prompt]
 
 
 def test_an_update_is_proven_kept_apart_and_proven_again_on_a_new_head(tmp_path, data_dir):
@@ -69,7 +76,6 @@ def test_an_update_is_proven_kept_apart_and_proven_again_on_a_new_head(tmp_path,
     assert [(u.name, u.after.split()[-1], u.justification) for u in result.updates] == [
         ("test_refund_keeps_a_fee", "9", "refund fee to 1")
     ]
-    assert result.cost.calls == len(prompts)
     for name, proposal in (("tests", result.proposal), ("updates", result.update_proposal)):
         (tmp_path / name).write_bytes(proposal.patch)
     for order in (("tests", "updates"), ("updates", "tests")):
@@ -90,6 +96,23 @@ def test_an_update_is_proven_kept_apart_and_proven_again_on_a_new_head(tmp_path,
 
     assert lost.update_proposal is None
     assert "`test_refund_keeps_a_fee` fails" in lost.reason
+
+
+def test_new_tests_are_asked_for_at_once_and_an_update_outlives_their_failure(tmp_path, data_dir):
+    repo, asked = Case(PYTHON, CHEAPER).build(tmp_path / "repo"), threading.Event()
+
+    def refuse():
+        asked.set()
+        return failure(400)
+
+    def held_back():
+        return update("== 8", "== 9") if asked.wait(60) else LEAVE
+
+    result, _ = reviewed(repo, data_dir, [held_back], refuse)
+
+    assert [each.name for each in result.updates] == ["test_refund_keeps_a_fee"]
+    assert result.proposal is None
+    assert result.cost.calls == 1
 
 
 def test_a_new_test_joins_an_updated_file_away_from_the_edit(tmp_path, data_dir):

@@ -199,10 +199,16 @@ def test_a_failing_services_command_is_explained(sandbox, tree):
     assert "no-such-server: not found" in error.value.output
 
 
-def test_a_command_in_a_thread_ends_when_its_caller_is_interrupted(sandbox, shell, out):
+def in_a_further_thread(*work, **named):
+    with command_threads(1) as pool:
+        return pool.submit(*work, **named).result()
+
+
+@pytest.mark.parametrize("through", [[], [in_a_further_thread]])
+def test_a_command_in_a_thread_ends_when_its_caller_is_interrupted(sandbox, shell, out, through):
     script = f"exec 9>{out}/lock; flock 9; touch {out}/started; sleep 600"
     with pytest.raises(KeyboardInterrupt), command_threads(1) as pool:
-        running = pool.submit(shell, sandbox, script, writable=[out], timeout=120)
+        running = pool.submit(*through, shell, sandbox, script, writable=[out], timeout=120)
         while not (out / "started").exists() and not running.done():
             time.sleep(0.05)
         raise KeyboardInterrupt

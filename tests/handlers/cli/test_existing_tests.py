@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from benchmarks.weakening_cases import CASES, JS, JS_TESTS, NODE, Case
-from tests.bot.pipeline.test_updating import TITLE, update
-from tests.fakes.model import FakeModel
+from tests.bot.pipeline.test_updating import ABOUT_STALE_TESTS, TITLE, update
+from tests.fakes.model import FakeModel, answer
 from tests.repos import git
 
 pytestmark = pytest.mark.slow
@@ -46,7 +46,9 @@ def test_run_writes_updates_apart_and_applies_them_when_told(tmp_path, data_dir)
     repo = Case(NODE, {JS: [("FEE = 2", "FEE = 1")]}).build(tmp_path / "repo", TITLE)
     out = tmp_path / "out"
 
-    with FakeModel([update("(10), 8", "(10), 9")]) as model:
+    reply = update("(10), 8", "(10), 9")
+
+    with FakeModel(always=lambda asked: reply if ABOUT_STALE_TESTS in asked else answer()) as model:
         done = call(data_dir, "run", repo, "--apply-updates", "--out", out, **model.env)
 
     assert done.returncode == 0, done.stderr

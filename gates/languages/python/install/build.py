@@ -5,7 +5,6 @@ repository's own packages; and a thin environment that joins them, with the tree
 """
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -37,6 +36,7 @@ from gates.languages.python.project.packages import guess_roots, package_of
 from gates.languages.servers.wanted import usable_job
 from gates.sandbox.cache import Reach
 from gates.sandbox.command import TREE, Command
+from gates.sandbox.threads import command_threads
 
 _INSTRUMENTS = ("coverage", "time-machine")
 _NEEDS_PYTHON = re.compile(r"does not satisfy Python ?([<>=!~][\d.,<>=!~*]+)")
@@ -94,8 +94,8 @@ def _build(project: Project, package: str, job: TestJob | None, needed: str) -> 
 
     # The probe reads coverage.py's private data, so no other version will do.
     exact = [*pins_for(_INSTRUMENTS, interpreter).values()]
-    with ThreadPoolExecutor(1) as beside:
-        instruments = beside.submit(install_packages, uv, "python-instruments", exact, interpreter)
+    with command_threads(1) as beside:
+        installing = beside.submit(install_packages, uv, "python-instruments", exact, interpreter)
         shareable = _add_own_packages(uv, plan, layers, package)
         if options.use_environment:
             _add_existing(uv, options.use_environment, layers)
@@ -103,13 +103,14 @@ def _build(project: Project, package: str, job: TestJob | None, needed: str) -> 
             installed = install_dependencies(uv, files, plan, interpreter, shareable=shareable)
             layers.add(installed.venv)
             layers.notices += installed.notices
+        instruments = installing.result()
     env = {**plan.env, **(job.variables if job else {}), **options.env, TREE_VARIABLE: TREE}
     venv = _join(uv, layers, package, env)
     versions = installed_versions([site_of(venv, interpreter), *layers.sites])
     return Environment(
         project=project,
         python=venv / "bin/python",
-        instruments=site_of(instruments.result(), interpreter),
+        instruments=site_of(instruments, interpreter),
         package=package,
         source_roots=tuple(layers.roots),
         read_only=(venv, *layers.read_only),
