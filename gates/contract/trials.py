@@ -114,7 +114,7 @@ class SessionReport:
     load_errors: Mapping[str, str] = field(default_factory=dict)  # by test file
     import_lines: Mapping[str, frozenset[int]] = field(default_factory=dict)  # run while loading
     problem: str = ""  # why the runner could not start
-    # For a session with no trials, the ids of all cases, if the runner can list them unrun.
+    # If it has no trials or one observes: the ids of all cases, where the runner can list them.
     collected: tuple[str, ...] | None = None
     start_seconds: float = 0  # to start the runner and load the files, without the tests
 

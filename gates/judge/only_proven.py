@@ -19,15 +19,15 @@ Listings = dict[tuple[str, bytes | None], set[str]]
 def requests(
     package: InstalledPackage, files: Sequence[TestFile], listings: Listings
 ) -> Iterator[SessionRequest]:
-    """Lists each file's tests as it would be committed, and as it is on the head."""
+    """Lists each file's tests as it is on the head. Its first run lists them as committed."""
     for file in files:
-        for content in filter(None, (file.content, package.workspace.read(file.path))):
+        if content := package.workspace.read(file.path):
             version = TestFile(path=file.path, content=content)
             session = Session((file.path,), trials=(), overlay={file.path: content})
-            yield SessionRequest(session, partial(_read, package, version, listings))
+            yield SessionRequest(session, partial(read, package, version, listings))
 
 
-def _read(
+def read(
     package: InstalledPackage, file: TestFile, listings: Listings, report: SessionReport
 ) -> None:
     if report.collected is None:

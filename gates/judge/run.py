@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from gates.contract.language import LintProblem, TestShape
 from gates.contract.mutants import Mutant
@@ -142,7 +141,7 @@ def _run_once(
     found: dict[str, list[PendingTest]] = {}
     listings: only_proven.Listings = {}
     measured.run_sessions(
-        filter(None, (_first_run(measured, file, final or only, found) for file in files)),
+        filter(None, (_first_run(measured, f, final or only, found, listings) for f in files)),
         only_proven.requests(measured.package, files if final else (), listings),
     )
     tests = [test for file in files for test in found[file.path]]
@@ -205,6 +204,7 @@ def _first_run(
     file: TestFile,
     only: Collection[str],
     found: dict[str, list[PendingTest]],
+    listings: only_proven.Listings,
 ) -> SessionRequest | None:
     """Each file is loaded alone and each test run apart, so that none can cost another."""
     inspection = measured.package.syntax.inspect(file)
@@ -225,16 +225,17 @@ def _first_run(
     shapes = {shape.name: shape for shape in inspection.tests}
     if tests:
         shapes = {name: shapes.get(name) or _unseen(name) for name in map(name_of, tests)}
-    return SessionRequest(session, partial(_read_first_run, measured, file, shapes, found))
+
+    def read(report: SessionReport) -> None:
+        found[file.path] = _read_first_run(measured, file, shapes, report)
+        only_proven.read(measured.package, file, listings, report)
+
+    return SessionRequest(session, read)
 
 
 def _read_first_run(
-    measured: MeasuredPackage,
-    file: TestFile,
-    shapes: dict[str, TestShape],
-    found: dict[str, list[PendingTest]],
-    report: SessionReport,
-) -> None:
+    measured: MeasuredPackage, file: TestFile, shapes: dict[str, TestShape], report: SessionReport
+) -> list[PendingTest]:
     ran: dict[str, list[CaseResult]] = {}
     for case in report.trials[0].cases:
         ran.setdefault(name_of(case.test), []).append(case)
@@ -256,7 +257,7 @@ def _read_first_run(
         )
         if not test.cases:
             test.reject(content.as_written(test) or failure)
-    found[file.path] = tests or [_whole_file(file, failure or NO_TEST)]
+    return tests or [_whole_file(file, failure or NO_TEST)]
 
 
 def _unseen(name: str) -> TestShape:

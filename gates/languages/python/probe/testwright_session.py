@@ -187,7 +187,7 @@ class SessionPlugin:
             loaded.import_lines = loaded.take_lines()
             loaded.counter.stop()
         found = self._survey() if self.session["survey"] else {}
-        if not self.session["trials"] and not self.session["survey"]:
+        if self.observing or not (self.session["trials"] or self.session["survey"]):
             found["collected"] = list(self.ids.values())
         self.send({"load_errors": self.load_errors, "import_lines": loaded.import_lines, **found})
         trials = Trials(loaded, self.session, self.send)
