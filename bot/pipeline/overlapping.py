@@ -63,7 +63,9 @@ def _knowing_of(updates: Updates, candidates: Candidates) -> Candidates:
     files = updates.proposal.files if updates.proposal else ()
     updated = {file.path: file.content for file in files}
     packages = (
-        replace(each, measured=UpdatedPackage(m.package, m.baseline, m.asked_for, updated))
+        replace(
+            each, measured=UpdatedPackage(m.package, m.baseline, m.asked_for, m.habits, updated)
+        )
         for each in candidates.packages
         for m in [each.measured]
     )

@@ -18,7 +18,7 @@ from gates.baseline.memory import Memory, memory_of
 from gates.baseline.package import InstalledPackage
 from gates.baseline.related import guided
 from gates.baseline.result import Baseline
-from gates.baseline.scope import ChangedPackage
+from gates.baseline.scope import ChangedPackage, edits_to_tests
 from gates.contract.language import Project
 from gates.errors import SetupError
 from gates.judge.evidence import MeasuredPackage
@@ -105,6 +105,7 @@ def install_package(
         changed.data,
         context.limits,
         Memory() if options.use_environment else memory,
+        edits_to_tests(scoped.change),
     )
 
 

@@ -3,9 +3,9 @@
 import hashlib
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from pydantic import ValidationError
 
@@ -25,6 +25,13 @@ class MappedFile(Frozen):
     # By source file, each function that it runs, with the digest of that function's text.
     # None if the file's tests did not all pass, and so may not have reached all that they can.
     functions: dict[str, dict[str, str]] | None
+
+    def holds_for(self, content: bytes, digests: Callable[[str], Mapping[str, str]]) -> bool:
+        """Whether the file, and each function that it ran, is as it was."""
+        sources = (self.functions or {}).items()
+        return self.digest == _digest(content) and all(
+            known.items() <= digests(source).items() for source, known in sources
+        )
 
 
 class TestMap(Frozen):
@@ -48,11 +55,7 @@ class TestMap(Frozen):
         digests = cache(lambda path: _function_digests(syntax, path, read(path) or b""))
 
         def is_current(path: str) -> bool:
-            mapped = self.files.get(path)
-            if not mapped or mapped.digest != _digest(read(path) or b""):
-                return False
-            sources = (mapped.functions or {}).items()
-            return all(known.items() <= digests(source).items() for source, known in sources)
+            return path in self.files and self.files[path].holds_for(read(path) or b"", digests)
 
         stale = [p for p in files if p in workspace.trusted_paths and not is_current(p)]
         return sorted(stale, key=lambda path: path in self.files)
@@ -111,6 +114,26 @@ class TestMap(Frozen):
             elif is_open_to_all:
                 unknown.append(path)
         return reaching, unknown
+
+    def passing_on_base(self, package: InstalledPackage) -> set[str]:
+        """The files that were seen to pass with the very functions that the base has."""
+        read, edited = package.workspace.read, package.test_edits
+        if not set(edited) <= set(package.toolchain.test_files()):
+            return set()  # Any test may depend on a fixture or on test data.
+        names = [PurePosixPath(path).stem.encode() for path in edited]
+
+        @cache
+        def digests(path: str) -> Mapping[str, str]:
+            old = package.base[path] if path in package.base else read(path)
+            return _function_digests(package.syntax, path, old or b"")
+
+        return {
+            path
+            for path, mapped in self.files.items()
+            for content in [read(path) or b""]
+            if mapped.functions is not None and mapped.holds_for(content, digests)
+            if not any(name in content for name in names)
+        }
 
 
 class _FunctionsRun:

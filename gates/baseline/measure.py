@@ -31,15 +31,18 @@ def measure_baseline(
     package: InstalledPackage, *, without: Collection[str] = (), test_map: TestMap | None = None
 ) -> Baseline:
     """The files and tests named in `without` do not count as existing ones."""
-    near, far, rest = _worth_running(package, test_map or TestMap(), without)
+    test_map = test_map or TestMap()
+    near, far, rest = _worth_running(package, test_map, without)
     head = run_on_head(package, near, far, rest, without)
     reach = {case.id: package.reached(case.lines) for case in head.cases}
     faults = _faults(package, head, reach)
-    runs = _side_by_side(package, head, head.green, near, faults)
+    # A red test may need its neighbours, so its file is run on the base like any unknown one.
+    settled = test_map.passing_on_base(package) - {file_of(case.id) for case in head.red}
+    runs = _side_by_side(package, head, head.green, near, settled, faults)
     calibration = runs.calibration
     green = [case for case in head.green if case.test not in calibration.red_only_for_them]
     if len(green) < len(head.green):
-        runs = _side_by_side(package, head, green, near, None)
+        runs = _side_by_side(package, head, green, near, settled, None)
     faults = {
         n: said for n, said in faults.items() if id_of_test(n) not in calibration.red_only_for_us
     }
@@ -78,6 +81,7 @@ def measure_baseline(
         load_seconds=head.load_seconds,
         own_start_seconds=calibration.start_seconds or 3 * head.start_seconds,
         unfinished=tuple(head.unfinished),
+        import_lines=head.import_lines,
     )
 
 
@@ -95,15 +99,20 @@ def _side_by_side(
     head: OnHead,
     green: Sequence[CaseResult],
     near: Collection[str],
+    settled: Collection[str],
     faults: Mapping[str, str] | None,
 ) -> _Runs:
-    """The own command, the base and the planted bugs. With no `faults`, only the last two."""
+    """The own command, the base and the planted bugs. With no `faults`, only the last two.
+
+    The `settled` files are known to pass on the base.
+    """
     reaching = [case for case in green if package.reached(case.lines)]
     one_run = head.start_seconds + sum(case.seconds for case in reaching)
     most = max(PLANTING_SECONDS, PLANTING_RUNS * one_run)
     until = package.limits.deadline.share(PLANTING_SHARE, at_most=most)
     loaded, ids = package.reached(head.import_lines), {case.id for case in reaching}
     compared = [c for c in green if c.id in ids or (loaded and file_of(c.id) in near)]
+    compared = [case for case in compared if file_of(case.id) not in settled]
     own = replace(calibration_session(head, reaching, list(faults or ())), until=until)
     agreement = "" if faults else package.memory.key(own.test_files, (), {})
     recalled = package.memory.recall(agreement)

@@ -35,6 +35,7 @@ class InstalledPackage:
     data: tuple[ChangedFile, ...] = ()  # changed templates and the like
     limits: Limits = field(default_factory=Limits)
     memory: Memory = field(default_factory=Memory)
+    test_edits: tuple[str, ...] = ()  # the change's test files, fixtures and test data
 
     @property
     def folder(self) -> str:

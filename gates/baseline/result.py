@@ -27,6 +27,7 @@ class Baseline:
     load_seconds: float = 0  # to start it and load all the `test_files`
     own_start_seconds: float = 0  # to start the project's own command
     unfinished: tuple[str, ...] = ()  # test files that did not run to their end
+    import_lines: Mapping[str, frozenset[int]] | None = None  # run while the tests loaded
 
     @property
     def unguarded(self) -> list[Mutant]:

@@ -178,6 +178,13 @@ def _untestable(file: ChangedFile, language: Language | None, workspace: Workspa
     return ""
 
 
+def edits_to_tests(change: Change) -> tuple[str, ...]:
+    """The changed files that the base's tests take from the head, but for project files."""
+    reverted = _base_overlay(change)
+    paths = (file.path for file in change.files if file.path not in reverted)
+    return tuple(p for p in paths if (classify(p) or (None, None))[1] is not Role.PROJECT)
+
+
 def _base_overlay(change: Change) -> Overlay:
     """The base's code and data, under the head's tests and dependencies."""
     added: dict[str, bytes | None] = {}

@@ -8,6 +8,7 @@ from difflib import ndiff
 from gates.baseline.on_head import halves
 from gates.baseline.package import InstalledPackage
 from gates.contract.trials import Session, SessionReport, Status, Trial, file_of, name_of
+from gates.findings.reach import able_to_notice
 from gates.findings.versions import Ending, Versions, complaint, ending, failures, passing
 from gates.judge.verdicts import Verdict
 from gates.values import Overlay, TestFile
@@ -57,7 +58,7 @@ def try_fix(
         return TriedFix(problem=f"The reproduction still fails with it: {complaint(own)}")
     cured = (f for f, report in zip(others, rest, strict=True) if ending(report) is Ending.PASSES)
     tried = TriedFix(files, also_cures=frozenset(cured))
-    green = [case.id for case in versions.measured.baseline.green]
+    green = able_to_notice(versions.measured, files)
     sessions = [
         versions.on_head(file, [Trial(tuple(test.id for test in tests))], files)
         for file, tests in new_tests.items()
@@ -69,7 +70,7 @@ def try_fix(
         if report.problem or set(report.load_errors) & set(map(file_of, green)):
             return TriedFix(problem=f"The existing tests do not load with it: {complaint(report)}")
     if broken := _not_passing(existing, green):
-        tried = _blame(versions, tried, broken)
+        tried = _blame(versions, tried, green, broken)
     by_file = zip(new_tests.values(), map(passing, reports[len(old) :]), strict=True)
     breaks = (test for tests, passed in by_file for test in tests if test.id not in passed)
     return replace(tried, breaks=tuple(breaks))
@@ -94,9 +95,10 @@ def _existing(versions: Versions, cases: Sequence[str], overlay: Overlay) -> lis
     return sessions
 
 
-def _blame(versions: Versions, tried: TriedFix, broken: Mapping[str, str]) -> TriedFix:
+def _blame(
+    versions: Versions, tried: TriedFix, green: Sequence[str], broken: Mapping[str, str]
+) -> TriedFix:
     """A test that passes on the head and fails on the base is the author's word for the change."""
-    green = [case.id for case in versions.measured.baseline.green]
     suspects = set(map(file_of, broken))
 
     def again(overlay: Overlay) -> list[SessionReport]:

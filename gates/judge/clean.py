@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from gates.baseline.on_head import halves
 from gates.baseline.result import Baseline
 from gates.contract.trials import CaseResult, Session, SessionReport, Status, Trial, file_of
 from gates.judge.evidence import (
@@ -25,8 +26,8 @@ MOST_SAMPLED = 6
 
 def habits(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> set[str]:
     """What existing tests leave behind too, as when a fixture of the project's never cleans up."""
-    if not (tests := [test for test in tests if _left_by(test.cases)]):
-        return set()
+    if not (tests := [test for test in tests if check(test, measured.habits)]):
+        return measured.habits
     workspace, baseline = measured.package.workspace, measured.baseline
     # A file that is itself being judged cannot vouch for what it does, but its old version can.
     old = {
@@ -46,11 +47,14 @@ def habits(measured: MeasuredPackage, tests: Sequence[PendingTest]) -> set[str]:
     for case in sorted(baseline.green, key=distance):
         if old.get(file_of(case.id), b"") is not None:
             groups.setdefault(_group(case.test), case.id)
-    if not (sample := tuple(groups.values())[:MOST_SAMPLED]):
-        return set()
-    trial = Trial(sample, apart=True, observe=True, seconds_per_test=measured.seconds_per_test)
-    session = Session(tuple(dict.fromkeys(map(file_of, sample))), (trial,), overlay=old)
-    return _left_by(measured.package.toolchain.run([session])[0].trials[0].cases)
+    trial = Trial(apart=True, observe=True, seconds_per_test=measured.seconds_per_test)
+    sessions = [
+        Session(tuple(dict.fromkeys(map(file_of, half))), (replace(trial, tests=half),), old)
+        for half in halves(tuple(groups.values())[:MOST_SAMPLED])
+    ]
+    for report in measured.package.toolchain.run(sessions):
+        measured.habits.update(_left_by(report.trials[0].cases))
+    return measured.habits
 
 
 def _group(test: str) -> str:

@@ -77,6 +77,8 @@ class MeasuredPackage:
     baseline: Baseline
     # The fingerprints of tests that settle a finding, which is all that they need to prove.
     asked_for: frozenset[str] = frozenset()
+    # What existing tests were seen to leave behind. It grows as more are sampled.
+    habits: set[str] = field(default_factory=set, compare=False)
 
     @cached_property
     def seconds_per_test(self) -> float:

@@ -79,6 +79,34 @@ def test_any_test_may_notice_a_function_that_runs_as_the_tests_load(tmp_path, co
     assert files_run(package, code_map) == set(LINES)
 
 
+@pytest.mark.parametrize(
+    ("edits", "old", "is_run"),
+    [
+        ((), CODE, False),
+        ((OTHER,), CODE, False),
+        ((LOGIN,), CODE, True),
+        (("tests/conftest.py",), CODE, True),
+        ((), CODE.replace("5", "4"), True),
+    ],
+    ids=["as mapped", "unrelated test", "imported test", "fixture", "another base"],
+)
+def test_a_file_that_was_seen_to_pass_on_the_same_code_is_not_run_on_the_base(
+    tmp_path, edits, old, is_run
+):
+    files = BASE | {QUOTE: f"import test_accounts\n{BASE[QUOTE]}"}
+    main = package_for(tmp_path / "main", head={VIEWS: CODE}, base=files | NEW_FEE)
+    known = CodeMap().measured(
+        main.syntax, main.workspace, main.toolchain, list(LINES), Trial(cover=True)
+    )
+    package = replace(
+        package_for(tmp_path, base=files), test_edits=edits, base={VIEWS: old.encode()}
+    )
+
+    measure_baseline(package, test_map=known)
+
+    assert any(turn.session.on_base for turn in package.toolchain.turns) is is_run
+
+
 def test_only_what_ran_edited_code_is_measured_again(tmp_path, code_map):
     package = package_for(tmp_path, base=BASE | {VIEWS: CODE.replace("6", "8")})
 

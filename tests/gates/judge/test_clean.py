@@ -1,18 +1,26 @@
 import pytest
 
+from gates.baseline.measure import measure_baseline
 from gates.baseline.result import Baseline
 from gates.contract.trials import CaseResult, Status
 from gates.judge.clean import neighbours
+from gates.judge.evidence import MeasuredPackage
+from gates.judge.run import judge
 from gates.judge.verdicts import Gate
+from gates.values import TestFile as File
 from tests.gates.judge.judging import (
+    NEW,
+    ONE_TEST,
     TWO_TESTS,
     failed,
     gates_of,
     judged,
+    package_of,
     passed,
     sound,
     verdict_on,
 )
+from tests.repos import source
 
 
 @pytest.mark.parametrize(
@@ -39,6 +47,27 @@ def test_what_the_existing_tests_leave_too_is_excused(tmp_path, leaks, reason):
     )
 
     assert judgement.verdicts[0].reason.partition(" Use")[0] == reason
+
+
+def test_the_existing_tests_are_sampled_again_only_for_something_new(tmp_path):
+    left, sampled = ["rates"], []
+
+    def script(turn):
+        if not turn.test.startswith(NEW):
+            sampled.extend([turn.test] * turn.trial.observe)
+            return passed(leaks=("rates",))
+        return sound(turn, leaks=tuple(left))
+
+    package = package_of(tmp_path, script)
+    measured = MeasuredPackage(package, measure_baseline(package))
+    file = File(path=NEW, content=source(ONE_TEST).encode())
+
+    assert [judge(measured, [file]).verdicts[0].gate for _ in range(2)] == [None, None]
+    assert len(sampled) == 1
+
+    left.append("zone")
+    assert judge(measured, [file]).verdicts[0].gate is Gate.CLEAN
+    assert len(sampled) == 2
 
 
 @pytest.mark.parametrize(
