@@ -101,7 +101,7 @@ def _run(package: InstalledPackage, head: OnHead, sessions: Sequence[Session]) -
             raise not_working(package, problem)
         head.cases += trial.cases
         head.start_seconds = head.start_seconds or report.start_seconds
-        head.load_seconds += report.start_seconds
+        head.load_seconds += report.start_seconds + report.further_load_seconds
         head.load_errors |= report.load_errors
         if trial.cut_short:
             done = finished_files(trial.cases) | report.load_errors.keys()

@@ -117,6 +117,8 @@ class SessionReport:
     # If it has no trials or one observes: the ids of all cases, where the runner can list them.
     collected: tuple[str, ...] | None = None
     start_seconds: float = 0  # to start the runner and load the files, without the tests
+    # Where a runner loads each file apart, `start_seconds` is for one, and this for the others.
+    further_load_seconds: float = 0
 
 
 def id_of_test(case_id: str) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import lru_cache
 
 from gates.contract.language import Inspection, TestShape
 from gates.languages.javascript.assertions import Assertion, assertions
@@ -22,6 +23,7 @@ _CONTINUATIONS = ("then", "catch", "finally")
 _TIMERS = ("setTimeout", "setImmediate", "nextTick", "queueMicrotask")
 
 
+@lru_cache(maxsize=256)
 def inspect(test_file: TestFile) -> Inspection:
     source = parse(test_file.content, test_file.path)
     if source.error:

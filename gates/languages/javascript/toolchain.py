@@ -103,9 +103,12 @@ def _report(runs: list[TrialRun]) -> SessionReport:
     # Loaders and bundlers read data files unseen, so only a planted bug can tell who uses one.
     data: Lines = {p: frozenset([1]) for run in plain for p in run.session.watch if not role(p)}
     loading = reduce(joined, (run.import_lines for run in plain), data)
+    start = max((run.start_seconds for run in plain), default=0)
+    beside = (run.seconds - sum(case.seconds for case in run.cases.values()) for run in plain)
     return SessionReport(
         trials=tuple(run.report() for run in runs),
         load_errors={file: error for run in plain for file, error in run.load_errors.items()},
         import_lines={path: lines - {LOADED} for path, lines in loading.items()},
-        start_seconds=max((run.start_seconds for run in plain), default=0),
+        start_seconds=start,
+        further_load_seconds=max([start, *beside]) - start,
     )

@@ -161,6 +161,29 @@ class Node:
             if node.kind not in ("string", "regex"):
                 stack.extend(reversed(node.children[:1] if node.kind in CASTS else node.children))
 
+    def first_fault(self) -> str:
+        """The grammar repairs an unclosed bracket with a token of no width, not with an error.
+
+        This visits every node of a file, so it spares the cost of wrapping them.
+        """
+        top = [self._inner] if self.kind == "ERROR" else self._inner.children()
+        stack = [(inner, 1) for inner in reversed(top)]
+        while stack:
+            inner, depth = stack.pop()
+            if depth > MOST_LEVELS:
+                return too_deep(Node(inner, self._whole).line, MOST_LEVELS)
+            if inner.kind() == "ERROR":
+                node = Node(inner, self._whole)
+                return f"line {node.line}: cannot parse {node.text.strip().splitlines()[0][:40]!r}"
+            if children := inner.children():
+                stack += [(child, depth + 1) for child in reversed(children)]
+            elif not inner.text():
+                leaf = Node(inner, self._whole)
+                *_, node = leaf, *(n for n in leaf.ancestors() if n.start == n.end and n.parent)
+                if node.kind != ";":
+                    return f"line {node.line}: {node.kind!r} is missing"
+        return ""
+
     def tokens(self) -> "Iterator[Node]":
         return (n for n in self.walk() if n.kind in ("string", "regex") or not n.children)
 
@@ -251,19 +274,7 @@ class Source:
 
     @cached_property
     def error(self) -> str:
-        """The grammar repairs an unclosed bracket with a token of no width, not with an error."""
-        top = [self.root] if self.root.kind == "ERROR" else self.root.children
-        stack = [(node, 1) for node in reversed(top)]
-        while stack:
-            node, depth = stack.pop()
-            if depth > MOST_LEVELS:
-                return too_deep(node.line, MOST_LEVELS)
-            if node.kind == "ERROR":
-                return f"line {node.line}: cannot parse {node.text.strip().splitlines()[0][:40]!r}"
-            if node.start == node.end and node.kind != ";":
-                return f"line {node.line}: {node.kind!r} is missing"
-            stack.extend((child, depth + 1) for child in reversed(node.children))
-        return ""
+        return self.root.first_fault()
 
 
 def is_typescript(path: str) -> bool:
