@@ -3,7 +3,7 @@
 import ast
 import builtins
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
@@ -30,6 +30,7 @@ def name_order(clause: str) -> tuple[int, str]:
 class ImportRules:
     own_packages: Collection[str] = ()
     own_modules: Collection[str] = ()  # dotted
+    is_hidden: Callable[[str], bool] = lambda module: False  # behind a function of its name
     # An import sorter is at work, and objects to a second `from` line for the same module.
     sorted_by_tool: bool = False
 
@@ -102,7 +103,8 @@ class ImportMerger:
     def _is_attribute(self, item: Imported) -> bool:
         """A submodule is an attribute of its package only once something has imported it."""
         if item.module.partition(".")[0] in self._rules.own_packages:
-            return item.target not in self._rules.own_modules
+            is_submodule = item.target in self._rules.own_modules
+            return not is_submodule and not self._rules.is_hidden(item.module)
         return item.module in _FLAT_MODULES or not item.name.islower()
 
     def _add(self, item: Imported) -> str:

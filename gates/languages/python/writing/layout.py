@@ -18,7 +18,8 @@ from gates.languages.python.project.files import (
 )
 from gates.languages.python.project.modules import module_name
 from gates.languages.python.project.pytest_settings import pytest_settings
-from gates.languages.python.syntax.names import Naming
+from gates.languages.python.syntax.names import Naming, bound, imported_by
+from gates.languages.python.syntax.source import read_for_hints
 
 
 class Layout:
@@ -48,6 +49,21 @@ class Layout:
     def modules(self) -> dict[str, str]:
         """Paths by dotted name."""
         return {self.module_of(p): p for p in sorted(self.files.paths) if p.endswith(".py")}
+
+    def is_hidden(self, module: str) -> bool:
+        """Whether its package uses its name for something else, as in `from .cost import cost`."""
+        parent, _, name = module.rpartition(".")
+        if not {parent, module} <= self.modules.keys():
+            return False
+        package, own = (
+            read_for_hints(self.workspace.read(self.modules[each])).tree
+            for each in (parent, module)
+        )
+        imports = list(imported_by(package))
+        if any(item.name == "*" for item in imports) and name in bound(own):
+            return True
+        is_itself = any(item.binds == name and item.module in (".", parent) for item in imports)
+        return name in bound(package) and not is_itself
 
     def subject_of(self, test_path: str) -> str:
         stem = posixpath.basename(test_path).removesuffix(".py")

@@ -104,6 +104,7 @@ class PythonWriter:
         rules = ImportRules(
             own_packages=self._own_packages,
             own_modules=self._layout.modules,
+            is_hidden=self._layout.is_hidden,
             sorted_by_tool=sorts_imports(self._layout.files, into.path),
         )
         fixed = set(self._layout.files.text(into.path).splitlines())

@@ -134,6 +134,22 @@ def test_a_module_is_imported_once_however_often_it_is_needed(merge):
     assert merge(PLAIN, *additions, files=SORTED)[0].count("import shop") == 1
 
 
+@pytest.mark.parametrize(
+    ("package", "call"),
+    [
+        ("from .cost import cost", "assert tax(2)"),
+        ("from .cost import *", "assert tax(2)"),
+        ("from . import cost", "assert cost.tax(2)"),
+        ("", "assert cost.tax(2)"),
+    ],
+)
+def test_a_function_that_is_named_for_its_module_is_not_taken_for_it(merge, package, call):
+    files = {"shop/__init__.py": package, "shop/cost.py": "def cost(): ...\ndef tax(): ...\n"}
+    new = "from shop.cost import tax\n\ndef test_new():\n    assert tax(2) == 2\n"
+
+    assert call in merge(PLAIN, new, files=files)[0]
+
+
 def test_a_file_that_imports_the_module_is_followed(merge):
     merged, _ = merge("import shop\n\n\ndef test_a():\n    assert shop.a()\n", NEW)
     assert merged.count("import") == 1
