@@ -1,48 +1,36 @@
 """Choosing the existing test file that a new test should join."""
 
-import difflib
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 
 from gates.baseline.package import InstalledPackage
 from gates.contract.language import Role
 from gates.existing.parts import words
 from gates.judge.evidence import MeasuredPackage
 from gates.repo.generated import is_generated
-from gates.values import Overlay, TestFile
+from gates.repo.line_edits import line_edits
+from gates.values import TestFile
 
 # How much more alike a file must be to win over the one ranked before it.
 _HEAD_START = 0.1
 _PATCH_CONTEXT = 3  # lines
 
 
-@dataclass(frozen=True)
-class UpdatedPackage(MeasuredPackage):
-    updated: Overlay = field(default_factory=dict)  # the files that updates of stale tests edit
-
-
 def clashes_with_updates(measured: MeasuredPackage, file: TestFile) -> bool:
     """The additions and the updates must apply in either order, and work together."""
-    updated = measured.updated.get(file.path) if isinstance(measured, UpdatedPackage) else None
+    updated = measured.updated.get(file.path)
     if updated is None:
         return False
     before = measured.package.workspace.read(file.path) or b""
-    additions, edits = _edits(before, file.content), _edits(before, updated)
+    additions, edits = line_edits(before, file.content), line_edits(before, updated)
     dropped = _names(before) - _names(updated)
     return any(
         dropped & _names(text) or start - _PATCH_CONTEXT <= at <= end + _PATCH_CONTEXT
         for at, _, text in additions
         for start, end, _ in edits
     )
-
-
-def _edits(before: bytes, after: bytes) -> list[tuple[int, int, bytes]]:
-    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
-    steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
-    return [(a, b, b"".join(new[c:d])) for kind, a, b, c, d in steps if kind != "equal"]
 
 
 def _names(content: bytes) -> set[str]:

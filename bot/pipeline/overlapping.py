@@ -6,7 +6,6 @@ from functools import partial
 
 from bot.pipeline.comparing import Comparison, compare_tests, needs_another_install
 from bot.pipeline.context import Context
-from bot.pipeline.destination import UpdatedPackage
 from bot.pipeline.preparing import Measurement
 from bot.pipeline.reading import ScopedChange
 from bot.pipeline.updating import Updates, caller_for_updates, update_stale_tests
@@ -62,11 +61,7 @@ def _knowing_of(updates: Updates, candidates: Candidates) -> Candidates:
     """New tests are placed away from the updates' edits."""
     files = updates.proposal.files if updates.proposal else ()
     updated = {file.path: file.content for file in files}
-    packages = (
-        replace(
-            each, measured=UpdatedPackage(m.package, m.baseline, m.asked_for, m.habits, updated)
-        )
-        for each in candidates.packages
-        for m in [each.measured]
+    packages = candidates.packages
+    return Candidates(
+        tuple(replace(each, measured=replace(each.measured, updated=updated)) for each in packages)
     )
-    return Candidates(tuple(packages)) if updated else candidates

@@ -8,7 +8,7 @@ from difflib import ndiff
 from gates.baseline.on_head import halves
 from gates.baseline.package import InstalledPackage
 from gates.contract.trials import Session, SessionReport, Status, Trial, file_of, name_of
-from gates.findings.reach import able_to_notice
+from gates.findings.reach import cases_to_try
 from gates.findings.versions import Ending, Versions, complaint, ending, failures, passing
 from gates.judge.verdicts import Verdict
 from gates.values import Overlay, TestFile
@@ -58,7 +58,7 @@ def try_fix(
         return TriedFix(problem=f"The reproduction still fails with it: {complaint(own)}")
     cured = (f for f, report in zip(others, rest, strict=True) if ending(report) is Ending.PASSES)
     tried = TriedFix(files, also_cures=frozenset(cured))
-    green = able_to_notice(versions.measured, files)
+    green = cases_to_try(versions.measured, files)
     sessions = [
         versions.on_head(file, [Trial(tuple(test.id for test in tests))], files)
         for file, tests in new_tests.items()

@@ -1,16 +1,16 @@
 """Which existing tests can notice a fix."""
 
-from collections.abc import Iterator, Mapping
-from difflib import SequenceMatcher
+from collections.abc import Mapping
 
 from gates.contract.trials import file_of
 from gates.judge.evidence import MeasuredPackage
+from gates.repo.line_edits import line_edits
 
 # Passing tests that take no longer than this together are all run.
 _QUICK_SECONDS = 10
 
 
-def able_to_notice(measured: MeasuredPackage, fixed: Mapping[str, bytes]) -> list[str]:
+def cases_to_try(measured: MeasuredPackage, fixed: Mapping[str, bytes]) -> list[str]:
     """Whole files are kept, since a test can rely on a fixture that an earlier one ran."""
     green = measured.baseline.green
     bodies = {path: _edited_bodies(measured, path, content) for path, content in fixed.items()}
@@ -30,7 +30,9 @@ def _edited_bodies(measured: MeasuredPackage, path: str, fixed: bytes) -> set[in
     It counts lines only in changed functions, and lays those that run on import to no test.
     """
     package, on_import = measured.package, measured.baseline.import_lines
-    edited = set(_edited_lines(package.workspace.read(path) or b"", fixed))
+    edits = line_edits(package.workspace.read(path) or b"", fixed)
+    # An insertion counts as an edit of the line before it.
+    edited = {line for start, end, _ in edits for line in range(min(start + 1, end), end + 1)}
     names = {package.function_at(path, line) for line in edited}
     changed = {package.function_at(path, line) for line in package.statements[path]} - {""}
     if on_import is None or not names <= changed:
@@ -38,11 +40,3 @@ def _edited_bodies(measured: MeasuredPackage, path: str, fixed: bytes) -> set[in
     functions = [found for found in package.definitions[path] if found.name in names]
     bodies = {line for f in functions for line in range(f.first_line + 1, f.last_line + 1)}
     return bodies if edited <= bodies and bodies.isdisjoint(on_import.get(path, ())) else set()
-
-
-def _edited_lines(old: bytes, new: bytes) -> Iterator[int]:
-    """An insertion counts as an edit of the line before it."""
-    steps = SequenceMatcher(None, old.split(b"\n"), new.split(b"\n")).get_opcodes()
-    for kind, start, end, _, _ in steps:
-        if kind != "equal":
-            yield from range(min(start + 1, end), end + 1)

@@ -79,6 +79,7 @@ class MeasuredPackage:
     asked_for: frozenset[str] = frozenset()
     # What existing tests were seen to leave behind. It grows as more are sampled.
     habits: set[str] = field(default_factory=set, compare=False)
+    updated: Overlay = field(default_factory=dict)  # the files that updates of stale tests edit
 
     @cached_property
     def seconds_per_test(self) -> float:

@@ -2,7 +2,7 @@ import pytest
 
 from gates.baseline.measure import measure_baseline
 from gates.contract.trials import file_of
-from gates.findings.reach import able_to_notice
+from gates.findings.reach import cases_to_try
 from gates.judge.evidence import MeasuredPackage
 from tests.fakes.toolchain import case
 from tests.gates.baseline.test_code_map import CODE, LINES, QUOTE, VIEWS, package_for
@@ -34,6 +34,6 @@ def test_a_slow_suite_is_cut_to_the_files_that_run_a_fixed_function(
     package = package_for(tmp_path, {VIEWS: HEAD}, BASE, script, import_lines={VIEWS: on_import})
     measured = MeasuredPackage(package, measure_baseline(package))
 
-    able = able_to_notice(measured, {VIEWS: HEAD.replace(old, new).encode()})
+    able = cases_to_try(measured, {VIEWS: HEAD.replace(old, new).encode()})
 
     assert set(map(file_of, able)) == set(files)
