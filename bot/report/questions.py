@@ -68,7 +68,7 @@ def fix_title(finding: RunWarning) -> str:
     signs = [line[0] for line in changed_lines(finding.fix)]
     size = max(signs.count("+"), signs.count("-"))
     fix = f"{_COUNTS[size - 1]}-line fix" if 0 < size <= len(_COUNTS) else "fix"
-    return f"A {fix}, which passes it and your tests"
+    return f"A {fix}, which passes it and the tests that ran"
 
 
 def _evidence(finding: RunWarning, display: Display) -> str:

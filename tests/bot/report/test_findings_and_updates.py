@@ -59,7 +59,7 @@ def test_a_finding_has_a_sentence_its_evidence_a_reproduction_a_fix_and_its_comm
     Save it as `tests/test_mode.py`, and run it like any test.
     """  # noqa: E501
     assert source(expected) in body
-    assert "<summary>A two-line fix, which passes it and your tests</summary>" in body
+    assert "<summary>A two-line fix, which passes it and the tests that ran</summary>" in body
     assert f"```diff\n{FINDING.fix}```" in body
     assert "`/intended 4` · `/bug 4`" in body
     assert "/bug" not in without_offer(body)
